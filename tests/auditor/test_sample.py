@@ -53,6 +53,17 @@ def test_a_sample_keeps_to_the_range_and_reaches_its_ends():
     assert (x.min(), x.max(), y.min(), y.max()) == (-3, 7, 1, 2)
 
 
+@pytest.mark.parametrize(
+    ("ref", "low", "high"),
+    [("x * y + z", 0.6, 0.9), ("x * y + z * w", 0.1, 0.9), ("x * y + z * w", -0.7, -0.7)],
+)
+def test_a_range_without_round_numbers_is_sampled_for_several_arguments(ref, low, high):
+    for bits in sample(ref=ref, range=f"{low}:{high}"):
+        values = bits.view(np.float32)
+        assert len(values) >= 5000
+        assert np.float32(low) <= values.min() <= values.max() <= np.float32(high)
+
+
 def test_the_seed_alone_decides_a_sample():
     one, again, other = (sample(ref="x", seed=seed)[0] for seed in (1, 1, 2))
     assert np.array_equal(one, again)

@@ -169,6 +169,16 @@ def _combinations(choices: Sequence[Array], seed: int) -> list[Array]:
     return [c[below(np.uint64(len(c)), r)] for c, r in zip(choices, randoms, strict=True)]
 
 
+def _corners(kernel: Kernel, seed: int) -> Points:
+    """Every combination of the ends of the arguments' ranges."""
+    whole = domain(kernel)
+    ends = [
+        np.array([start, start + size - 1], np.uint64)
+        for start, size in zip(whole.starts, whole.sizes, strict=True)
+    ]
+    return points_in_domain(kernel, _combinations(bits_at(kernel, ends), seed))
+
+
 def hard_points(kernel: Kernel, seed: int) -> Points:
     """Special values and their combinations, round numbers, and both sides of every boundary."""
     dtypes = list(kernel.arguments.values())
@@ -181,6 +191,10 @@ def hard_points(kernel: Kernel, seed: int) -> Points:
     powers = [_with_neighbours(dtype, _powers_of_two(dtype)) for dtype in dtypes]
     groups = [_combinations(choices, seed) for choices in (special, notable, whole, powers)]
     known = points_in_domain(kernel, [np.concatenate(args) for args in zip(*groups, strict=True)])
+    if not known.count:
+        # A seeded choice of combinations can miss a narrow range altogether. Adding the corners
+        # in any other case would change samples whose hashes are in baselines.
+        known = _corners(kernel, seed)
     edges = _boundaries(kernel, known, seed)
     if len(dtypes) == 1:
         edges = [_with_neighbours(kernel.first, edges[0], 3)]
