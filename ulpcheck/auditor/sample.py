@@ -23,13 +23,13 @@ from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.kernel import Kernel
 
 # Most kernels do their real work on magnitudes from 2^-12 to 2^8, which get half the sample.
-_BUSY = (2.0**-12, 2.0**8)
+BUSY = (2.0**-12, 2.0**8)
 _EVERYDAY = (1e-7, 0.1, 0.5, 1, 1.5, 2, 3, 7, 10, 88, 100, math.pi)
 _MOST_COMBINATIONS = 1 << 13
 _PROBES = 1 << 11
 
 
-def _with_neighbours(dtype: Dtype, bits: Array, reach: int = 1) -> Array:
+def with_neighbours(dtype: Dtype, bits: Array, reach: int = 1) -> Array:
     steps = np.arange(-reach, reach + 1).astype(np.uint64)
     return dtype.from_ordinal((dtype.ordinal(bits)[:, None] + steps).ravel())
 
@@ -57,7 +57,7 @@ def _landmarks(kernel: Kernel, name: str) -> Array:
     dtype = kernel.arguments[name]
     named = (each for regime in kernel.regimes for each in thresholds(regime.where)[0])
     sizes = [each.size for each in named if each.variable == name]
-    return _with_neighbours(dtype, _signed(dtype, [*sizes, *kernel.domain.get(name, ())]))
+    return with_neighbours(dtype, _signed(dtype, [*sizes, *kernel.domain.get(name, ())]))
 
 
 def _strata(kernel: Kernel, index: int, cuts: Array) -> tuple[Array, Array, Array]:
@@ -72,7 +72,7 @@ def _strata(kernel: Kernel, index: int, cuts: Array) -> tuple[Array, Array, Arra
     starts = starts[(starts >= first) & (starts <= last)]
     sizes = np.append(starts[1:] - np.uint64(1), np.uint64(last)) - starts + np.uint64(1)
     size = np.abs(dtype.widen(dtype.from_ordinal(starts + sizes // np.uint64(2))))
-    busy = (size >= _BUSY[0]) & (size < _BUSY[1])
+    busy = (size >= BUSY[0]) & (size < BUSY[1])
     weights = np.where(busy, max((~busy).sum() // max(busy.sum(), 1), 1), 1)
     return starts, sizes, weights
 
@@ -161,7 +161,7 @@ def _boundaries(kernel: Kernel, known: Points, seed: int) -> list[Array]:
     return bits_at(kernel, np.concatenate(ends, axis=1))
 
 
-def _combinations(choices: Sequence[Array], seed: int) -> list[Array]:
+def combinations(choices: Sequence[Array], seed: int) -> list[Array]:
     """Every combination, or a seeded choice of them where there are too many."""
     if math.prod(map(len, choices)) <= _MOST_COMBINATIONS * len(choices) * 2:
         return [grid.ravel() for grid in np.meshgrid(*choices, indexing="ij")]
@@ -176,7 +176,7 @@ def _corners(kernel: Kernel, seed: int) -> Points:
         np.array([start, start + size - 1], np.uint64)
         for start, size in zip(whole.starts, whole.sizes, strict=True)
     ]
-    return points_in_domain(kernel, _combinations(bits_at(kernel, ends), seed))
+    return points_in_domain(kernel, combinations(bits_at(kernel, ends), seed))
 
 
 def hard_points(kernel: Kernel, seed: int) -> Points:
@@ -188,8 +188,8 @@ def hard_points(kernel: Kernel, seed: int) -> Points:
         for own, (name, dtype) in zip(special, kernel.arguments.items(), strict=True)
     ]
     whole = [_signed(dtype, np.arange(1, 513) / 2) for dtype in dtypes]
-    powers = [_with_neighbours(dtype, _powers_of_two(dtype)) for dtype in dtypes]
-    groups = [_combinations(choices, seed) for choices in (special, notable, whole, powers)]
+    powers = [with_neighbours(dtype, _powers_of_two(dtype)) for dtype in dtypes]
+    groups = [combinations(choices, seed) for choices in (special, notable, whole, powers)]
     known = points_in_domain(kernel, [np.concatenate(args) for args in zip(*groups, strict=True)])
     if not known.count:
         # A seeded choice of combinations can miss a narrow range altogether. Adding the corners
@@ -197,7 +197,7 @@ def hard_points(kernel: Kernel, seed: int) -> Points:
         known = _corners(kernel, seed)
     edges = _boundaries(kernel, known, seed)
     if len(dtypes) == 1:
-        edges = [_with_neighbours(kernel.first, edges[0], 3)]
+        edges = [with_neighbours(kernel.first, edges[0], 3)]
     return points_in_domain(
         kernel, [np.concatenate(p) for p in zip(known.args, edges, strict=True)]
     )

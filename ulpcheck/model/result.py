@@ -60,6 +60,15 @@ def why_nothing_is_judged(regimes: Sequence[RegimeResult]) -> str:
 
 
 @dataclass(frozen=True)
+class SingledOut:
+    """What a sampled audit found at thresholds, related arguments and round numbers."""
+
+    everything: Tally
+    natural: Tally  # Without the thresholds, which move with the code and the reference.
+    plan: str  # A hash of the inputs behind `natural`.
+
+
+@dataclass(frozen=True)
 class Result(Figures):
     """One kernel at one dtype in one mode."""
 
@@ -73,6 +82,7 @@ class Result(Figures):
     code: str  # A hash of the compiled code, or empty where there is none to hash.
     warnings: tuple[str, ...] = ()
     broken_rules: tuple[str, ...] = ()  # Sentences on `require` and `forbid`; any one fails it.
+    singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
 
     def __post_init__(self) -> None:
         # However a result was made, it is no better than its reference.

@@ -1,0 +1,50 @@
+"""Gathers the inputs that a kernel singles out."""
+
+import hashlib
+
+import numpy as np
+
+from ulpcheck.auditor.plan import Points
+from ulpcheck.auditor.singled_out.flips import threshold_inputs
+from ulpcheck.auditor.singled_out.in_code import code_comparisons
+from ulpcheck.auditor.singled_out.in_reference import reference_comparisons
+from ulpcheck.auditor.singled_out.natural import natural_inputs
+from ulpcheck.auditor.sweep import Sweeper
+from ulpcheck.auditor.tallying import settle
+from ulpcheck.backends.compiled import CompiledRunner
+from ulpcheck.model.result import SingledOut
+from ulpcheck.model.tally import Tally, merge
+
+
+def _tallies(sweeper: Sweeper, points: Points, modes: list[int]) -> dict[int, Tally]:
+    """The settled tally of each of these modes. There is none if there is no input."""
+    if not points.count:
+        return {}
+    kernel, screened = sweeper.kernel, sweeper.sweep(points, modes)
+    with sweeper.work.host:
+        return {
+            mode: settle(kernel, kernel.builds[mode], own)
+            for mode, own in zip(modes, screened, strict=True)
+        }
+
+
+def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
+    """Runs and judges each mode at the inputs that it singles out. `swept` are the sample's."""
+    kernel, modes = sweeper.kernel, list(range(len(swept)))
+    with sweeper.work.host:
+        natural = natural_inputs(kernel)
+        stated = threshold_inputs(kernel, reference_comparisons(kernel))
+    plan = hashlib.sha256(b"".join(bits.tobytes() for bits in natural.args)).hexdigest()[:12]
+    at_natural, at_stated = _tallies(sweeper, natural, modes), _tallies(sweeper, stated, modes)
+    found = []
+    for mode, runner in enumerate(sweeper.runners):
+        # A mode gets only its own thresholds, so its result is the same whichever others are run.
+        at_coded = {}
+        if isinstance(runner, CompiledRunner):
+            with sweeper.work.host:
+                coded = threshold_inputs(kernel, code_comparisons(kernel, runner))
+            at_coded = _tallies(sweeper, coded, [mode])
+        nothing = swept[mode].select(np.arange(0))
+        own = [tallies.get(mode, nothing) for tallies in (at_natural, at_stated, at_coded)]
+        found.append(SingledOut(merge(own), own[0], plan))
+    return found
