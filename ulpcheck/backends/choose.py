@@ -113,8 +113,22 @@ def host_device() -> Device | None:
     return _device("emulator", MEASURED_ARCH) if _can_compile() else None
 
 
+def _check_compiles_for(own: str) -> None:
+    """Each release of NVRTC drops the oldest GPUs, and knows none that came after it."""
+    if not _can_compile():
+        return  # A callable needs no compiler.
+    try:
+        nvrtc.check_arch(own)
+    except UsageError:
+        raise UsageError(
+            f"{nvrtc.version()} cannot compile for the GPU, which is {own}. Install a release of "
+            "NVRTC that can, or use --backend emulator."
+        ) from None
+
+
 def _gpu(arch: str | None) -> Device:
     _, own = find_gpu()
+    _check_compiles_for(own)
     if not importlib.util.find_spec("cupy"):
         raise BackendError(
             "CuPy is not installed. Install ulpcheck's extra `cuda`, or use --backend emulator."
@@ -135,7 +149,7 @@ def open_backend(name: str = "auto", arch: str | None = None) -> Backend:
     if name != "emulator":
         try:
             return Backend(_gpu(arch))
-        except BackendError as error:
+        except (BackendError, UsageError) as error:
             if name == "cuda":
                 raise
             notes.append(f"{str(error).partition('. ')[0]}, so the emulator ran it.")
