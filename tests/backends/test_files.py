@@ -59,6 +59,11 @@ def read(tmp_path):
         f"```csv\n{TABLE}```\n",
         "# got x\n-0.25 1.5\n0.100000001 3\n",
         ",got,note,x\n0,-0.25,,1.5\n1,0.100000001,a b,3\n",
+        'x,note,got\n1.5,"two\nlines",-0.25\n3,"a ""b"",\n\n7,8,9\n",0.100000001\n',
+        'note,x,got\r\n"#3, see\r\nhttp://a",1.5,-0.25\r\n"b # c",3,0.100000001',
+        '"A title\nof two lines"\nx;got;"long\nname"\n1.5;-0.25;\n3;0.100000001;"\n"\n',
+        'x,got,note\n1.5,-0.25,"never closed\n3,0.100000001,"fine"\n',
+        'x,got # a,"b\n1.5,-0.25\n3,0.100000001 # c"\n',
         '"x","got"\n"1,5","-0,25"\n"3","0,100000001"\n',
         "| x | got |\n|---|---|\n| 1.5 | -0.25 |\n| 3 | 0.100000001 |\n",
         "0x1.8p0 -0X1P-2\n0x3p0 0x1.99999ap-4f\n",
@@ -84,7 +89,8 @@ def test_rows_and_line_numbers_survive_the_ends_of_blocks(read, monkeypatch):
     [
         ("1.5x,2\n3,4\n", 'line 1: "1.5x" is not a number'),
         ("oops,2\n3,4\n", 'line 1: "oops" is not a number'),
-        (f"{TABLE}4,\n", "line 4: it has 1 value"),
+        (f"{TABLE}4,", "line 4: it has 1 value.* truncated"),
+        (f"{TABLE}4\n", "line 4: it has 1 value"),
         (f"{TABLE},4\n", "line 4: x is missing"),
         (f"{TABLE}4,5,6\n", "line 4: it has 3 values"),
         (f"{TABLE}Total,4\n", '"total" is not a number'),
@@ -99,6 +105,38 @@ def test_rows_and_line_numbers_survive_the_ends_of_blocks(read, monkeypatch):
 def test_a_damaged_or_ambiguous_table_is_refused(read, content, cause):
     with pytest.raises(UsageError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("block", [7, 5000, 1 << 19])
+def test_a_quoted_line_break_keeps_every_row_and_the_numbers_of_lines(read, monkeypatch, block):
+    monkeypatch.setattr(table, "_BLOCK", block)
+    content = "x,note,got\n" + "".join(f'{n},"{"a" * 300}\n1,2,3\nb",1\n' for n in range(40))
+    assert read(content)["x"] == list(range(40))
+    with pytest.raises(UsageError, match='line 122: "oops"'):
+        read(f"{content}oops,,1\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "cause"),
+    [
+        ("x,got\n1.0,1.0\n-1.0,\n", ("x", "got"), "line 3: got"),
+        (",x,got\n0,-1.0,\n1,1.0,1.0\n", ("x", "got"), "line 2: got"),
+        (",x,got\n0,1.0,1.0\n1,,\n", ("x", "got"), "line 3: x"),
+        ("x\tgot\tnote\n-1.0\t\ta\n", ("x", "got"), "line 2: got"),
+        ('got\n1.0\n""\n2.0\n', ("got",), "line 3: got"),
+    ],
+)
+def test_the_empty_cell_that_pandas_writes_for_nan_is_named(read, content, columns, cause):
+    with pytest.raises(UsageError, match=f'{cause} is missing: its cell is empty.*na_rep="nan"'):
+        read(content, dict.fromkeys(columns, F32), is_recording=True)
+
+
+def test_a_worst_case_list_is_read_without_its_errno(read):
+    content = "0x1.6p+9, ERANGE\n-0x1p+0,EDOM # a\n0x1p-1 ERANGE\n"
+    assert read(content, {"x": F64}, "f.wc") == {"x": [704, -1, 0.5]}
+    assert read("2,0x1p+11, ERANGE\n", {"x": F64, "y": F64}, "f.wc") == {"x": [2], "y": [2048]}
+    with pytest.raises(UsageError, match="line 1: it has 1 argument"):
+        read(content, {"x": F64, "y": F64}, "f.wc")
 
 
 def test_special_values_read_as_c_libraries_print_them(read):

@@ -1,5 +1,6 @@
 """Reads a text table, as programs print it and as editors and spreadsheets save it."""
 
+import bisect
 import codecs
 import csv
 import io
@@ -26,10 +27,16 @@ _BYTE_ORDER_MARKS = {
 }
 # Not every #: a spreadsheet writes #N/A or #NUM!, and Microsoft's C library used to print 1.#INF.
 _ERROR_CELL = r"N/A|[A-Z][A-Z/0]+[!?]"
-_COMMENT = re.compile(rf"(?<!\d\.)#(?!{_ERROR_CELL}).*|(?<!\S)//.*|^\s*(```|~~~|sep=).*")
+_COMMENT = re.compile(rf"(?<!\d\.)#(?!{_ERROR_CELL}).*|(?<!\S)//.*|^[^\S\n]*(```|~~~|sep=).*")
+# A whole cell in quotes. A quote that is not closed at the end of a cell is plain text.
+_QUOTED = rf'(?:^|(?<=[,;\t|])) ?"(?P<cell>(?:[^"]|""){{0,{LONGEST_LINE}}}+)"(?= *(?:[,;\t|]|$))'
+_QUOTED_OR_COMMENT = re.compile(f"{_QUOTED}|{_COMMENT.pattern}", re.MULTILINE)
+# Stands for a line break inside quotes. Reading has already turned the file's own into newlines.
+_INNER_BREAK = "\r"
 _EMPTY = re.compile(r"""[\s;,|"]*|[\s|:]*---[\s|:-]*""")
 _INVISIBLE = re.compile("\x1b\\[[\\d;]*m|[\ufeff\u200b\x1a]")
 _NOT_PLAIN = re.compile(r"[^\w \t\n.,;+-]", re.ASCII)
+_ERRNO = re.compile(r"(?<=[\s,;])E[A-Z]{2,}$")  # CORE-MATH may end a line with ERANGE or EDOM.
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+−]?\.?\d")
 
 # Lines, with their numbers.
@@ -53,33 +60,59 @@ def encoding_of(start: bytes) -> str | None:
 
 
 def _blocks(reading: Reading, file: IO[str]) -> Iterator[Block]:
-    number, rest = 1, ""
-    while text := file.read(_BLOCK):
-        *lines, rest = (rest + text).split("\n")
-        if max(map(len, [*lines, rest])) > LONGEST_LINE:
-            at = next(i for i, line in enumerate([*lines, rest]) if len(line) > LONGEST_LINE)
+    """The file's rows, some at a time. A row goes on past a line break inside quotes."""
+    number, rest, more = 1, "", True
+    while more:
+        more = bool(latest := file.read(_BLOCK))
+        text, held = rest + latest, ""
+        if '"' in text:
+            text = _QUOTED_OR_COMMENT.sub(lambda match: match[0].replace("\n", _INNER_BREAK), text)
+            if more:  # The last rows wait for the next block, in which a cell may be closed.
+                cut = text.rfind("\n", 0, max(len(text) - 2 * LONGEST_LINE, 0)) + 1
+                cut = max(cut, text.rfind("\n", 0, text.find('"', cut)) + 1)
+                text, held = text[:cut], text[cut:]
+        *lines, rest = text.split("\n")
+        rest += held
+        numbers: Sequence[int] = range(number, number + len(lines) + 1)
+        if _INNER_BREAK in text:
+            heights = (1 + line.count(_INNER_BREAK) for line in lines)
+            numbers = list(itertools.accumulate(heights, initial=number))
+        seen = [*lines, *rest.split("\n")]
+        if max(map(len, seen)) > LONGEST_LINE:
+            at = next(i for i, line in enumerate(seen) if len(line) > LONGEST_LINE)
             raise reading.error(
                 f"it is over {LONGEST_LINE:,} characters, the limit. Give each input its own line.",
-                number + at,
+                numbers[min(at, len(lines))] + max(at - len(lines), 0),
             )
-        yield range(number, number + len(lines)), lines
-        number += len(lines)
+        if lines:
+            yield numbers[:-1], lines
+        number = numbers[-1]
     if rest:
         yield [-number], [rest]  # The sign says that the line has no end.
 
 
+def _uncommented(match: re.Match[str]) -> str:
+    """What is left of a comment, or of a quoted cell, where a comment ends with the cell."""
+    return "" if match["cell"] is None else f'"{_COMMENT.sub("", match["cell"])}"'
+
+
 def _content(line: str) -> str:
-    text = _COMMENT.sub("", _INVISIBLE.sub("", line))
+    text = _QUOTED_OR_COMMENT.sub(_uncommented, _INVISIBLE.sub("", line))
     return "" if _EMPTY.fullmatch(text) else text
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.replace(_INNER_BREAK, " ")
+    if separator == " ":
+        return [cell.strip('"') for cell in line.split()]
+    if '"' in line:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
 
 
 def _split(line: str, separator: str) -> list[str]:
     """Its cells, without the empty ones at its end."""
-    if separator == " ":
-        return [cell.strip('"') for cell in line.split()]
-    cells = line.split(separator)
-    if '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    cells = _cells(line, separator)
     while cells and not cells[-1].strip():
         cells.pop()
     return cells
@@ -185,12 +218,35 @@ def _plain_cells(layout: _Layout, lines: list[str]) -> list[list[str]] | None:
     return [cells[at::width] for at in layout.places.values()]
 
 
+def _refuse_empty_cell(reading: Reading, layout: _Layout, line: str, number: int) -> None:
+    """An empty cell may be a NaN or a lost value, and to guess NaN could pass a wrong result."""
+    if content := _content(line):
+        cells = _cells(content, layout.separator)
+    elif line.strip() == '""' and reading.is_recording:  # So pandas writes a NaN in one column.
+        cells = [""]
+    else:
+        return
+    if len(cells) < layout.width:
+        return
+    for name, at in layout.places.items():
+        if not cells[at].strip():
+            raise reading.error(
+                f"{name} is missing: its cell is empty. If that stands for NaN, write nan there; "
+                'in pandas, save with to_csv(..., na_rep="nan").',
+                number,
+            )
+
+
 def _tidied_cells(
-    reading: Reading, layout: _Layout, block: Block
+    reading: Reading, layout: _Layout, block: Block, unended: bool
 ) -> tuple[list[int], list[list[str]]]:
     numbers, rows, first = [], [], next(iter(reading.dtypes.values()))
     for number, line in zip(map(abs, block[0]), block[1], strict=True):
         cells = _split(_content(line), layout.separator)
+        whole = len(cells) == layout.width and all(map(str.strip, cells))
+        # A last line with no end is more likely cut short. Rows of other dtypes may hold anything.
+        if not whole and not unended and layout.dtype_at is None:
+            _refuse_empty_cell(reading, layout, line, number)
         if not cells:
             continue
         # Spaces cannot mark an empty cell, so there a short row may lack any of its cells.
@@ -224,10 +280,10 @@ def _table_cells(
     for numbers, lines in itertools.chain(taken, blocks):
         unended = bool(lines) and numbers[0] < 0
         numbers = [-numbers[0]] if unended else numbers
-        skipped = max(layout.first_line - numbers[0], 0) if lines else 0
+        skipped = bisect.bisect_left(numbers, layout.first_line)
         numbers, lines = numbers[skipped:], lines[skipped:]
         if not (columns := _plain_cells(layout, lines)):
-            numbers, columns = _tidied_cells(reading, layout, (numbers, lines))
+            numbers, columns = _tidied_cells(reading, layout, (numbers, lines), unended)
         if unended and reading.is_recording and len(widths) == 1 and numbers:
             _check_end(reading, lines[0], min(widths), numbers[0])
         widths = set(map(len, lines[-64:]))
@@ -256,7 +312,7 @@ def _worst_case_cells(
     for block in blocks:
         numbers, rows = [], []
         for number, line in zip(map(abs, block[0]), block[1], strict=True):
-            if content := _content(line).strip().rstrip(",;"):
+            if content := _ERRNO.sub("", _content(line).strip().rstrip(",;")).rstrip(" \t,;"):
                 words = re.split(r"[\s,;]+", content)
                 if len(words) < count or content.count(",") >= count:
                     wanted = ", ".join(reading.columns)
