@@ -1,5 +1,6 @@
 """Runs compiled code, on a GPU or on the emulator."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from ulpcheck.toolchain import nvcc
 from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, Count, infer, match
 from ulpcheck.toolchain.build import compile_kernel, takes_count
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.signature import read_signature
+from ulpcheck.toolchain.signature import Parameter, read_signature
 
 BLOCK = 256
 _MARGIN = 64  # How many times its own length a trial's array is given to overrun into.
@@ -87,8 +88,11 @@ def _block(source: Source, function: Function, required: tuple[int, ...]) -> int
     return source.block or (required[0] if required else min(BLOCK, 1 << most.bit_length() - 1))
 
 
-def _try_out(kernel: Kernel, runner: CompiledRunner) -> None:
-    """Launch once with room to spare. On a GPU, an overrun would land in the judge's arrays."""
+def _try_out(kernel: Kernel, runner: CompiledRunner) -> list[str]:
+    """Launch once with room to spare, and return the names of the arrays that changed.
+
+    On a GPU, an overrun would land in the judge's arrays.
+    """
     device, span = runner.device, runner.span(TILE)
     size = TILE + span + _MARGIN * min(span, 16 * TILE)
     before: dict[str, Array] = {OUT: np.full(size, marker(kernel.dtype), kernel.dtype.unsigned)}
@@ -112,6 +116,27 @@ def _try_out(kernel: Kernel, runner: CompiledRunner) -> None:
         changed = values != before[name]
         if changed[:TILE].any() or changed[TILE + span :].any():
             raise UsageError(f"it writes outside the array {name}. {advice}")
+    return [name for name, values in after.items() if (values != before[name]).any()]
+
+
+def _other_outputs(
+    arguments: Sequence[Argument], parameters: Sequence[Parameter], changed: Sequence[str]
+) -> tuple[str, ...]:
+    """A warning if the kernel writes to anything but `out`, by its code or in the trial."""
+    others = [name for name in changed if name != OUT]
+    for position, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True), 1):
+        if parameter.kind != "pointer" or not parameter.is_written or parameter.is_const:
+            continue
+        if not isinstance(argument, ArrayArgument):
+            others.append(f"parameter {position} (given as null)")
+        elif argument.name != OUT:
+            others.append(argument.name)
+    if not others:
+        return ()
+    return (
+        f"The kernel can also write to {' and '.join(dict.fromkeys(others))}, which was not "
+        "judged. Declare a kernel for each output, with `out` in that place of `args`.",
+    )
 
 
 def _notes(kernel: Kernel, build: Build, module: Module) -> tuple[str, ...]:
@@ -144,6 +169,7 @@ def compiled_runner(kernel: Kernel, build: Build, device: Device) -> CompiledRun
         block = _block(source, function, required)
         launch = (block, source.per_block or block, words, arguments)
         runner = CompiledRunner(device, module, function, *launch, _notes(kernel, build, module))
-        if not source.expr:
-            _try_out(kernel, runner)
-        return runner
+        if source.expr:
+            return runner
+        others = _other_outputs(arguments, parameters, _try_out(kernel, runner))
+        return dataclasses.replace(runner, notes=(*runner.notes, *others))

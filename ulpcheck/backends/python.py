@@ -6,9 +6,9 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,8 +21,9 @@ from ulpcheck.model.kernel import Build, Kernel
 
 T = TypeVar("T")
 
-# Fills its second argument from its first, which it leaves unchanged.
-Call = Callable[[Sequence[DeviceArray], DeviceArray], None]
+# Fills its second argument from its first, which it leaves unchanged. It returns the warnings
+# that the callable has earned so far.
+Call = Callable[[Sequence[DeviceArray], DeviceArray], Set[str]]
 
 
 @functools.cache
@@ -93,12 +94,12 @@ def open_callable(kernel: Kernel, build: Build, may_use_gpu: bool) -> tuple[Call
         return child, child.placement, bool(child.placement.gpu)
     caller, placement = _on_its_thread(open_caller, signature)
 
-    def call(args: Sequence[DeviceArray], out: DeviceArray) -> None:
+    def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
         copies = [array.copy() for array in args]  # So it may work in place.
         if not isinstance(out, np.ndarray):
             # The callable is free to use any stream, so none may still be writing its arguments.
             sys.modules["cupy"].cuda.get_current_stream().synchronize()
-        _on_its_thread(caller, copies, out)
+        return _on_its_thread(caller, copies, out)
 
     return call, placement, bool(caller.gpu)
 
@@ -121,15 +122,20 @@ class PythonRunner:
     kernel: Kernel
     call: Call
     device: Device | None
-    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
     module: None = None
+    _earned: set[str] = field(default_factory=set, compare=False, init=False)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.notes, *sorted(self._earned))
 
     def bind(self, args: Sequence[DeviceArray], out: DeviceArray) -> Step:
         result = self.kernel.dtype
         converts = any(dtype != result for dtype in self.kernel.arguments.values())
 
         def step() -> None:
-            self.call(args, out)
+            self._earned.update(self.call(args, out))
             if converts:
                 # A converted NaN can have the payload that marks an output as never written.
                 out[...] ^= out == marker(result)

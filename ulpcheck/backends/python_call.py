@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
 from ulpcheck.reference.importing import import_callable
 
 _LONGEST_REASON = 400
+# Longer arrays are not watched for changes, to keep a sweep quick. Every audit has shorter ones.
+_LONGEST_WATCHED = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,13 @@ class Caller:
     function: Callable[..., Any]
     library: Library
     gpu: str | None
+    warnings: set[str] = field(default_factory=set)  # On outputs that are not judged.
 
-    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> None:
-        """The callable gets `args` themselves, and may change them."""
+    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
+        """Fill `out`, and return the warnings so far. The callable may change `args` themselves."""
         with self.result(args) as (_, integers):
             store(integers, out)
+        return frozenset(self.warnings)
 
     @contextlib.contextmanager
     def result(self, args: Sequence[DeviceArray]) -> Iterator[tuple[Library, DeviceArray]]:
@@ -78,10 +82,16 @@ class Caller:
             with settings(library, (*signature.arguments, signature.result)):
                 pairs = zip(args, signature.arguments, strict=True)
                 arrays = [library.wrap(bits, dtype, bool(self.gpu)) for bits, dtype in pairs]
-                result = self.function(*arrays)
+                # JAX's arrays cannot be changed.
+                watched = len(args[0]) <= _LONGEST_WATCHED and library.module != "jax"
+                before = [bits.copy() for bits in args] if watched else []
+                result = self._first(self.function(*arrays))
                 owner = _check(signature, result, len(args[0]))
                 # A GPU reports a fault only when it is waited for.
-                yield owner, owner.unwrap(result)
+                integers = owner.unwrap(result)
+                for name, bits, array in zip(ARGUMENTS, before, arrays, strict=False):
+                    self._watch(name, bits, array, integers)
+                yield owner, integers
         except UsageError:
             raise
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
@@ -89,6 +99,38 @@ class Caller:
             raise _Raised(
                 f"{signature.python}, given {given}, raised {_reason(error, self.function)}"
             ) from error
+
+    def _first(self, returned: Any) -> Any:
+        """The result to judge. Of several, it is the first."""
+        if not (isinstance(returned, tuple | list) and returned and library_of(returned[0])):
+            return returned
+        if len(returned) > 1:
+            self.warnings.add(
+                f"{self.signature.python} returns {len(returned)} results, and those after the "
+                "first were not judged. Declare a kernel for each, with a callable that returns it."
+            )
+        return returned[0]
+
+    def _watch(self, name: str, before: DeviceArray, array: Any, result: DeviceArray) -> None:
+        """Warn if the call has left in an argument anything but its old values or the result."""
+        if tuple(array.shape) == before.shape:
+            after = _like(before, self.library.unwrap(array))
+            if (after == before).all():
+                return
+            same_width = before.itemsize * 8 == self.signature.result.bits
+            if same_width and (after == _like(before, result)).all():
+                return
+        self.warnings.add(
+            f"{self.signature.python} also writes to its argument {name}, which was not judged. "
+            "If that is an output, declare a kernel for it, with a callable that returns it."
+        )
+
+
+def _like(bits: DeviceArray, integers: DeviceArray) -> DeviceArray:
+    """Unwrapped `integers`, copied to an array of the same kind as `bits`."""
+    copy = bits.copy()
+    store(integers, copy)
+    return copy
 
 
 def _reason(error: BaseException, function: object) -> str:

@@ -87,11 +87,13 @@ class Child:
             raise answer
         return answer
 
-    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> None:
+    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
         if isinstance(out, np.ndarray):
-            out[...] = self._ask(args)
+            out[...], warnings = self._ask(args)
         else:
-            out.set(self._ask([array.get() for array in args]))
+            bits, warnings = self._ask([array.get() for array in args])
+            out.set(bits)
+        return frozenset(warnings)
 
 
 def _not_importable(name: str) -> UsageError:
@@ -125,8 +127,8 @@ def serve() -> None:
         answer: object
         try:
             if caller:
-                answer = np.empty(len(request[0]), caller.signature.result.unsigned)
-                caller(request, answer)
+                out = np.empty(len(request[0]), caller.signature.result.unsigned)
+                answer = out, caller(request, out)
             else:
                 caller, answer = open_caller(_signature(*request))
         except UlpcheckError as error:
