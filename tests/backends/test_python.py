@@ -80,7 +80,7 @@ def test_without_nvrtc_numpy_judges(command, monkeypatch):
         ("return 1 / 0", "raised ZeroDivisionError at ops.py:5: division by zero"),
         ("sys.exit(0)", "raised SystemExit"),
         ("x *= -1", "returned None"),
-        ("return -x, x", "returned a tuple"),
+        ("return 1, x", "returned a tuple"),
         ("return x[:-1]", "returned the shape (1023,)"),
         ("return x.sum()", "returned the shape ()"),
         ("return -x.astype(float)", "returned float64, not float32"),
@@ -105,6 +105,15 @@ def test_an_error_in_its_own_process_is_reported_alike(command):
 def test_a_crash_of_its_process_is_a_backend_failure(command):
     write_ops("os._exit(7)")
     assert "exit code 7" in command.refusal("run", "--config", "apart.toml", code=3)
+
+
+@pytest.mark.parametrize(
+    "comment", ["# note: product", "# z is not used", "# see ops.py: product", "#a:b"]
+)
+def test_a_comment_in_the_reference_neither_hides_an_argument_nor_adds_one(command, comment):
+    words = ("--python", "numpy:multiply", "--ref", f"x * y  {comment}", *QUICK)
+    result = command.result("run", *words, "--max-ulp", 0.5)
+    assert result["passed"] and len(result["worst"]["args"]) == 2
 
 
 def test_a_callable_may_work_in_place(command, audit_words):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.special
 
+from ulpcheck import Kernel, audit
 from ulpcheck.reference.expression import parse
 from ulpcheck.reference.host import evaluate
 from ulpcheck.reference.meaning import meaning
@@ -39,11 +40,42 @@ Y = np.array([2.0, 1.5, 7.0, 0.25, 3.5])
         ("roundf(x) + 10 * rintf(x)", [-23, -1, 0, 0, 33]),
         ("remainderf(x, 2) + __saturatef(x)", [-0.5, -0.5, 0, 0.5, 0]),
         ("fmaxf(x, NAN)", X),
+        ("ldexpf(1, x)", [0.25, 1, 1, 1, 8]),
     ],
 )
 def test_a_cuda_expression_means_its_mathematics(cuda, expected):
     found = evaluate(parse(meaning(cuda), "xy"), {"x": X, "y": Y})
     np.testing.assert_allclose(found, expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "expected"),
+    [
+        ("x / 2", [-3, 0, 0, 3]),
+        ("x % 4", [-3, -1, 0, 3]),
+        ("x % -7", [0, -1, 0, 0]),
+        ("(x + 1) / 2 * 2.0f", [-6, 0, 0, 8]),
+        ("abs(x) / max(x, 2)", [3, 0, 0, 1]),
+        ("(x > 0 ? x : 3) / 2", [1, 1, 1, 3]),
+        ("(x > 0 ? x : 3.f) / 2", [1.5, 1.5, 1.5, 3.5]),
+        ("(float)x / 2 + x / 2.0 + fabs(x) / 2", [-3.5, -0.5, 0, 10.5]),
+        ("x / y", [-3.5, -0.5, 0, 3.5]),
+        ("-x", [7, 1, 0, -7]),
+        ("x * -2", [14, 2, 0, -14]),
+    ],
+)
+def test_an_integer_argument_follows_the_arithmetic_of_c(cuda, expected):
+    values = {"x": np.array([-7, -1, 0, 7]), "y": np.full(4, 2)}
+    found = evaluate(parse(meaning(cuda, integers=["x"]), "xy"), values)
+    assert found.tolist() == expected
+    assert not np.signbit(found[found == 0]).any()
+
+
+@pytest.mark.parametrize("expr", ["x/2  /* y is not used */", "x / 3 + x % 3 * -x"])
+def test_the_compiled_integer_arithmetic_is_its_own_meaning(expr, backend):
+    kernel = Kernel(expr=expr, dtype="f32,x=i32", range="-9:9", max_ulp=1, signed_zero=True)
+    (result,) = audit(kernel, mode="precise", backend=backend).results
+    assert (result.passed, result.inputs, result.max_ulp) == (True, 19, 0)
 
 
 def test_the_meaning_reads_as_a_person_would_write_it():
@@ -58,6 +90,8 @@ def test_the_meaning_reads_as_a_person_would_write_it():
         "add(x, y)",
         "__int_as_float(__float_as_int(x) & 0x7fffffff)",
         "(int)x",
+        "x % 2",
+        "-1 / 0x80000000",
         "x * SCALE",
         "nextafterf(x, y)",
         "expf(x, y)",

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ulpcheck.auditor.aims import with_aims
+from ulpcheck.auditor.elementwise import require_elementwise
 from ulpcheck.auditor.inputs import own_inputs
 from ulpcheck.auditor.plan import MOST_INPUTS, Boxes, Part, Points, domain
 from ulpcheck.auditor.rerun import UNSTEADY, changed_results
@@ -106,6 +107,7 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
     stages = sweeper.stages
     with work.host:
         parts, plan = plan_inputs(kernel, bool(stages), bool(stages and stages.on_gpu))
+    require_elementwise(kernel, runners, parts[0])
     effort = kernel.coverage.search
     if plan == EXHAUSTIVE or effort is None:
         effort = 0 if plan == EXHAUSTIVE else SEARCH if stages else HOST_SAMPLES // 2

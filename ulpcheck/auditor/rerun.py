@@ -16,7 +16,8 @@ MOST_INPUTS = 1 << 17
 
 UNSTEADY = (
     "Some results changed when they were run again at other places in the array. The figures take "
-    "in those that were seen, but no sweep tries every input in every place."
+    "in those that were seen, but no sweep tries every input in every place. If the kernel reads "
+    "whole rows, it needs the key `cols`."
 )
 
 

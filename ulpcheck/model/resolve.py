@@ -27,8 +27,8 @@ from ulpcheck.model.keys import ByCase, Table, pick
 from ulpcheck.model.regimes import build_regimes, fit_ranges, parse_over
 from ulpcheck.model.spec import NoBound, Rule, find_rule, spec_name
 from ulpcheck.reference.host import evaluate
-from ulpcheck.reference.load import Reference, load_reference
-from ulpcheck.reference.meaning import meaning
+from ulpcheck.reference.load import Reference, expression_code, load_reference
+from ulpcheck.reference.meaning import meaning, without_comments
 
 # Any one of these says where a kernel's code is; `entry` goes with `ptx` or stands alone.
 SOURCE_KEYS = ("expr", "ptx", "entry", "python")
@@ -98,7 +98,7 @@ def _kernel(
     ref = pick(table.get("ref"), dtype)
     names = _argument_names(table, sources, ref or "")
     arguments = {name: table.get("dtype", {}).get(name, dtype) for name in names}
-    reference = _reference(ref, sources, names, Path() if "ref" in options else directory)
+    reference = _reference(ref, sources, arguments, Path() if "ref" in options else directory)
     rules: dict[str, Rule] = {}
     for mode, source in zip(chosen, sources, strict=True):
         try:
@@ -180,8 +180,8 @@ def _source(table: Table, dtype: Dtype, mode: Mode, directory: Path) -> Source:
 
 def _argument_names(table: Table, sources: list[Source], ref: str) -> tuple[str, ...]:
     """x, up to the last of x, y, z and w that the code, the reference or a dtype names."""
-    texts = [text for source in sources for text in (source.expr, *source.args)]
-    texts += [ref * (":" not in ref), *table.get("dtype", {})]
+    texts = [text for source in sources for text in (without_comments(source.expr), *source.args)]
+    texts += [expression_code(ref), *table.get("dtype", {})]
     if not any(source.expr or source.args for source in sources):
         texts += table.get("range", {})
     used = re.findall(r"(?<![\w.])(?<!->)(?<!::)([xyzw])\b", " ".join(texts))
@@ -189,13 +189,14 @@ def _argument_names(table: Table, sources: list[Source], ref: str) -> tuple[str,
 
 
 def _reference(
-    ref: str | None, sources: list[Source], names: tuple[str, ...], directory: Path
+    ref: str | None, sources: list[Source], arguments: Mapping[str, Dtype], directory: Path
 ) -> Reference | None:
     if ref is None:
-        meanings = {meaning(source.expr) if source.expr else None for source in sources}
+        integers = [name for name, dtype in arguments.items() if not dtype.is_float]
+        meanings = {meaning(source.expr, integers) if source.expr else None for source in sources}
         ref = meanings.pop() if len(meanings) == 1 else None
     with keys.within("ref"):
-        return None if ref is None else load_reference(ref, names, directory)
+        return None if ref is None else load_reference(ref, tuple(arguments), directory)
 
 
 def _rule(

@@ -1,5 +1,6 @@
 """Loads a reference from its text: an expression, or `module:callable`."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,10 +38,21 @@ class Reference:
         return () if self.expression else (_OPAQUE,)
 
 
+def names_callable(text: str) -> bool:
+    """Whether a reference is module:callable. A comment may end like one: x  # see ops.py: f"""
+    return not re.search(r"#\s", text) and bool(CALLABLE.fullmatch(text))
+
+
+def expression_code(text: str) -> str:
+    """The part of a reference in which its arguments are named: no comment, and no callable."""
+    return "" if names_callable(text) else re.sub(r"#.*", "", text)
+
+
 def load_reference(text: str, arguments: Sequence[str], directory: Path | None = None) -> Reference:
-    if not CALLABLE.fullmatch(text):
+    if not names_callable(text):
         return Reference(text, tuple(arguments), special.read(text, arguments))
     function = import_callable(text, directory)
+    opaque.require_elementwise(text, function, len(arguments))
     probes = _probes(len(arguments))
     called, failed = opaque.call(text, function, probes)
     import_callable(text, directory)  # Again, to check the modules that the call imported.

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -11,13 +12,14 @@ from ulpcheck.reference.expression import MAX_EXPONENT, MAX_LENGTH, parse
 
 _TOKEN = re.compile(
     r"\s*(0[xX][\da-fA-F.]+[pP][-+]?\d+[fFlL]?|0[xX][\da-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-    r"[fFlL]*|(?:(?:cuda)?(?:::)?std::|::)?[A-Za-z_]\w*|[<>=!]=|&&|\|\||[-+*/<>!?:(),])"
+    r"[fFlL]*|(?:(?:cuda)?(?:::)?std::|::)?[A-Za-z_]\w*|[<>=!]=|&&|\|\||[-+*/%<>!?:(),])"
 )
 _VARIABLES = ("x", "y", "z", "w")
+_INTEGER_MARK = "int "  # Put before the token of an argument that is an integer.
 _FLOAT_TYPES = {"float", "double", "half", "__half", "__nv_bfloat16", "nv_bfloat16"}
 # C's precedence, which Python shares for these. 7 is a unary operator's, and 8 an atom's.
 _LEVELS = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 4, "<=": 4, ">": 4, ">=": 4}
-_LEVELS |= {"+": 5, "-": 5, "*": 6, "/": 6}
+_LEVELS |= {"+": 5, "-": 5, "*": 6, "/": 6, "%": 6}
 _UNARY, _ATOM = 7, 8
 
 _IN_NUMPY = (
@@ -83,6 +85,7 @@ class _Term:
     level: int = _ATOM
     integer: bool = False  # of an integer type, so that C would truncate a quotient
     condition: bool = False
+    unsigned: bool = False  # such as 0x80000000, beside which C wraps a negative integer round
 
     def within(self, level: int) -> str:
         return self.text if self.level >= level else f"({self.text})"
@@ -92,15 +95,24 @@ class _Term:
         return self if self.condition else _binary("!=", self, _Term("0"))
 
 
-def meaning(cuda_expr: str) -> str | None:
-    """The expression with every rounding left out, or None if that has no clear meaning."""
+def without_comments(cuda_expr: str) -> str:
+    # A comment that is never closed runs to the end, so that no text is scanned twice.
+    return re.sub(r"/\*.*?(?:\*/|\Z)|//[^\n]*", " ", cuda_expr, flags=re.S)
+
+
+def meaning(cuda_expr: str, integers: Collection[str] = ()) -> str | None:
+    """The expression with every rounding left out, or None if that has no clear meaning.
+
+    `integers` names the arguments of an integer type, whose arithmetic is C's.
+    """
     if len(cuda_expr) > MAX_LENGTH:
         return None
-    source = re.sub(r"/\*.*?\*/|//[^\n]*", " ", cuda_expr, flags=re.S).strip()
+    source = without_comments(cuda_expr).strip()
     tokens = _TOKEN.findall(source)
     if "".join(tokens) != "".join(source.split()) or "--" in source or "++" in source:
         return None
-    stack = ["", *(token.rpartition("::")[2] for token in reversed(tokens))]
+    words = [token.rpartition("::")[2] for token in reversed(tokens)]
+    stack = ["", *(_INTEGER_MARK + word if word in integers else word for word in words)]
     try:
         text = _conditional(stack).text
         _expect(stack, "")
@@ -128,9 +140,32 @@ def _conditional(stack: list[str]) -> _Term:
     a = _conditional(stack)
     _expect(stack, ":")
     b = _conditional(stack)
-    return _Term(
-        f"np.where({test.truth.text}, {a.text}, {b.text})", integer=a.integer and b.integer
-    )
+    return _Term(f"np.where({test.truth.text}, {a.text}, {b.text})", integer=_all_integers(a, b))
+
+
+def _all_integers(*terms: _Term) -> bool:
+    """Whether C combines these as integers. Unsigned arithmetic wraps, and so has no meaning."""
+    if not all(term.integer for term in terms):
+        return False
+    if any(term.unsigned for term in terms):
+        raise _NoMeaning
+    return True
+
+
+def _integer(text: str) -> _Term:
+    """An integer that floating point could give as -0. Adding 0 makes that +0."""
+    return _Term(f"({text} + 0)", integer=True)
+
+
+def _is_nonzero_literal(term: _Term) -> bool:
+    return bool(re.fullmatch(r"-?[1-9]\d*", term.text))
+
+
+def _may_give_negative_zero(a: _Term, b: _Term) -> bool:
+    """Whether the product of two integers could be zero times a negative number."""
+    if _is_nonzero_literal(a) and _is_nonzero_literal(b):
+        return False
+    return not any(_is_nonzero_literal(term) and int(term.text) > 0 for term in (a, b))
 
 
 def _operation(stack: list[str], level: int) -> _Term:
@@ -146,12 +181,19 @@ def _binary(op: str, a: _Term, b: _Term) -> _Term:
     if op in ("&&", "||"):
         text = f"{a.truth.within(_UNARY)} {op[0]} {b.truth.within(_UNARY)}"
         return _Term(text, level, integer=True, condition=True)
+    integer = _all_integers(a, b)
     if level < _LEVELS["+"]:
         text = f"{a.within(_LEVELS['+'])} {op} {b.within(_LEVELS['+'])}"
         return _Term(text, level, integer=True, condition=True)
-    text, integer = f"{a.within(level)} {op} {b.within(level + 1)}", a.integer and b.integer
+    if op == "%":
+        if not integer:
+            raise _NoMeaning
+        return _integer(f"np.fmod({a.text}, {b.text})")
+    text = f"{a.within(level)} {op} {b.within(level + 1)}"
     if op == "/" and integer:
-        return _Term(f"(np.trunc({text}) + 0)", integer=True)  # An integer has no -0.
+        return _integer(f"np.trunc({text})")
+    if op == "*" and integer and _may_give_negative_zero(a, b):
+        return _integer(text)
     return _Term(text, level, integer)
 
 
@@ -163,7 +205,12 @@ def _operand(stack: list[str]) -> _Term:
             return _Term(f"~{inner.truth.within(_ATOM)}", _UNARY, integer=True, condition=True)
         if token == "+" or (inner.text == "0" and inner.integer):
             return inner
-        return _Term(f"-{inner.within(_UNARY)}", _UNARY, inner.integer)
+        negated = f"-{inner.within(_UNARY)}"
+        if _all_integers(inner) and not _is_nonzero_literal(inner):
+            return _integer(negated)
+        return _Term(negated, _UNARY, inner.integer)
+    if token.startswith(_INTEGER_MARK):
+        return _Term(token.removeprefix(_INTEGER_MARK), integer=True)
     if token == "(" and stack[-1] in _FLOAT_TYPES and stack[-2] == ")":
         del stack[-2:]
         return _as_float(_operand(stack))
@@ -189,6 +236,9 @@ def _as_float(term: _Term) -> _Term:
 
 
 def _call(name: str, operands: list[_Term]) -> _Term:
+    if re.fullmatch(r"(ldexp|scalbn)f?", name) and len(operands) == 2 and not operands[1].integer:
+        # The parameter is an int, so C truncates the exponent.
+        operands = [operands[0], _Term(f"np.trunc({operands[1].text})")]
     texts = ", ".join(operand.text for operand in operands)
     if (name in _FLOAT_TYPES or _CONVERSION.fullmatch(name)) and len(operands) == 1:
         return _as_float(operands[0])
@@ -205,7 +255,7 @@ def _call(name: str, operands: list[_Term]) -> _Term:
             return _binary(_OPERATORS[candidate], *map(_as_float, operands))
         if candidate in _FUNCTIONS and (candidate != name or name not in ("rcp", "neg")):
             condition = candidate.startswith("is") or candidate == "signbit"
-            integer = candidate in ("abs", "min", "max") and all(o.integer for o in operands)
+            integer = name in ("abs", "min", "max") and _all_integers(*operands)
             return _Term(
                 f"{_FUNCTIONS[candidate]}({texts})", _ATOM, integer or condition, condition
             )
@@ -217,7 +267,11 @@ def _literal(token: str) -> _Term:
     if re.fullmatch(r"0x[\da-f]+|\d+l*", token):
         digits = token.rstrip("l")
         base = 16 if "x" in digits else 8 if digits.startswith("0") else 10
-        return _Term(str(int(digits, base)), integer=True)
+        whole = int(digits, base)
+        # A hex or octal literal is unsigned if it needs the sign bit of its type.
+        widths = (32, 64) if digits == token else (64,)
+        unsigned = base != 10 and whole.bit_length() in widths
+        return _Term(str(whole), integer=True, unsigned=unsigned)
     digits = token.rstrip("fl")
     exponent = digits.partition("p" if "x" in digits else "e")[2]
     if not re.match(r"[\d.]", digits) or abs(int(exponent or 0)) > MAX_EXPONENT:

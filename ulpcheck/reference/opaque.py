@@ -1,5 +1,6 @@
 """Calls a reference that cannot be traced, and estimates its error. Nothing here is a proof."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +9,15 @@ import numpy as np
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.reference.enclosure import UNJUDGED
+from ulpcheck.reference.neighbours import depends_on_neighbours, not_elementwise
 
 _FLOAT64_ERROR = 2.0**-44  # relative: what a careful float64 formula may lose
+# A function that reshapes its argument into rows may refuse the first of these lengths.
+_PROBE_LENGTHS = (96, 3 * 4096)
+
+
+class _TakesNoArray(Exception):
+    pass
 
 
 def call(text: str, function: Callable[..., Any], inputs: Sequence[Array]) -> tuple[Array, Array]:
@@ -33,6 +41,30 @@ def call(text: str, function: Callable[..., Any], inputs: Sequence[Array]) -> tu
                 f"argument{'s' * (len(row) > 1)}, arrays or floats, and return real numbers."
             ) from error
     return results, failed
+
+
+def require_elementwise(text: str, function: Callable[..., Any], arity: int) -> None:
+    """Refuse a reference whose value at one input depends on the others in the array."""
+
+    def run(inputs: Sequence[Array]) -> Array:
+        result = _try(function, inputs)
+        if result is None:
+            raise _TakesNoArray
+        return result
+
+    def differ(one: Array, other: Array) -> Array:
+        # An iteration that runs until every element has converged may move the last digits.
+        return ~np.isclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True)
+
+    random = np.random.default_rng(0)
+    # One NaN can spoil a whole row, so the second range suits a logarithm or a root.
+    for low, high in ((-4.0, 4.0), (0.1, 0.9)):
+        for length in _PROBE_LENGTHS:
+            with contextlib.suppress(_TakesNoArray):
+                inputs = list(random.uniform(low, high, (arity, length)))
+                if depends_on_neighbours(run, inputs, differ):
+                    raise not_elementwise(f"The reference {text}")
+                break
 
 
 def estimate(
