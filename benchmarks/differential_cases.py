@@ -114,8 +114,9 @@ def _unsigned(kind):
 def values(kind, position, count):
     """Bit patterns for one argument: special values in every combination, and a seeded mixture."""
     if kind.endswith("x2"):
-        low, high = (values(kind[:-2], position + shift, count).astype("u4") for shift in (0, 3))
-        return low | high << 16
+        halves = (values(kind[:-2], position + shift, count) for shift in (0, 3))
+        low, high = (half.astype(_unsigned(kind)) for half in halves)
+        return low | high << TYPE_BITS[kind] // 2
     noise, pick = np.random.PCG64(position).random_raw((2, count))
     width, way = TYPE_BITS[kind], pick % 8
     pick >>= 8

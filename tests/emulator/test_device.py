@@ -53,8 +53,12 @@ def test_a_second_load_translates_nothing(emulator, ptx, launch, monkeypatch, tm
         ("shfl.sync.bfly.b32 r2|q0, r1, 1, 31, -1;", "warp operations"),
         ("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {d0,d1},{d2},{d3},{d4,d5};", "tensor"),
         ("mov.u32 r2, %clock;", "%clock"),
-        ("dp4a.u32.u32 r2, r1, r1, r1;", "dp4a"),
-        ("min.xorsign.abs.f32 r2, r1, r1;", r"modifier \.xorsign"),
+        ("vadd.u32.u32.u32 r2, r1, r1;", "vadd"),
+        ("fma.rn.oob.f16 h0, h1, h1, h1;", r"modifier \.oob"),
+        ("vadd.u32.u32.u32 r2, r1.b0, r1.h1;", r"PTX line 7, 'vadd.u32.u32.u32 r2, r1.b0"),
+        ("vmad.s32.s32.s32 r2, -r1, r1, r1;", "negated operands"),
+        (".local .b32 t[4]; mov.u64 d0, t[1];", "array elements"),
+        ("mov.v4.u32 {r2, r3, r4, r5}, %tid;", r"PTX line 7, 'mov.v4"),
         ("cvt.rn.satfinite.e4m3x2.f32 h0, r1, r1;", "e4m3x2"),
         ("call vprintf, ();", "calls to vprintf"),
     ],
@@ -78,6 +82,12 @@ def test_recursion_is_refused_but_only_where_it_is_used(emulator, ptx, launch):
 def test_a_malformed_instruction_is_a_usage_error(emulator, ptx, body):
     with pytest.raises(UsageError, match="PTX line 7"):
         emulator.load(ptx(body), "k")
+
+
+def test_ptx_newer_than_the_assembler_is_not_called_malformed(emulator, ptx):
+    text = ptx("add.f32x2.f16x2.f32x2 d0, r1, d1;").ptx.replace(".version 8.0", ".version 99.0")
+    with pytest.raises(BackendError, match=r"does not support .* line 7, 'add\.f32x2"):
+        emulator.load(Module(text), "k")
 
 
 def test_damaged_ptx_gives_only_our_own_errors(emulator, cuda, launch):
@@ -130,8 +140,9 @@ def test_the_hosts_flush_to_zero_is_ignored_and_kept(emulator, ptx, launch):
 
 def test_ptx_with_no_cubin_is_fused_as_the_driver_would(emulator, ptx, launch):
     start = np.float32([1 + 2.0**-12, 1 + 2.0**-11])
-    assert launch(emulator, ptx(FUSABLE), start, grid=1, block=16)[0] == 2.0**-24
-    assert launch(emulator, ptx(FUSABLE.replace("mul", "mul.rn")), start, grid=1, block=16)[0] == 0
+    # One thread, since a second could read what the first has written.
+    assert launch(emulator, ptx(FUSABLE), start, grid=1, block=1)[0] == 2.0**-24
+    assert launch(emulator, ptx(FUSABLE.replace("mul", "mul.rn")), start, grid=1, block=1)[0] == 0
 
 
 def test_a_fusion_that_cannot_be_checked_is_warned_of(emulator, ptx, monkeypatch, tmp_path):

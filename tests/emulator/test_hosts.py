@@ -1,11 +1,13 @@
 """LLVM picks other instructions for each processor, and all must give the same bits."""
 
 import platform
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks import differential_cases as cases
+from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.backends.emulator.ir import Host, Value
 from ulpcheck.backends.emulator.native import this_host
@@ -35,6 +37,25 @@ def test_bits_are_merged_under_a_select_whichever_operand_is_kept(emulator, cuda
     (a, b), m = start, start.dtype.type(0x49F94FB6)
     due = [np.where(a < b, a & m | b & ~m, a), np.where(a & 2, b & m << 1 | a & ~(m << 1), a)]
     assert (launch(emulator, cuda(source), start) == due).all()
+
+
+def test_one_variable_gives_eight_lanes_and_code_of_their_own(cuda, launch, monkeypatch, tmp_path):
+    monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("ULPCHECK_NO_AVX512", raising=False)
+    # Threads that run together all read the cell before any writes it, so it counts the vectors.
+    module = cuda("KERNEL(volatile int* p) { *p = *p + 1; }")
+    assert launch(Emulator(), module, np.int32([0]))[0] == 64 // this_host().lanes
+    monkeypatch.setenv("ULPCHECK_NO_AVX512", "1")
+    assert launch(Emulator(), module, np.int32([0]))[0] == 8
+
+
+def test_code_runs_without_jitlink_as_on_windows(emulator, monkeypatch):
+    case = cases.Case(("sinf(x)", "__fdiv_rd(x, y)", "__expf(y)"), ("f32", "f32"), "f32")
+    module = case.compile("sm_90")
+    due, _ = case.run(emulator, module, 2048)
+    monkeypatch.delattr(native, "_linker")
+    got, _ = case.run(Emulator(host=replace(this_host(), mcjit=True)), module, 2048)
+    assert (got == due).all()
 
 
 @x86

@@ -31,10 +31,10 @@ def numbers(kind, bits):
     return bits.view(f"{'i' if kind[0] == 's' else 'u'}{bits.itemsize}").tolist()
 
 
-def check(device, rows, arguments, result, due):
+def check(device, rows, arguments, result, due, arch="sm_90"):
     """`due(row, *exact inputs)` is the value, or None where exact arithmetic does not define it."""
     case = Case(tuple(rows), arguments, result, is_ptx=True)
-    results, _ = case.run(device, case.compile("sm_90"), COUNT)
+    results, _ = case.run(device, case.compile(arch), COUNT)
     columns = [numbers(*pair) for pair in zip(arguments, case.inputs(COUNT), strict=True)]
     inputs = {at: [column[at] for column in columns] for at in CHECKED}
     finite = {at: list(map(Fraction, x)) for at, x in inputs.items() if all(map(math.isfinite, x))}

@@ -7,10 +7,14 @@ TYPE_BITS = {
     **{f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)},
     **dict.fromkeys(("f16", "bf16"), 16),
     **dict.fromkeys(("f32", "tf32", "f16x2", "bf16x2", "u16x2", "s16x2"), 32),
-    "f64": 64,
+    **dict.fromkeys(("f64", "f32x2"), 64),
     "b128": 128,
     "pred": 1,
 }
+
+# `table[i]` and `-a` are read as a Group that begins with one of these, which PTX cannot spell.
+ARRAY_ELEMENT = "array elements as operands"
+NEGATION = "negated operands"
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ulpcheck.toolchain.ptx import (
     Variable,
 )
 from ulpcheck.toolchain.ptx_tokens import Tokens
+from ulpcheck.toolchain.ptx_validity import blaming_only_invalid
 
 DEBUG_INFO = re.compile(
     r"^[ \t]*(?:\.(?:loc|file)[ \t][^;\n]*$|\.section\s+\.debug_\w+\s*\{[^}]*\})", re.MULTILINE
@@ -45,6 +46,11 @@ def file_names(text: str) -> dict[int, str]:
 
 def read(text: str) -> Program:
     """Raises UsageError, naming the line, if `text` is not PTX."""
+    with blaming_only_invalid(text, "Write that line another way."):
+        return _program(text)
+
+
+def _program(text: str) -> Program:
     tokens = Tokens(text)
     if tokens.next != ".version":
         raise tokens.error("'.version', with which PTX begins")
@@ -109,7 +115,7 @@ def _declarations(
             numbered = tokens.integer()
             tokens.expect(">")
         while tokens.accept("["):
-            count *= 0 if tokens.next == "]" else max(tokens.integer(), 0)
+            count *= 0 if tokens.next == "]" else max(tokens.integer_expression(), 0)
             tokens.expect("]")
         initial = _leaves(tokens.operand()) if tokens.accept("=") else ()
         variable = Variable(name, space, kind, count or len(initial), align, initial, external)
@@ -259,7 +265,7 @@ class _Body:
         while tokens.next.startswith("."):
             word += tokens.take()
         opcode, *modifiers = word.split(".")
-        operands = tokens.operands(";")
+        operands = tokens.operands(";", call=opcode == "call")
         found = Instruction(opcode, tuple(modifiers), operands, guard, line, offset, self._location)
         self._statements.append((found, scope))
 

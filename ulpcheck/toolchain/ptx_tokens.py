@@ -2,24 +2,27 @@
 
 import bisect
 import re
-import struct
 
 from ulpcheck.errors import UsageError
-from ulpcheck.toolchain.ptx import Address, Group, Name, Number, Operand
+from ulpcheck.toolchain import ptx_constants as constants
+from ulpcheck.toolchain.ptx import ARRAY_ELEMENT, NEGATION, Address, Group, Name, Number, Operand
+from ulpcheck.toolchain.ptx_constants import Constant
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?\*/|(
         "(?:[^"\\\n]|\\.)*"
-      | (?:\d+\.\d*(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)
+      | (?:\d+\.\d*(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|\.\d+(?:[eE][-+]?\d+)?\b)
       | \d\w*
       | \.\w+
       | [A-Za-z_$%][\w$]*(?:\.\w+(?:::\w+)*)*
+      | <<|>>|[<>=!]=|&&|\|\|
       | [^\s\ufeff]
     )""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _NAME = re.compile(r"[A-Za-z_$%]")
-_MAX_DEPTH = 32
+_MAX_DEPTH = 64
+_WARP_SIZE = "WARP_SZ"
 
 
 class Tokens:
@@ -75,54 +78,116 @@ class Tokens:
         return self.take()
 
     def integer(self) -> int:
-        number = self._number()
+        """One integer literal, as directives take them."""
+        number = self._literal().number
         if number.float_bits:
             raise self.error("an integer before this")
         return number.value
 
-    def _number(self) -> Number:
-        negative = self.accept("-")
+    def integer_expression(self, depth: int = 0) -> int:
+        """The value of a constant expression, as a signed integer."""
+        number = self._number(depth)
+        if number.float_bits:
+            raise self.error("an integer before this")
+        return constants.integer(number.value).as_integer()
+
+    def _literal(self) -> Constant:
         text = self.next.lower()
         try:
             if re.fullmatch("0f[0-9a-f]{8}|0d[0-9a-f]{16}", text):
-                value, bits = int(text[2:], 16), 4 * len(text) - 8
-            elif re.fullmatch(r"\d+[.e][-+\de]*", text):
-                value, bits = int.from_bytes(struct.pack(">d", float(text))), 64
+                found = Constant(Number(int(text[2:], 16), 4 * len(text) - 8))
+            elif re.fullmatch(r"(\d+[.e]|\.\d)[-+\de]*", text):
+                found = constants.double(float(text))
             else:
-                text = text.removesuffix("u")
-                value, bits = int(text, 8 if re.fullmatch(r"0\d+", text) else 0), 0
+                digits = text.removesuffix("u")
+                value = int(digits, 8 if re.fullmatch(r"0\d+", digits) else 0)
+                found = constants.integer(value, unsigned=digits != text or value >= 1 << 63)
         except ValueError:
             raise self.error("a number") from None
         self.take()
-        if negative:
-            value = value ^ 1 << bits - 1 if bits else -value
-        return Number(value, bits)
+        return found
 
-    def operands(self, closer: str, depth: int = 0) -> tuple[Operand, ...]:
-        """A list with commas between, and the token that closes it."""
+    def _number(self, depth: int) -> Number:
+        line = self.line
+        try:
+            return self._expression(depth).number
+        except ValueError as error:
+            raise UsageError(f"PTX line {line}: a constant expression {error}.") from None
+
+    def _expression(self, depth: int) -> Constant:
+        value = self._binary(0, depth)
+        if not self.accept("?"):
+            return value
+        yes = self._expression(depth + 1)
+        self.expect(":")
+        return constants.conditional(value, yes, self._expression(depth + 1))
+
+    def _binary(self, lowest: int, depth: int) -> Constant:
+        """Terms that are joined by operators whose precedence is at least `lowest`."""
+        value = self._unary(depth)
+        while (level := constants.PRECEDENCE.get(self.next, -1)) >= lowest:
+            sign = self.take()
+            value = constants.binary(sign, value, self._binary(level + 1, depth + 1))
+        return value
+
+    def _unary(self, depth: int) -> Constant:
+        if depth > _MAX_DEPTH:
+            raise self.error("fewer brackets")
+        if self.next in constants.UNARY:
+            return constants.unary(self.take(), self._unary(depth + 1))
+        if self.accept(_WARP_SIZE):
+            return constants.integer(32)
+        if not self.accept("("):
+            return self._literal()
+        if self.next in constants.CASTS:
+            cast = self.take()
+            self.expect(")")
+            return constants.unary(cast, self._unary(depth + 1))
+        value = self._expression(depth + 1)
+        self.expect(")")
+        return value
+
+    def _at_name(self) -> bool:
+        """Whether a name comes next, perhaps after a `!` or `-`."""
+        token = self._texts[self._index + 1] if self.next in ("!", "-") else self.next
+        return token != _WARP_SIZE and bool(_NAME.match(token))
+
+    def operands(self, closer: str, depth: int = 0, *, call: bool = False) -> tuple[Operand, ...]:
+        """A list with commas between, and the token that closes it.
+
+        Parentheses hold a list in a `call`, and a constant expression anywhere else.
+        """
         items: list[Operand] = []
         while not self.accept(closer):
             if items and not self.accept(","):
                 raise self.error(f"',' or '{closer}'")
-            items.append(self.operand(depth))
+            if call and self.accept("("):
+                items.append(Group(self.operands(")", depth + 1)))
+            else:
+                items.append(self.operand(depth))
         return tuple(items)
 
     def operand(self, depth: int = 0) -> Operand:
         if depth > _MAX_DEPTH:
             raise self.error("fewer brackets")
-        if self.next in ("{", "("):
-            group = Group(self.operands("}" if self.take() == "{" else ")", depth + 1))
+        if self.accept("{"):
+            group = Group(self.operands("}", depth + 1))
             return Group((group, Name(self.name()))) if self.accept("|") else group
         if self.accept("["):
             items = self.operands("]", depth + 1)
             if len(items) != 1:  # a texture and its coordinates
                 return Group(items)
             return Address(items[0]) if isinstance(items[0], Name | Number) else items[0]
-        if self.next == "-" or self.next[:1].isdigit():
-            number = self._number()
-            if self.next == "(":  # one byte of an address, in an initialiser
-                return Group((Name("mask"), number, self.operand(depth + 1)))
-            return number
+        if self._at_name():
+            return self._named(depth)
+        number = self._number(depth)
+        if self.accept("("):  # one byte of an address, in an initialiser
+            return Group((Name("mask"), number, Group(self.operands(")", depth + 1))))
+        return number
+
+    def _named(self, depth: int) -> Operand:
+        if self.accept("-"):
+            return Group((Name(NEGATION), Name(self.name())))
         negated = self.accept("!")
         name = Name(self.name(), negated)
         if name.text == "generic" and self.accept("("):
@@ -130,6 +195,8 @@ class Tokens:
             self.expect(")")
         if self.accept("|"):
             return Group((name, Name(self.name())))
-        if self.accept("+") or self.next == "-":
-            return Address(name, self.integer())
+        if self.accept("["):
+            return Group((Name(ARRAY_ELEMENT), name, *self.operands("]", depth + 1)))
+        if self.next in ("+", "-"):
+            return Address(name, self.integer_expression(depth))
         return name

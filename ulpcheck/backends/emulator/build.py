@@ -14,8 +14,11 @@ from ulpcheck.backends.emulator.miscompiles import compile_soundly
 from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.toolchain import assembler_options, cache
 from ulpcheck.toolchain.nvrtc import Module, toolkit
+from ulpcheck.toolchain.ptx_validity import blaming_only_invalid
 
 MAX_BLOCK = 1024
+_PACKAGE = Path(__file__).parents[2]
+_SOURCE_FOLDERS = ("backends/emulator", "toolchain", "floats")
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,18 @@ class Built:
     warnings: list[str]
 
 
+def source_files(package: Path = _PACKAGE) -> list[Path]:
+    """Every file of ulpcheck that the machine code may depend on."""
+    found = [path for folder in _SOURCE_FOLDERS for path in (package / folder).rglob("*")]
+    found.append(package / "errors.py")
+    return sorted(path for path in found if path.is_file() and path.suffix != ".pyc")
+
+
 @functools.cache
 def _translator_version() -> str:
     import llvmlite
 
-    here = Path(__file__).parent
-    top = here.parents[1]
-    files = [*here.glob("*.*"), *top.glob("toolchain/*.py"), top / "floats" / "dtypes.py"]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files)))
+    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in source_files()))
     return cache.key(digest.hexdigest(), llvmlite.__version__, toolkit())
 
 
@@ -46,7 +53,8 @@ def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Bu
     what = (module.ptx, assembler_options.options(module), entry, arch, host, ragged)
     name = cache.key(what, _translator_version())
     if (stored := cache.read(name)) is None:
-        stored, lasting = _build(*what)
+        with blaming_only_invalid(module.ptx, "Run this kernel with --backend cuda."):
+            stored, lasting = _build(*what)
         if lasting:
             cache.write(name, stored)
     facts, _, machine_code = stored.partition(b"\0")
@@ -59,6 +67,7 @@ def _build(
     """The cache entry, and whether to keep it: not if a tool failed, which may be mended."""
     from ulpcheck.backends.emulator.contraction import match_assembler
     from ulpcheck.backends.emulator.flatten import flatten
+    from ulpcheck.backends.emulator.float_pairs import pair_fusions
     from ulpcheck.backends.emulator.translate import translate
     from ulpcheck.toolchain.assembler import machine_code
     from ulpcheck.toolchain.ptx_reader import read
@@ -77,6 +86,7 @@ def _build(
         doubts = match_assembler(kernel, lambda: machine_code(text, places, target, fmad))
     except BackendError as error:
         doubts, lasting = [f"what the assembler makes of it could not be checked ({error})"], False
+    doubts += pair_fusions(kernel)
     if re.search(r"(^| )-(g|O [0-2]|Ofc)\b", options):
         doubts.append("the emulator models fully optimised code, and this build is not")
     if not arch.startswith("sm_90"):

@@ -12,6 +12,7 @@ from ulpcheck.backends.emulator.floats import (
 from ulpcheck.backends.emulator.integers import INTEGERS
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Operation
+from ulpcheck.backends.emulator.packed_integers import pack
 from ulpcheck.backends.emulator.registers import Held
 from ulpcheck.backends.emulator.rounding import (
     MODES,
@@ -30,6 +31,8 @@ _TF32 = Dtype("tf32", 19, 11, 127, "", "")
 
 
 def convert(op: Operation) -> None:
+    if op.take("pack"):
+        return pack(op)
     target = op.need(*_INTEGERS, *FLOATS, "tf32")
     source = op.need(*_INTEGERS, "f16", "bf16", "f32", "f64")
     if source in _INTEGERS and target in _INTEGERS:
@@ -86,6 +89,17 @@ def _narrow_nan(x: Value, dtype: Dtype) -> Value:
     return high >> 16 & dtype.sign_bit | dtype.infinity_bits | payload
 
 
+def _to_tf32(x: Value, mode: str, *, finite: bool) -> Value:
+    bits = narrow(x.double(), _TF32, mode) << 13
+    if mode == "rna":
+        bits = x.is_nan().select(x.bits() & ~0x1FFF, bits)
+    if not finite:
+        return bits
+    # The assembler builds .rna from integer instructions, which take a step off a NaN too.
+    beyond = (bits & F32.sign_bit - 1).test("uge" if mode == "rna" else "eq", F32.infinity_bits)
+    return beyond.select(bits - (1 << 13), bits)
+
+
 def _to_float(op: Operation, source: str, target: str) -> Value | Held:
     ftz = bool(op.take("ftz"))
     whole = op.take(*_WHOLE) if source == target else ""
@@ -103,8 +117,7 @@ def _to_float(op: Operation, source: str, target: str) -> Value | Held:
     if target == "f64":
         return (Held(x.bits(), any_nan=True).exact().real() if ftz else x).double()
     if target == "tf32":
-        bits = narrow(x.double(), _TF32, mode) << 13
-        return x.is_nan().select(x.bits() & ~0x1FFF, bits) if mode == "rna" else bits
+        return _to_tf32(x, mode, finite=bool(op.take("satfinite")))
     if target != "f32":
         parts = [narrow(x.double(), dtype_of(target), mode) for x in values]
         if op.take("satfinite"):

@@ -35,7 +35,7 @@ def _aligned_zeros(size: int) -> NDArray[np.uint8]:
 
 @functools.cache
 def _driver(host: Host) -> Callable[[int, int, int, int], None]:
-    address = native.link(build_driver(host))
+    address = native.link(build_driver(host), host)
     pointer, count = ctypes.c_void_p, ctypes.c_int64
     return ctypes.CFUNCTYPE(None, pointer, count, count, pointer)(address)
 
@@ -44,11 +44,11 @@ class EmulatedFunction:
     def __init__(self, module: Module, entry: str, arch: str, host: Host) -> None:
         self.entry = entry
         self._build = functools.partial(build, module, entry, arch, host)
-        self._lanes = host.lanes
+        self._host = host
         self._built = self._build(False)
         self.max_block = self._built.max_block
         self.warnings = tuple(self._built.warnings)
-        self._whole = native.link(self._built.machine_code)
+        self._whole = native.link(self._built.machine_code, host)
         self._variables = []
         for start, size, writable in self._built.variables:
             memory = _aligned_zeros(size)
@@ -59,7 +59,7 @@ class EmulatedFunction:
     @functools.cached_property
     def _ragged(self) -> int:
         """Slower code, for blocks that do not fill whole vectors."""
-        return native.link(self._build(True).machine_code)
+        return native.link(self._build(True).machine_code, self._host)
 
     def _check(self, launch: Launch) -> None:
         built = self._built
@@ -105,9 +105,9 @@ class EmulatedFunction:
             row = Field.REGIONS + region * layout.REGION_WORDS
             writable = array.flags.writeable and region != layout.PARAMETER_REGION
             record[row : row + 3] = array.ctypes.data, array.nbytes, array.nbytes * writable
-        frame = _aligned_zeros(built.local_bytes * self._lanes)
+        frame = _aligned_zeros(built.local_bytes * self._host.lanes)
         record[Field.REGIONS + layout.LOCAL_REGION * layout.REGION_WORDS] = frame.ctypes.data
-        record[Field.CODE] = self._ragged if launch.block % self._lanes else self._whole
+        record[Field.CODE] = self._ragged if launch.block % self._host.lanes else self._whole
         record[Field.GRID], record[Field.BLOCK] = launch.grid, launch.block
         return record, frame
 

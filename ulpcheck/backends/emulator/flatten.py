@@ -13,7 +13,7 @@ from ulpcheck.toolchain.ptx import Address, Group, Instruction, Name, Number, Op
 
 CARRY = "%carry"
 INDICES = ("%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", "%laneid")
-_CONSTANTS = {"WARP_SZ": 32} | {
+_CONSTANTS = {
     f"%{name}.{axis}": int(name[0] == "n")
     for name in ("tid", "ntid", "ctaid", "nctaid")
     for axis in "yz"
@@ -190,6 +190,8 @@ class _Flattener:
     ) -> Name | Number:
         if name in INDICES or name == "_":
             return Name(name)
+        if name in (ptx.ARRAY_ELEMENT, ptx.NEGATION):
+            raise unsupported(at, name)
         if name in _CONSTANTS:
             return Number(_CONSTANTS[name])
         if variable := routine.variables.get(name):

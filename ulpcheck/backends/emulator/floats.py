@@ -25,12 +25,20 @@ def flush(bits: Value, dtype: Dtype) -> Value:
     return (bits & dtype.infinity_bits).test("eq", 0).select(bits & dtype.sign_bit, bits)
 
 
-def read_floats(op: Operation, operand: Operand, kind: str, ftz: bool) -> list[Value]:
-    """An operand's value, or a pair's two. A 16-bit one is widened to a float."""
+def read_floats(
+    op: Operation, operand: Operand, kind: str, ftz: bool, *, exact_nan: bool = False
+) -> list[Value]:
+    """An operand's value, or a pair's two. A 16-bit one is widened to a float.
+
+    With `exact_nan`, a NaN has the bits that it has on the GPU.
+    """
     dtype, held = dtype_of(kind), op.held(operand, kind)
+    if kind == "f32x2":
+        return [(flush(part, F32) if ftz else part).real() for part in held.exact().split(32)]
     if dtype.bits > 16:
+        bits = held.exact() if exact_nan else held.value
         needed = ftz and dtype == F32 and not held.is_flushed
-        return [(flush(held.value, dtype) if needed else held.value).real()]
+        return [(flush(bits, dtype) if needed else bits).real()]
     bits = held.exact()
     parts = [bits] if bits.width == 16 else [bits & 0xFFFF, bits >> 16]
     return [widen(flush(part, dtype) if ftz else part, dtype) for part in parts]
@@ -67,19 +75,27 @@ def _quiet(x: Value) -> Value:
 def _apply(
     op: Operation,
     kind: str,
-    count: int,
+    sources: Sequence[str],
     function: Callable[..., Value],
     *,
     ftz: bool,
     mode: str = "rn",
+    exact_nan: bool = False,
 ) -> None:
-    """Write `function` of the operands. A float32 result must come flushed, if `ftz`. A 16-bit one
-    is rounded here."""
+    """Write `function` of the operands, whose types are `sources`, as a result of type `kind`.
+
+    A float32 result must come flushed, if `ftz`. A 16-bit one is rounded here.
+    """
     dtype = dtype_of(kind)
-    columns = [read_floats(op, item, kind, ftz) for item in op.operands(count + 1)[1:]]
+    columns = [
+        read_floats(op, item, source, ftz, exact_nan=exact_nan)
+        for item, source in zip(op.operands(len(sources) + 1)[1:], sources, strict=True)
+    ]
     results = [function(*row) for row in zip(*columns, strict=True)]
     if dtype.bits == 16:
         op.result(join([narrow_half(result.double(), dtype, mode, ftz) for result in results]))
+    elif kind == "f32x2":
+        op.result(op.code.join([Held(result.bits(), any_nan=True).exact() for result in results]))
     elif dtype == F32:
         op.result(Held(results[0].bits(), True, ftz))
     else:
@@ -123,7 +139,7 @@ def _scaled_product(op: Operation) -> None:
         result = to_single(a.double() * b.double() * scale.double(), "rn", ftz)
         return saturate(result) if clamp else result
 
-    _apply(op, op.need("f32"), 3, compute, ftz=ftz)
+    _apply(op, op.need("f32"), ["f32"] * 3, compute, ftz=ftz)
 
 
 def _arithmetic(op: Operation) -> None:
@@ -132,13 +148,17 @@ def _arithmetic(op: Operation) -> None:
     if "approx" in op.instruction.modifiers or FOLDED in op.instruction.modifiers:
         return _approximate(op)
     operation, count = _ARITHMETIC[op.opcode]
-    kind = op.need("f32", "f64") if operation in ("fdiv", "sqrt") else op.need(*FLOATS)
+    kind = op.need("f32", "f64") if operation in ("fdiv", "sqrt") else op.need(*FLOATS, "f32x2")
+    sources = [kind] * count
+    # In mixed precision, all operands but the last have 16 bits.
+    if kind == "f32" and op.opcode in ("add", "sub", "fma") and (mixed := op.take("f16", "bf16")):
+        sources[:-1] = [mixed] * (count - 1)
     half = kind in HALVES
     if half or op.opcode in ("add", "sub", "mul"):
         mode = op.take(*MODES[: 1 if half else 4]) or "rn"
     else:
         mode = op.need(*MODES)
-    ftz = kind != "f64" and bool(op.take("ftz"))
+    ftz = kind != "f64" and sources[0] == kind and bool(op.take("ftz"))
     clamp = op.take("sat", "relu") if half else op.take("sat") if kind == "f32" else ""
 
     def compute(*terms: Value) -> Value:
@@ -154,7 +174,7 @@ def _arithmetic(op: Operation) -> None:
             result = (_flushed if ftz else rounded)(operation, mode, *terms)
         return saturate(result) if clamp == "sat" else rectify(result) if clamp else result
 
-    _apply(op, kind, count, compute, ftz=ftz)
+    _apply(op, kind, sources, compute, ftz=ftz)
 
 
 def _approximate(op: Operation) -> None:
@@ -163,11 +183,11 @@ def _approximate(op: Operation) -> None:
     dtype = dtype_of(kind)
     if folded:
         accurate = approximate.ACCURATE[op.opcode]
-        _apply(op, kind, 1, lambda x: to_single(accurate(x.double()), "rn", ftz), ftz=ftz)
+        _apply(op, kind, [kind], lambda x: to_single(accurate(x.double()), "rn", ftz), ftz=ftz)
     elif dtype == F64 and (name, ftz) in approximate.DOUBLE:
         op.result(approximate.DOUBLE[name, ftz](op.sources(kind)[0].real()))
     elif dtype == F32 and name in approximate.SINGLE:
-        _apply(op, kind, 1, lambda x: approximate.SINGLE[name](x, ftz), ftz=ftz)
+        _apply(op, kind, [kind], lambda x: approximate.SINGLE[name](x, ftz), ftz=ftz)
     elif dtype.bits == 16 and name in ("ex2.approx", "tanh.approx"):
 
         def truncated(x: Value) -> Value:
@@ -176,7 +196,7 @@ def _approximate(op: Operation) -> None:
                 result.test("oge", 65536.0).select(float("inf"), result) if dtype == F16 else result
             )
 
-        _apply(op, kind, 1, truncated, ftz=ftz, mode="rz")
+        _apply(op, kind, [kind], truncated, ftz=ftz, mode="rz")
     else:
         raise unsupported(op.instruction, "this form of the instruction")
 
@@ -188,7 +208,8 @@ def _sign(op: Operation) -> None:
         matters = x.width == 64 and op.readers() != {"setp"}
         return x.is_nan().select(x, result) if matters else result
 
-    _apply(op, op.need(*FLOATS), 1, compute, ftz=bool(op.take("ftz")))
+    kind = op.need(*FLOATS)
+    _apply(op, kind, [kind], compute, ftz=bool(op.take("ftz")))
 
 
 def _copysign(op: Operation) -> None:
@@ -201,8 +222,11 @@ def _copysign(op: Operation) -> None:
 def _extreme(op: Operation) -> None:
     kind, ftz, keep_nan = op.need(*FLOATS), bool(op.take("ftz")), op.take("NaN")
     least = op.opcode == "min"
+    count = 3 if kind == "f32" and len(op.instruction.operands) == 4 else 2
+    xor_signs = kind != "f64" and count == 2 and bool(op.take("xorsign") and op.need("abs"))
+    of_sizes = xor_signs or (count == 3 and bool(op.take("abs")))
 
-    def compute(a: Value, b: Value) -> Value:
+    def of_two(a: Value, b: Value) -> Value:
         if not keep_nan and (b.magnitude or 0) > 0:
             return a.test("olt" if least else "ogt", b).select(a, b)
         # Equal values differ at most in the sign of zero, and -0 is the lesser.
@@ -211,7 +235,14 @@ def _extreme(op: Operation) -> None:
         result = a.test("oeq", b).select(tie, first.select(a, b))
         return result.is_nan().select(_quiet(b), result) if kind == "f64" else result
 
-    _apply(op, kind, 2, compute, ftz=ftz)
+    def compute(*terms: Value) -> Value:
+        result = reduce(of_two, [abs(term) for term in terms] if of_sizes else terms)
+        if not xor_signs:
+            return result
+        return (result.bits() | (terms[0].bits() ^ terms[1].bits()) & F32.sign_bit).real()
+
+    # The sign of a NaN counts, even where the other operand gives the size.
+    _apply(op, kind, [kind] * count, compute, ftz=ftz, exact_nan=xor_signs)
 
 
 def _classify(op: Operation) -> None:

@@ -7,10 +7,20 @@ from ulpcheck.backends.emulator import layout
 from ulpcheck.backends.emulator.flatten import CARRY
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Handler, Operation, choose
-from ulpcheck.toolchain.ptx import TYPE_BITS, Name
+from ulpcheck.backends.emulator.refusals import malformed
+from ulpcheck.toolchain.ptx import TYPE_BITS, Group, Name, Operand
 
 INTEGERS = ("s16", "s32", "s64", "u16", "u32", "u64")
 UNTYPED = ("b16", "b32", "b64")
+# For each mode of `prmt`, the plain selectors that the low two bits of its operand stand for.
+_PERMUTATIONS = {
+    "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
+    "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
+    "rc8": (0x0000, 0x1111, 0x2222, 0x3333),
+    "ecl": (0x3210, 0x3211, 0x3222, 0x3333),
+    "ecr": (0x0000, 0x1110, 0x2210, 0x3210),
+    "rc16": (0x1010, 0x3232, 0x1010, 0x3232),
+}
 
 
 def _sum(op: Operation, a: Value, b: Value, *, subtract: bool = False) -> None:
@@ -60,7 +70,9 @@ def _multiply(op: Operation) -> None:
         product = a.resize(2 * width, signed) * b.resize(2 * width, signed)
     else:
         product = a * b if part == "lo" else _high_product(a, b, signed)
-    if rest:
+    if rest and (kind, part) == ("s32", "hi") and op.take("sat"):
+        op.result(op.code.intrinsic("sadd.sat", product, rest[0]))
+    elif rest:
         _sum(op, product, rest[0])
     else:
         op.result(product)
@@ -114,7 +126,8 @@ def _not(op: Operation) -> None:
 
 
 def _lookup_logic(op: Operation) -> None:
-    a, b, c, table = op.sources(*[op.need("b32")] * 4)
+    kinds, combine = [op.need("b32")] * 4, op.take("and", "or")
+    a, b, c, table, *condition = op.sources(*kinds, "pred") if combine else op.sources(*kinds)
     terms = (
         (a if row & 4 else ~a)
         & (b if row & 2 else ~b)
@@ -122,7 +135,18 @@ def _lookup_logic(op: Operation) -> None:
         & -(table >> row & 1)
         for row in range(8)
     )
-    op.result(reduce(or_, terms))
+    result = reduce(or_, terms)
+    if not combine:
+        return op.result(result)
+    word, predicate = _items(op, op.instruction.operands[0], 2)
+    op.write(word, result)
+    op.write(predicate, op.code.binary(combine, result.test("ne", 0), condition[0]))
+
+
+def _items(op: Operation, operand: Operand, count: int) -> tuple[Operand, ...]:
+    if not isinstance(operand, Group) or len(operand.items) != count:
+        raise malformed(op.instruction, f"needs {count} registers in one operand")
+    return operand.items
 
 
 def _shifted(how: str, a: Value, count: Value) -> Value:
@@ -195,6 +219,10 @@ def _insert_field(op: Operation) -> None:
 
 def _permute(op: Operation) -> None:
     a, b, selector = op.sources(*[op.need("b32")] * 3)
+    if mode := op.take(*_PERMUTATIONS):
+        which, selector = selector & 3, op.code.constant(0, "i32")
+        for index, plain in enumerate(_PERMUTATIONS[mode]):
+            selector = which.test("eq", index).select(plain, selector)
     parts = []
     for index in range(4):
         pick = selector >> 4 * index
@@ -205,7 +233,14 @@ def _permute(op: Operation) -> None:
 
 def _move(op: Operation) -> None:
     kind = op.need(*TYPE_BITS)
-    op.result(op.held(op.operands(2)[1], kind), kind)
+    target, source = op.operands(2)
+    if vector := op.take("v2", "v4"):
+        count = int(vector[1])
+        values = [op.held(item, kind) for item in _items(op, source, count)]
+        for item, value in zip(_items(op, target, count), values, strict=True):
+            op.write(item, value, kind)
+    else:
+        op.result(op.held(source, kind), kind)
 
 
 def _select(op: Operation) -> None:

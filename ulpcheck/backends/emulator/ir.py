@@ -22,6 +22,7 @@ class Host:
     cpu: str
     features: str
     fenced: bool = False  # keep LLVM from merging a select with what computes its operands
+    mcjit: bool = False  # load the code with LLVM's older JIT, since Windows has no JITLink
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")

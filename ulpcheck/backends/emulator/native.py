@@ -2,9 +2,12 @@
 
 import functools
 import itertools
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ulpcheck.backends.emulator.ir import Host
@@ -14,7 +17,7 @@ from ulpcheck.errors import BackendError
 _LOCK = threading.RLock()
 _NUMBERS = itertools.count()
 # LLVM unloads a library once nothing refers to it, even if a thread is running it. So all are kept.
-_LIBRARIES: dict[bytes, Any] = {}
+_LIBRARIES: dict[bytes, tuple[int, Any]] = {}
 
 
 @functools.cache
@@ -28,20 +31,35 @@ def _llvm() -> Any:
     return llvm
 
 
-@functools.cache
 def this_host() -> Host:
+    """This processor, or with ULPCHECK_NO_AVX512=1 one like it that has only AVX2."""
+    host = _real_host()
+    if host.avx512 and os.environ.get("ULPCHECK_NO_AVX512", "") not in ("", "0"):
+        return replace(host, cpu="haswell", features="+avx,+avx2,+f16c,+fma")
+    return host
+
+
+@functools.cache
+def _real_host() -> Host:
     with _LOCK:
         llvm = _llvm()
+        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
         features = llvm.get_host_cpu_features().flatten()
-        return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+        return Host(triple, cpu, features, mcjit=sys.platform == "win32")
+
+
+def _new_machine(host: Host) -> Any:
+    # MCJIT may put code and its constants far apart, which the small code model does not allow.
+    reloc, model = ("default", "jitdefault") if host.mcjit else ("pic", "small")
+    target = _llvm().Target.from_triple(host.triple)
+    return target.create_target_machine(
+        host.cpu, host.features, opt=2, reloc=reloc, codemodel=model, jit=True
+    )
 
 
 @functools.cache
 def _machine(host: Host) -> Any:
-    target = _llvm().Target.from_triple(host.triple)
-    return target.create_target_machine(
-        host.cpu, host.features, opt=2, reloc="pic", codemodel="small", jit=True
-    )
+    return _new_machine(host)
 
 
 @contextmanager
@@ -78,14 +96,30 @@ def _linker() -> Any:
     return _llvm().create_lljit_compiler(use_jit_link=True, suppress_errors=True)
 
 
-def link(machine_code: bytes) -> int:
+def _load_with_jitlink(machine_code: bytes) -> tuple[int, Any]:
+    builder = _llvm().JITLibraryBuilder().add_object_img(machine_code).add_current_process()
+    library = builder.export_symbol("main").link(_linker(), f"kernel{next(_NUMBERS)}")
+    return int(library["main"]), library
+
+
+def _load_with_mcjit(machine_code: bytes, host: Host) -> tuple[int, Any]:
+    llvm = _llvm()
+    # Every object defines `main`, so each has an engine of its own, which owns its machine.
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _new_machine(host))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(machine_code))
+    engine.finalize_object()
+    return int(engine.get_function_address("main")), engine
+
+
+def link(machine_code: bytes, host: Host) -> int:
     """The address of the object's `main`, which is good until the process ends."""
     with _LOCK:
         if machine_code not in _LIBRARIES:
-            builder = _llvm().JITLibraryBuilder().add_object_img(machine_code).add_current_process()
             try:
-                library = builder.export_symbol("main").link(_linker(), f"kernel{next(_NUMBERS)}")
+                if host.mcjit:
+                    _LIBRARIES[machine_code] = _load_with_mcjit(machine_code, host)
+                else:
+                    _LIBRARIES[machine_code] = _load_with_jitlink(machine_code)
             except RuntimeError as error:
                 raise BackendError(f"The emulator cannot load its machine code: {error}") from error
-            _LIBRARIES[machine_code] = library
-        return int(_LIBRARIES[machine_code]["main"])
+        return _LIBRARIES[machine_code][0]

@@ -1,6 +1,14 @@
 """Translates a kernel into an LLVM function that runs its threads, a vector at a time."""
 
-from ulpcheck.backends.emulator import accesses, comparisons, floats, flow, integers, layout
+from ulpcheck.backends.emulator import (
+    accesses,
+    comparisons,
+    floats,
+    flow,
+    integers,
+    layout,
+    packed_integers,
+)
 from ulpcheck.backends.emulator.atomics import atomic
 from ulpcheck.backends.emulator.conversions import convert
 from ulpcheck.backends.emulator.flatten import Kernel
@@ -16,7 +24,7 @@ from ulpcheck.backends.emulator.shapes import find_shapes
 from ulpcheck.toolchain.ptx import Instruction
 
 _METADATA = '!0 = !{!"branch_weights", i32 1, i32 2000}\n!1 = !{}'
-_ANY_TYPE = comparisons.HANDLERS | {"cvt": convert}
+_ANY_TYPE = comparisons.HANDLERS | packed_integers.HANDLERS | {"cvt": convert}
 # Steps are a measure of time, so what takes long for a vector counts as many.
 _STEPS = dict.fromkeys(("atom", "red", "div", "rem"), 64) | dict.fromkeys(("ld", "st"), 16)
 
@@ -123,7 +131,8 @@ class _Translator:
 
     def _instruction(self, instruction: Instruction, mask: Value, lines: dict[str, Line]) -> None:
         op, opcode = Operation(instruction, self.code, self.registers), instruction.opcode
-        on_floats = any(word in floats.FLOATS for word in instruction.modifiers)
+        on_floats = any(word in (*floats.FLOATS, "f32x2") for word in instruction.modifiers)
+        on_pairs = any(word in packed_integers.PAIRS for word in instruction.modifiers)
         if opcode in accesses.NO_EFFECT:
             return
         line = line_of_result(op, lines)
@@ -137,6 +146,8 @@ class _Translator:
             atomic(op, self.memory, mask)
         elif on_floats and opcode in floats.HANDLERS:
             floats.HANDLERS[opcode](op)
+        elif on_pairs and opcode in packed_integers.PAIR_HANDLERS:
+            packed_integers.PAIR_HANDLERS[opcode](op)
         elif handler := _ANY_TYPE.get(opcode) or integers.HANDLERS.get(opcode):
             handler(op)
         else:
