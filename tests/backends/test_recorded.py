@@ -1,5 +1,7 @@
 """`ulpcheck inputs` and `ulpcheck judge`, from end to end."""
 
+import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,6 +27,13 @@ def recorded(command):
     np.save("x.npy", X)
     np.save("y.npy", Y)
     return command
+
+
+def test_the_manual_gives_the_number_of_inputs_that_its_example_writes(command):
+    manual = (EXAMPLE.parents[1] / "docs" / "recorded-outputs.md").read_text(encoding="utf-8")
+    words = shlex.split(re.search(r"^ulpcheck (inputs .*)", manual, re.MULTILINE)[1])
+    assert command(*words).exit_code == 0
+    assert f"writes {len(np.fromfile('x.bin', '<f4')):,} inputs" in manual
 
 
 READERS = {
