@@ -1,5 +1,6 @@
 """An audit from end to end: compile, sweep, search, confirm."""
 
+import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -11,6 +12,7 @@ from ulpcheck.auditor.rerun import UNSTEADY, changed_results
 from ulpcheck.auditor.rules import broken_rules
 from ulpcheck.auditor.sample import fixed_sample
 from ulpcheck.auditor.search import search
+from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep import Sweeper
 from ulpcheck.auditor.tallying import Screened, join, settle
 from ulpcheck.auditor.verdict import EXHAUSTIVE, conclude
@@ -115,6 +117,7 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
     # First, since a file that cannot be read should not wait for a long sweep.
     added = _sweep_all(sweeper, _added_inputs(kernel, extra))
     sampled = _sweep_all(sweeper, parts)
+    singled = [] if plan == EXHAUSTIVE else try_singled_out(sweeper, sampled)
     results = []
     for mode, swept in enumerate(sampled):
         build, runner = kernel.builds[mode], runners[mode]
@@ -123,6 +126,9 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
         if effort and (worst := search(sweeper, mode, swept, effort)).count:
             found.append(settle(kernel, build, sweeper.sweep(worst, [mode])[0]))
         found += added[mode : mode + 1]
+        singled_out = singled[mode] if singled else None
+        if singled_out:
+            found.append(singled_out.everything)
         changed = changed_results(kernel, build, runner, merge([swept, *found]), parts[0])
         found += filter(None, [changed])
         with work.host:
@@ -136,7 +142,7 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
                 warnings=(*runner.warnings, *[UNSTEADY] * bool(changed)),
                 broken_rules=broken_rules(build, runner.module),
             )
-        results.append(result)
+        results.append(dataclasses.replace(result, singled_out=singled_out))
     return results
 
 
