@@ -1,9 +1,11 @@
+import re
 from dataclasses import replace
 
 import pytest
 
 from tests.toolchain.driving import QUICK, compiled, declare, document
 from ulpcheck.auditor.rules import broken_rules
+from ulpcheck.toolchain.assembler import _disassemble
 from ulpcheck.toolchain.build import compile_kernel
 
 
@@ -58,6 +60,69 @@ def test_forbidding_fma_sees_what_the_assembler_would_fuse():
     assert "fma" not in compiled(expr="x * y - z").ptx
     assert "assembler may fuse" in broken({"forbid": "fma"}, expr="x * y - z")[0]
     assert not broken({"forbid": "fma"}, expr="__fmul_rn(x, y) - z")
+
+
+def cubin_has_fma(**keys):
+    """HFMA2 with a factor of -RZ only loads a constant."""
+    return bool(
+        re.search(r"\b[FD]FMA2?\b|HFMA2\S* \w+, (?!-RZ)", _disassemble(compiled(**keys).cubin))
+    )
+
+
+@pytest.mark.parametrize(
+    ("expr", "dtype", "fused"),
+    [
+        ("__fdividef(x, y) + z", "f32", True),
+        ("y - __fdividef(x, 3.0f)", "f32", True),
+        ("x * y - z", "f64", True),
+        ("x * y - z", "f16", True),
+        ("__fadd_rn(__fdividef(x, y), z)", "f32", False),
+        ("fmaxf(x * y, 0.0f) + z", "f32", False),
+        ("(x + y) * z", "f32", False),
+    ],
+)
+def test_forbidding_fma_agrees_with_the_cubin(expr, dtype, fused):
+    assert cubin_has_fma(expr=expr, dtype=dtype) == fused
+    assert bool(broken({"forbid": "fma"}, expr=expr, dtype=dtype)) == fused
+
+
+@pytest.mark.parametrize(("add", "fused"), [("q + s[0]", True), ("__fadd_rn(q, s[0])", False)])
+def test_forbidding_fma_is_checked_in_code_that_the_emulator_refuses(add, fused):
+    code = """
+        __device__ __noinline__ int steps(int n) { return n < 2 ? n : steps(n / 2) ^ steps(n - 3); }
+        __global__ void k(const float* x, float* out) {
+            __shared__ float s[64];
+            s[threadIdx.x] = __shfl_xor_sync(~0u, x[steps(clock())], 1);
+            __syncthreads();
+            float q = __fdividef(s[1], s[2]);
+            *out = ADD;
+        }
+    """.replace("ADD", add)
+    assert cubin_has_fma(entry="k", code=code) == fused
+    sentences = broken({"forbid": "fma"}, entry="k", code=code)
+    assert ["may fuse" in sentence for sentence in sentences] == ([True] if fused else [])
+
+
+@pytest.mark.parametrize("flags", [(), ("--fmad=false",)])
+def test_forbidding_fma_sees_pairs_that_are_fused_though_rounded(flags):
+    code = """__device__ float f(float x, float y) {
+        float2 sum = __fadd2_rn(__fmul2_rn({x, y}, {y, y}), {y, x});
+        return sum.x / sum.y;
+    }"""
+    kernel = declare(expr="f(x, y)", code=code, forbid="fma")
+    build = replace(kernel.builds[0], mode=replace(kernel.builds[0].mode, flags=flags))
+    module = compile_kernel(kernel, build, "sm_100")
+    assert "FFMA2" in _disassemble(module.cubin)
+    assert "may fuse" in broken_rules(build, module)[0]
+
+
+def test_forbidding_fma_sees_it_spelt_as_mad():
+    code = """__device__ float f(float x) {
+        asm("mad.rn.f32 %0, %0, %0, %0;" : "+f"(x));
+        return x;
+    }"""
+    assert cubin_has_fma(expr="f(x)", code=code)
+    assert broken({"forbid": "fma.f32"}, expr="f(x)", code=code)
 
 
 def test_forbidding_fma_is_met_by_a_flag_that_stops_the_assembler_fusing():

@@ -40,7 +40,7 @@ def compile_fused(kernel: Kernel, arch: str, reference: str, work: Work) -> nvrt
         # Its own Work, since a failure here must not end the audit.
         return link(Work(work.threads).map(compile_part, range(len(kernel.builds) + 1)), arch)
     except UlpcheckError:
-        # Two modes of one header may define the same symbols.
+        # Such as a kernel that is no expression, or that only nvcc compiles.
         return None
 
 
@@ -48,7 +48,7 @@ def same_bits(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -
     """Whether linking left the kernels' bits alone. The assembler might fuse other products."""
     x = np.arange(1 << 18, dtype=np.uint32) * np.uint32(0x9E3779B1)  # Spread over all of float32.
     function, args = (
-        device.load(module, "outputs"),
+        device.load(module, "ulpcheck_outputs"),
         (device.upload(x), device.zeros(len(x), x.dtype)),
     )
     for mode, runner in enumerate(runners):

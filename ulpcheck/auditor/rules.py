@@ -3,16 +3,16 @@
 A rule such as `div.approx` matches an instruction with that opcode and at least those modifiers.
 """
 
-import dataclasses
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from ulpcheck.errors import UsageError, suggest
+from ulpcheck.backends.emulator.fusion import fusions
+from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.model.kernel import Build
-from ulpcheck.toolchain.assembler_options import NO_FMAD, options
-from ulpcheck.toolchain.instructions import fusible_sums
+from ulpcheck.toolchain.instructions import float_type
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.ptx import TYPE_BITS, Instruction, callee
+from ulpcheck.toolchain.ptx import TYPE_BITS, Instruction, Program, callee
 from ulpcheck.toolchain.ptx_reader import read
 
 # A misspelt `forbid` would match nothing, and so pass for ever.
@@ -57,16 +57,22 @@ def _misspelling(rule: str, instructions: Sequence[Instruction]) -> str:
     return ""
 
 
+def _may_become_fma(rule: str, module: Module, program: Program) -> bool:
+    """Whether the machine code may hold an FMA that the rule forbids and the PTX does not spell."""
+    if _parts(rule)[0] != "fma":
+        return False
+    written = (item for routine in program.reachable(module.entry) for item in routine.instructions)
+    mads = [item for item in written if item.opcode == "mad" and float_type(item)]
+    sums = (replace(item, modifiers=("rn", *item.modifiers)) for item in fusions(module, program))
+    return any(_matches(rule, replace(item, opcode="fma")) for item in (*mads, *sums))
+
+
 def _broken(build: Build, module: Module) -> Iterator[str]:
     program = read(module.ptx)
     routines = program.reachable(module.entry)
     instructions = [item for routine in routines for item in routine.instructions]
     calls = {callee(item) for item in instructions if item.opcode == "call"}
     unseen = calls - {*program.functions, *_DRIVER_FUNCTIONS}
-    sums = () if NO_FMAD in options(module) else fusible_sums(routines)
-    fusions = [
-        dataclasses.replace(item, opcode="fma", modifiers=("rn", *item.modifiers)) for item in sums
-    ]
     for key, rules in (("require", build.require), ("forbid", build.forbid)):
         for rule in rules:
             found = sorted({item.name for item in instructions if _matches(rule, item)})
@@ -79,7 +85,7 @@ def _broken(build: Build, module: Module) -> Iterator[str]:
                     yield f"It requires {rule}, and the code has {', '.join(near) or 'none'}."
             elif found:
                 yield f"It forbids {rule}, and the code has {', '.join(found)}."
-            elif _parts(rule)[0] == "fma" and any(_matches(rule, item) for item in fusions):
+            elif _may_become_fma(rule, module, program):
                 yield f"It forbids {rule}, and the assembler may fuse a mul and an add into one."
             elif unseen:
                 yield f'forbid "{rule}" cannot be checked: the kernel calls code out of sight.'
@@ -93,5 +99,5 @@ def broken_rules(build: Build, module: Module | None) -> tuple[str, ...]:
         return ("require and forbid cannot be checked: this kernel has no PTX.",)
     try:
         return tuple(_broken(build, module))
-    except UsageError as error:
+    except (UsageError, BackendError) as error:
         return (f"require and forbid cannot be checked: {error}",)

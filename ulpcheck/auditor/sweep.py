@@ -58,7 +58,7 @@ class Sweeper:
         device = self.stages.device
         module = compile_fused(self.kernel, device.arch, self.stages.reference, self.work)
         return (
-            device.load(module, "sweep")
+            device.load(module, "ulpcheck_sweep")
             if module and same_bits(device, module, self.runners)
             else None
         )

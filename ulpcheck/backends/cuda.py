@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 from ulpcheck.backends.device import DeviceArray, Launch
 from ulpcheck.errors import BackendError
 from ulpcheck.floats.dtypes import Array
+from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.nvrtc import Module
 
 _OR_EMULATE = "or use --backend emulator."
@@ -67,6 +68,7 @@ class Gpu:
         with self._lock:
             if self._module is None:
                 try:
+                    libraries.match_driver()  # CuPy loads NVRTC too, and the first choice holds.
                     with warnings.catch_warnings(action="ignore"):
                         import cupy
                 except Exception as error:  # A CuPy for another CUDA fails in many ways.

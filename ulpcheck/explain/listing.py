@@ -6,9 +6,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ulpcheck.backends.emulator.fusion import fusions
 from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
 from ulpcheck.explain.trials import needs_bare_divide, variant, with_bare_divide
@@ -16,8 +17,8 @@ from ulpcheck.model.kernel import Build, Kernel, Source
 from ulpcheck.toolchain.assembler_options import as_assembled
 from ulpcheck.toolchain.build import compile_kernel
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
-from ulpcheck.toolchain.instructions import float_type, fusible_sums
-from ulpcheck.toolchain.nvrtc import MAIN_FILE
+from ulpcheck.toolchain.instructions import float_type
+from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
 from ulpcheck.toolchain.ptx import Instruction, Location
 from ulpcheck.toolchain.ptx_reader import file_names, read
 
@@ -82,17 +83,22 @@ def _place(location: Location | None, source: Source, folder: str) -> Place:
     return Place(file, location.line, line.strip())
 
 
-def _uses(ptx: str, entry: str, source: Source) -> list[Use]:
-    routines = read(ptx).reachable(entry)
-    fusible = {instruction.offset for instruction in fusible_sums(routines)}
-    folder = _compiled_in(ptx)
+def _precision(instruction: Instruction) -> str:
+    return "" if instruction.opcode in _EXACT else float_type(instruction).removesuffix("x2")
+
+
+def _uses(module: Module, source: Source) -> list[Use]:
+    program = read(module.ptx)
+    routines = program.reachable(module.entry)
+    fusible = {instruction.offset for instruction in fusions(module, program)}
+    folder = _compiled_in(module.ptx)
     place = functools.cache(lambda location: _place(location, source, folder))
 
     def name(instruction: Instruction) -> str:
         return instruction.name + " (may fuse)" * (instruction.offset in fusible)
 
     counts = Counter(
-        (name(item), place(item.location), float_type(item) * (item.opcode not in _EXACT))
+        (name(item), place(item.location), _precision(item))
         for routine in routines
         for item in routine.instructions
         if float_type(item) and item.opcode not in _MOVES
@@ -103,7 +109,7 @@ def _uses(ptx: str, entry: str, source: Source) -> list[Use]:
 def listing(kernel: Kernel, build: Build, arch: str, bare_divide: bool = False) -> list[Use]:
     module = compile_kernel(kernel, build, arch, lines=True)
     ptx = as_assembled(module.ptx, compile_kernel(kernel, build, arch))
-    return _uses(with_bare_divide(ptx) if bare_divide else ptx, module.entry, build.source)
+    return _uses(replace(module, ptx=with_bare_divide(ptx) if bare_divide else ptx), build.source)
 
 
 def _beyond(uses: Sequence[Use], others: Sequence[Use]) -> list[Use]:

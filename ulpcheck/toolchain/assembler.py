@@ -1,17 +1,18 @@
 """Shows what NVIDIA's assembler makes of each PTX instruction. It needs no GPU."""
 
-import importlib.util
+import os
 import re
 import shutil
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.errors import BackendError
+from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.link import to_cubin
+from ulpcheck.toolchain.ptx import Program
 
 _SECONDS = 120
 _ROW = re.compile(
@@ -39,10 +40,26 @@ class MachineInstruction:
         return self.opcode == "PRMT" or (self.opcode in ("HADD2", "HMUL2", "HFMA2") and whole)
 
 
+def assembled_for(program: Program, arch: str) -> str:
+    """`arch` if a GPU of that kind can run the PTX, and otherwise the PTX's own target."""
+    own, wanted = (re.search(r"_(\d+)([af]?)", name) for name in (program.target, arch))
+    if not own or not wanted:
+        return arch
+    generation, variant = int(own[1]), own[2]
+    same_family = variant == "f" and generation // 10 == int(wanted[1]) // 10
+    # PTX runs on later GPUs too. That for sm_90a runs on no other, and for sm_100f on its family.
+    if generation > int(wanted[1]) or (variant and not same_family):
+        return f"sm_{generation}{variant}"
+    return f"sm_{wanted[1]}{wanted[2] or variant}"
+
+
 def machine_code(
-    text: str, places: Iterable[int], arch: str, fmad: bool
+    text: str, program: Program, arch: str, fmad: bool
 ) -> dict[int, list[MachineInstruction]]:
-    """The machine instructions for each of `places`. Raises BackendError if the tools fail."""
+    """The machine instructions for each offset in `text`. Raises BackendError if the tools fail."""
+    routines = (*program.entries.values(), *program.functions.values())
+    places = [item.offset for routine in routines for item in routine.instructions]
+    arch = assembled_for(program, arch)
     # The assembler reports lines, so every instruction gets a line of its own.
     pieces, place_of, line, start = [], {}, 1, 0
     for place in sorted(set(places)):
@@ -75,10 +92,8 @@ def _assemble(text: str, arch: str, fmad: bool) -> bytes:
 
 
 def _disassemble(cubin: bytes) -> str:
-    spec = importlib.util.find_spec("nvidia")
-    roots = (spec.submodule_search_locations or []) if spec else []
-    wheels = (shutil.which("nvdisasm", path=Path(root) / "cu13" / "bin") for root in roots)
-    program = next(filter(None, wheels), None) or shutil.which("nvdisasm")
+    name = "nvdisasm.exe" if os.name == "nt" else "nvdisasm"
+    program = shutil.which(str(libraries.in_wheels(f"cu13/bin/{name}") or name))
     if not program:
         raise BackendError("nvdisasm is missing; run: pip install nvidia-cuda-nvdisasm")
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 from ulpcheck.errors import UsageError
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.toolchain.compiler import LINE_INFO, compile_build
+from ulpcheck.toolchain.link import exporting_only
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
 from ulpcheck.toolchain.prebuilt import read_ptx_file
 
@@ -118,4 +119,5 @@ def compile_function(kernel: Kernel, build: Build, arch: str, name: str) -> Modu
     # The compiler must be the one whose bits every other path sees.
     build = dataclasses.replace(build, source=dataclasses.replace(source, compiler="nvrtc"))
     flags = ["--relocatable-device-code=true"]
-    return _compile(kernel, build, _expression(kernel, build) + tail, arch, flags)
+    module = _compile(kernel, build, _expression(kernel, build) + tail, arch, flags)
+    return exporting_only(module, name)

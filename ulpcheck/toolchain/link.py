@@ -1,11 +1,33 @@
-"""Joins finished machine code. Nothing is recompiled, so each part keeps its own flags."""
+"""Joins finished machine code. Each part is assembled alone, and so keeps its own flags."""
 
+import dataclasses
 import hashlib
+import re
 from collections.abc import Sequence
 
 from ulpcheck.errors import BackendError
-from ulpcheck.toolchain import cache
+from ulpcheck.toolchain import assembler_flags, cache, libraries
 from ulpcheck.toolchain.nvrtc import Module, toolkit
+
+_EXPORTED = re.compile(r"^\.(?:visible|weak|common)\s+(?=([^;{]*))", re.MULTILINE)
+
+
+def exporting_only(module: Module, name: str) -> Module:
+    """A relocatable module, with every function and variable but `name` made private to it.
+
+    Two builds of one header define the same names. The linker would refuse them, or for an inline
+    function keep one build's code for both.
+    """
+    ptx = _EXPORTED.sub(lambda found: found[0] if f" {name}(" in found[1] else "", module.ptx)
+    if ptx == module.ptx:
+        return module
+    words = assembler_flags.command_line(module.assembler_options)
+    options = [f"-arch={module.arch}", "-r", "-no-cache", *(f"-Xptxas={word}" for word in words)]
+    cubin = cache.cached(
+        cache.key("private", ptx, options, toolkit()),
+        lambda: to_cubin("PTX", [ptx.encode() + b"\0"], options, "failed"),
+    )
+    return dataclasses.replace(module, ptx=ptx, cubin=cubin)
 
 
 def link(modules: Sequence[Module], arch: str) -> Module:
@@ -21,6 +43,7 @@ def to_cubin(kind: str, inputs: Sequence[bytes], options: list[str], failure: st
     try:
         from cuda.bindings import nvjitlink
 
+        libraries.match_driver()
         input_type = getattr(nvjitlink.InputType, kind)
         handle = nvjitlink.create(len(options), options)
         try:

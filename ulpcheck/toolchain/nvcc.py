@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -10,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ulpcheck.errors import BackendError
-from ulpcheck.toolchain import cache
+from ulpcheck.toolchain import assembler_flags, cache
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module, names_a_file_of_flags
 
 _SECONDS = 600
@@ -18,6 +19,7 @@ _SECONDS = 600
 _PRIVATE_NAME = re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}(?=_\d+_ulpcheck_cu)")
 _NOT_A_BYTE = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 _SEARCH_PATH = re.compile(r"#\$ \w*PATH=")
+_ASSEMBLY_STEP = re.compile(r"^#\$ (?:[^\s=]*[/\\])?ptxas\S* (.*)", re.MULTILINE)
 _FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
@@ -65,6 +67,16 @@ def _folder_flags(folders: Sequence[Path], base: Path, scratch: Path) -> list[st
     return ["-Xcompiler=@folders"]
 
 
+def _assembler_options(steps: str) -> str:
+    """What nvcc tells the assembler, from the steps that a dry run lists."""
+    step = _ASSEMBLY_STEP.search(steps)
+    if not step:
+        raise BackendError("nvcc would not run ptxas. Remove any flag that chooses its output.")
+    # A debug build's code hash holds the names of the files that are really assembled.
+    names = {f"{Path(MAIN_FILE).stem}.{kind}": f"kernel.{kind}" for kind in ("ptx", "cubin")}
+    return assembler_flags.from_ptxas(names.get(word, word) for word in shlex.split(step[1]))
+
+
 def compile_source(
     source: str, flags: Sequence[str], arch: str, folders: Sequence[Path], base: Path
 ) -> Module:
@@ -97,4 +109,5 @@ def compile_source(
         key = cache.key(expanded, flagged, _version(program))
         module = make() if names_a_file_of_flags(flagged) else cache.cached(key, make)
     ptx, _, cubin = module.partition(b"\0")
-    return Module(ptx.decode(), cubin, nvcc=_version(program))
+    passed = _assembler_options(steps)
+    return Module(ptx.decode(), cubin, nvcc=_version(program), arch=arch, assembler_options=passed)

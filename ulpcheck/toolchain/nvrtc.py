@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib.metadata
-import importlib.util
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.errors import BackendError, UsageError
-from ulpcheck.toolchain import cache
+from ulpcheck.toolchain import assembler_flags, cache, libraries
 
 MAIN_FILE = "ulpcheck.cu"
 
@@ -25,6 +24,8 @@ class Module:
     entry: str = ""  # The one to launch, in a kernel's module.
     nvcc: str = ""  # Its release, if nvcc compiled this.
     parameter_codes: tuple[int, ...] = ()  # The entry's C++ types, as signature.cuh spells them.
+    arch: str = ""  # What it is to run on, which PTX alone does not say.
+    assembler_options: str = ""  # Those that made the cubin, as assembler_flags writes them.
 
 
 class CompileError(UsageError):
@@ -36,6 +37,7 @@ def _library() -> Any:
     try:
         from cuda.bindings import nvrtc
 
+        libraries.match_driver()
         nvrtc.nvrtcVersion()
     except Exception as error:  # The loader's exception types vary with its version.
         raise BackendError(
@@ -71,12 +73,12 @@ def toolkit() -> tuple[str, ...]:
 @functools.cache
 def cuda_headers() -> Path:
     """The folder of cuda_fp16.h and cuda_bf16.h, from the runtime wheel that matches NVRTC."""
-    spec = importlib.util.find_spec("nvidia")
-    folder = "cuda_runtime" if _release()[0] == 12 else f"cu{_release()[0]}"
-    for root in (spec.submodule_search_locations or []) if spec else []:
-        if (Path(root) / folder / "include" / "cuda_fp16.h").is_file():
-            return Path(root) / folder / "include"
-    raise BackendError("CUDA's headers are missing. Run: pip install nvidia-cuda-runtime")
+    # cuda.pathfinder would take the newest that is installed, whichever NVRTC is loaded.
+    major = _release()[0]
+    folder, suffix = ("cuda_runtime", "-cu12") if major == 12 else (f"cu{major}", "")
+    if header := libraries.in_wheels(f"{folder}/include/cuda_fp16.h"):
+        return header.parent
+    raise BackendError(f"CUDA's headers are missing. Run: pip install nvidia-cuda-runtime{suffix}")
 
 
 def compile_source(
@@ -98,7 +100,8 @@ def compile_source(
     make = functools.partial(_compile, source, options, arch, headers or {})
     module = make() if names_a_file_of_flags(options) else cache.cached(name, make)
     ptx, _, binary = module.partition(b"\0")
-    return Module(ptx.decode(errors="replace"), binary)
+    passed = assembler_flags.from_nvrtc(flags) if cubin else ""
+    return Module(ptx.decode(errors="replace"), binary, arch=arch, assembler_options=passed)
 
 
 def names_a_file_of_flags(flags: Sequence[str]) -> bool:

@@ -52,4 +52,4 @@ def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> 
             f"{path} has several entries, so name one in `entry`. {suggest('', matches)}"
         )
     text = _assemblable(text if lines else _without_line_info(text), arch)
-    return Module(text, entry=matches[0])
+    return Module(text, entry=matches[0], arch=arch)

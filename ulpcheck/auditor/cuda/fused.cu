@@ -14,7 +14,7 @@ INLINE Four outputs_of(int mode, const Four& bits) {
 }
 
 // Lets the host check that the linked kernels give the bits of the kernels launched alone.
-extern "C" __global__ void outputs(int mode, const Four* x, Four* out) {
+extern "C" __global__ void ulpcheck_outputs(int mode, const Four* x, Four* out) {
     out[thread_number()] = outputs_of(mode, x[thread_number()]);
 }
 
@@ -93,8 +93,9 @@ constexpr int MISS = 2, PATIENCE = 64;
 
 // `origin` is the first input's ordinal. `tiles` is a power of two, and a warp takes one tile.
 // `misses` starts as a zero for each binade. It decides how fast the sweep is, never what it finds.
-extern "C" __global__ void sweep(u32 origin, u32 last, u32 tiles, u32 stride, u32 regimes,
-                                 u64* tally, u32* doubts, const double* budgets, int* misses) {
+extern "C" __global__ void ulpcheck_sweep(u32 origin, u32 last, u32 tiles, u32 stride, u32 regimes,
+                                          u64* tally, u32* doubts, const double* budgets,
+                                          int* misses) {
     // In scrambled order, a steadily growing error seldom sets a record.
     const u32 tile = thread_number() / 32 * stride & tiles - 1;
     const u32 start = tile * (32 * RUN) + threadIdx.x % 32, end = start + 32 * (RUN - 1);

@@ -50,47 +50,43 @@ def _translator_version() -> str:
 
 
 def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Built:
-    what = (module.ptx, assembler_options.options(module), entry, arch, host, ragged)
+    what = (module.ptx, module.assembler_options, entry, arch, host, ragged)
     name = cache.key(what, _translator_version())
     if (stored := cache.read(name)) is None:
         with blaming_only_invalid(module.ptx, "Run this kernel with --backend cuda."):
-            stored, lasting = _build(*what)
+            stored, lasting = _build(module, entry, arch, host, ragged)
         if lasting:
             cache.write(name, stored)
     facts, _, machine_code = stored.partition(b"\0")
     return Built(machine_code, **json.loads(facts))
 
 
-def _build(
-    text: str, options: str, entry: str, arch: str, host: Host, ragged: bool
-) -> tuple[bytes, bool]:
+def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> tuple[bytes, bool]:
     """The cache entry, and whether to keep it: not if a tool failed, which may be mended."""
     from ulpcheck.backends.emulator.contraction import match_assembler
     from ulpcheck.backends.emulator.flatten import flatten
     from ulpcheck.backends.emulator.float_pairs import pair_fusions
     from ulpcheck.backends.emulator.translate import translate
-    from ulpcheck.toolchain.assembler import machine_code
+    from ulpcheck.toolchain.assembler import assembled_for, machine_code
     from ulpcheck.toolchain.ptx_reader import read
 
-    program = read(text)
+    program = read(module.ptx)
     if entry not in program.entries:
         advice = suggest(entry, program.entries) if program.entries else "It has none at all."
         raise UsageError(f'The PTX has no entry "{entry}". {advice}')
     routine, kernel = program.entries[entry], flatten(program, entry)
-    routines = (*program.entries.values(), *program.functions.values())
-    places = [item.offset for each in routines for item in each.instructions]
-    # PTX for sm_90a assembles for nothing else.
-    target = program.target if program.target.startswith(arch) else arch
-    fmad, lasting = assembler_options.NO_FMAD not in options, True
+    fmad, lasting = assembler_options.allows_fusion(module), True
     try:
-        doubts = match_assembler(kernel, lambda: machine_code(text, places, target, fmad))
+        doubts = match_assembler(kernel, lambda: machine_code(module.ptx, program, arch, fmad))
     except BackendError as error:
         doubts, lasting = [f"what the assembler makes of it could not be checked ({error})"], False
     doubts += pair_fusions(kernel)
-    if re.search(r"(^| )-(g|O [0-2]|Ofc)\b", options):
+    if re.search(r"(^| )-(g|O [0-2]|Ofc)\b", module.assembler_options):
         doubts.append("the emulator models fully optimised code, and this build is not")
     if not arch.startswith("sm_90"):
         doubts.append(f"the emulator models sm_90, not {arch}")
+    elif not (target := assembled_for(program, arch)).startswith("sm_90"):
+        doubts.append(f"the emulator models sm_90, which cannot run this PTX for {target}")
     facts = {
         "parameters": kernel.parameters,
         "variables": [(start.hex(), *rest) for start, *rest in kernel.variables],

@@ -5,6 +5,7 @@ The first instruction of a pair then leaves copies of its operands beside its re
 registers, and the second computes from those.
 """
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -12,8 +13,10 @@ from dataclasses import replace
 from ulpcheck.backends.emulator.dataflow import Dataflow
 from ulpcheck.backends.emulator.expansion import SCALED, expand, fold_constants, is_foldable, single
 from ulpcheck.backends.emulator.flatten import Kernel
-from ulpcheck.backends.emulator.producers import Source, copied, float_type, is_plain, trace
+from ulpcheck.backends.emulator.producers import Source, copied, is_plain, trace
+from ulpcheck.errors import BackendError
 from ulpcheck.toolchain.assembler import MachineInstruction
+from ulpcheck.toolchain.instructions import float_type
 from ulpcheck.toolchain.ptx import TYPE_BITS, Instruction, Name, Number, Operand
 
 MachineCode = dict[int, list[MachineInstruction]]
@@ -46,6 +49,24 @@ def match_assembler(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list
         f"it is unclear what the assembler makes of {item.name} at PTX line {item.line}{others}"
         for item in unclear[:1]
     ]
+
+
+def fusible_sums(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list[Instruction]:
+    """Each add or sub that the assembler may join with a product. It rewrites `kernel`.
+
+    A sum of a product always counts, since the next release may choose otherwise. Where a select
+    or the like stands between the two, it counts unless the machine code shows a plain sum.
+    """
+    expand(kernel)
+    matcher = _Matcher(kernel, fold_constants(kernel))
+    sums = {index: matcher.summed_products(index) for index in range(len(kernel.instructions))}
+    direct = {index for index, sources in sums.items() if any(each.certain for each in sources)}
+    indirect = {index for index, sources in sums.items() if sources} - direct
+    if indirect:
+        with contextlib.suppress(BackendError):  # With no machine code, all of them count.
+            matcher.machine = assemble()
+    found = direct | {index for index in indirect if not matcher.stays_apart(index, sums[index])}
+    return [kernel.instructions[index] for index in sorted(found)]
 
 
 def _only(outcomes: Iterable[int]) -> int:
@@ -91,9 +112,8 @@ class _Matcher:
         for index, item in enumerate(self._items):
             if index in self._constant:
                 continue
-            if is_plain(item, "add", "sub", also=("sat",)):
-                if sources := self._products(index, (1, 2)):
-                    yield index, self._fuse, sources
+            if sources := self.summed_products(index):
+                yield index, self._fuse, sources
             elif is_plain(item, "mul", also=("rn", "sat")) and float_type(item) == "f32":
                 others = [3 - at for at in (1, 2) if self._may_scale(index, at)]
                 if sources := self._products(index, others):
@@ -104,6 +124,18 @@ class _Matcher:
                 source = trace(self._dataflow, index, 1, self._is_invertible)
                 if source:
                     yield index, self._cancel, [source]
+
+    def summed_products(self, index: int) -> list[Source]:
+        """The products that an instruction may be fused with. Only a plain sum has any."""
+        is_sum = is_plain(self._items[index], "add", "sub", also=("sat",))
+        return self._products(index, (1, 2)) if is_sum and index not in self._constant else []
+
+    def stays_apart(self, index: int, sources: list[Source]) -> bool:
+        """Whether the machine code shows that a sum was fused with none of its products."""
+        try:
+            return self._chosen(index, sources) < 0
+        except _UnclearError:
+            return False
 
     def _is_invertible(self, root: int) -> bool:
         item = self._items[root]
@@ -191,8 +223,8 @@ class _Matcher:
         votes = ([which for which in (0, 1) if test(which)] for test in tests)
         return _only(next(filter(None, votes), []))
 
-    def _fuse(self, index: int, sources: list[Source]) -> None:
-        """a * b + c, with one rounding."""
+    def _chosen(self, index: int, sources: list[Source]) -> int:
+        """Which of the sources the assembler fused with a sum, or -1 for none."""
         item = self._items[index]
         sums = self._at(index, "FADD", "DADD", "HADD2", "FFMA", "DFMA", "HFMA2")
         # HFMA2 also serves to load a constant (0 * 0 + c) and to multiply (a * b - 0).
@@ -202,9 +234,13 @@ class _Matcher:
         # Two scalar instructions may be packed into one, which is listed under any line nearby.
         scalar = not float_type(item).endswith("x2")
         sums = [x for x in sums if not (scalar and x.is_packed)]
-        if (chosen := _only(self._fused_source(found, sources, scalar) for found in sums)) < 0:
+        return _only(self._fused_source(found, sources, scalar) for found in sums)
+
+    def _fuse(self, index: int, sources: list[Source]) -> None:
+        """a * b + c, with one rounding."""
+        if (chosen := self._chosen(index, sources)) < 0:
             return
-        source, steps = sources[chosen], []
+        item, source, steps = self._items[index], sources[chosen], []
         terms: list[Operand] = [
             *self._operands_of(index, source),
             item.operands[3 - source.position],

@@ -20,6 +20,8 @@ class Dataflow:
             name for item in self.instructions if item.opcode == "bra" for name in flow.read(item)
         )
         joins = {kernel.labels.get(name) for name in jumps}
+        if any(item.opcode == "brx" for item in self.instructions):  # It jumps through a table.
+            joins = set(kernel.labels.values())
         self._writers: list[dict[str, list[int]]] = []
         latest: dict[str, list[int]] = {}
         for index, item in enumerate(self.instructions):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ulpcheck.backends.emulator import layout
 from ulpcheck.backends.emulator.refusals import malformed, unsupported
-from ulpcheck.errors import BackendError
+from ulpcheck.errors import BackendError, UlpcheckError
 from ulpcheck.toolchain import ptx
 from ulpcheck.toolchain.ptx import Address, Group, Instruction, Name, Number, Operand, Variable
 
@@ -50,10 +50,11 @@ class Kernel:
         self.labels = {name: moved[index] for name, index in self.labels.items()}
 
 
-def flatten(program: ptx.Program, entry: str) -> Kernel:
-    if program.address_size != 64:
+def flatten(program: ptx.Program, entry: str, *, to_run: bool = True) -> Kernel:
+    """Unless it is `to_run`, the calls and names that the emulator would refuse are left in."""
+    if to_run and program.address_size != 64:
         raise BackendError("The emulator runs only PTX that has .address_size 64.")
-    flattener = _Flattener(program)
+    flattener = _Flattener(program, to_run)
     routine, bound, end = program.entries[entry], {}, 0
     for parameter in routine.parameters:
         offset = _round_up(end, parameter.align)
@@ -75,9 +76,11 @@ def _respace(instruction: Instruction, space: str) -> tuple[str, ...]:
 
 
 class _Flattener:
-    def __init__(self, program: ptx.Program) -> None:
+    def __init__(self, program: ptx.Program, to_run: bool) -> None:
         self.kernel = Kernel()
         self._program = program
+        self._to_run = to_run
+        self._inlined: set[str] = set()
         self._copies = 0
         self._addresses: dict[str, int] = {}
         self._call_parameters: dict[str, Variable] = {}
@@ -87,6 +90,7 @@ class _Flattener:
     ) -> None:
         """Append a copy of `routine`. `bound` says what its parameters stand for."""
         kernel = self.kernel
+        self._inlined.add(routine.name)
         self._copies += 1
         suffix = f"@{self._copies}"
         for name, kind in routine.registers.items():
@@ -108,13 +112,18 @@ class _Flattener:
             if isinstance(operand, Number) or operand.text == ptx.callee(at):
                 return operand
             if operand.text not in bound:
-                bound[operand.text] = self._symbol(operand.text, routine, suffix, at)
+                try:
+                    bound[operand.text] = self._symbol(operand.text, routine, suffix, at)
+                except UlpcheckError:
+                    if self._to_run:
+                        raise
+                    return operand
             found = bound[operand.text]
             return Name(found.text, operand.negated) if isinstance(found, Name) else found
 
         for index, old in enumerate(routine.instructions):
             kernel.labels |= dict.fromkeys(labels[index], len(kernel.instructions))
-            if old.opcode == "call":
+            if old.opcode == "call" and self._to_run:
                 self._check_call(old, (*callers, routine.name))
             guard = rename(old.guard, old) if old.guard else None
             if guard and not (isinstance(guard, Name) and kernel.registers.get(guard.text) == 1):
@@ -145,7 +154,18 @@ class _Flattener:
             indirect = name.startswith("%")
             raise unsupported(call, "indirect calls" if indirect else f"calls to {name}")
 
+    def _can_inline(self, name: str, callers: tuple[str, ...]) -> bool:
+        """Each function gets one copy at least, however long the kernel has grown."""
+        too_long = len(self.kernel.instructions) > _MAX_INSTRUCTIONS and name in self._inlined
+        return name in self._program.functions and name not in callers and not too_long
+
     def _append(self, instruction: Instruction, callers: tuple[str, ...]) -> None:
+        if not self._to_run:
+            if self._can_inline(ptx.callee(instruction), callers):
+                self._call(instruction, callers)
+            else:
+                self.kernel.instructions.append(instruction)
+            return
         if len(self.kernel.instructions) > _MAX_INSTRUCTIONS:
             raise unsupported(instruction, f"kernels of over {_MAX_INSTRUCTIONS} instructions")
         if any(word.startswith("shared") for word in instruction.modifiers):
@@ -212,7 +232,7 @@ class _Flattener:
     def _reserve_local(self, variable: Variable, at: Instruction) -> int:
         start = _round_up(self.kernel.local_bytes, variable.align)
         self.kernel.local_bytes = start + _round_up(variable.size, 4)
-        if self.kernel.local_bytes > _MAX_LOCAL_BYTES:
+        if self._to_run and self.kernel.local_bytes > _MAX_LOCAL_BYTES:
             raise unsupported(at, f"over {_MAX_LOCAL_BYTES} bytes of local memory")
         return start
 

@@ -2,10 +2,11 @@
 
 from ulpcheck.backends.emulator import flow
 from ulpcheck.backends.emulator.flatten import Kernel
+from ulpcheck.toolchain.ptx import Instruction
 
 
-def pair_fusions(kernel: Kernel) -> list[str]:
-    """A doubt about the first `.f32x2` sum that may take a product.
+def pair_sums(kernel: Kernel) -> list[Instruction]:
+    """The `.f32x2` sums that may take a product.
 
     The assembler fuses these even when both say `.rn`, and the emulator never does.
     """
@@ -18,7 +19,12 @@ def pair_fusions(kernel: Kernel) -> list[str]:
     while more := [x for x in copies if not products.isdisjoint(flow.read(x))]:
         products.update(name for x in more for name in flow.written(x))
         copies = [x for x in copies if x not in more]
-    for item in sums:
-        if not products.isdisjoint(flow.read(item)):
-            return [f"the assembler may fuse a product into {item.name} at PTX line {item.line}"]
-    return []
+    return [item for item in sums if not products.isdisjoint(flow.read(item))]
+
+
+def pair_fusions(kernel: Kernel) -> list[str]:
+    """A doubt about the first of `pair_sums`."""
+    return [
+        f"the assembler may fuse a product into {item.name} at PTX line {item.line}"
+        for item in pair_sums(kernel)[:1]
+    ]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ulpcheck.backends.emulator.dataflow import Dataflow
+from ulpcheck.toolchain.instructions import float_type
 from ulpcheck.toolchain.ptx import Group, Instruction, Name, Operand
 
 _ONES = {
@@ -27,15 +28,11 @@ class Source:
     steps: frozenset[int]  # every instruction that it may come from or through
 
 
-def float_type(item: Instruction) -> str:
-    return next((word for word in item.modifiers if word in _ONES), "")
-
-
 def is_plain(item: Instruction, *opcodes: str, also: tuple[str, ...] = ()) -> bool:
     """Whether it is floating-point arithmetic that the PTX does not say how to round."""
     kind = float_type(item)
     fits = item.opcode in opcodes and len(item.operands) == 3 and isinstance(item.operands[0], Name)
-    return fits and bool(kind) and set(item.modifiers) <= {kind, "ftz", *also}
+    return fits and kind in _ONES and set(item.modifiers) <= {kind, "ftz", *also}
 
 
 def _unit(dataflow: Dataflow, index: int, operand: Operand, kind: str) -> str:

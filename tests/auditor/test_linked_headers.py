@@ -1,0 +1,46 @@
+"""Two modes of one header link into one sweep, each with its own copy of what it defines."""
+
+import numpy as np
+import pytest
+
+from tests.toolchain.driving import declare
+from ulpcheck.auditor.fused import compile_fused
+from ulpcheck.auditor.plan import domain
+from ulpcheck.auditor.sources import reference_source
+from ulpcheck.auditor.sweep import Sweeper
+from ulpcheck.auditor.work import Work
+from ulpcheck.backends.choose import open_backend
+
+HEADER = """
+__device__ float offsets[2] = {0.0f, 1e-9f};
+__constant__ float scales[2] = {1.0f, 1.0000001f};
+namespace maths { __device__ __noinline__ float scaled(float x) { return x * scales[x > 2]; } }
+inline __device__ __noinline__ float wave(float x) { return sinf(x); }
+extern "C" __device__ float sweep(float x) { return x; }
+__device__ float f(float x) { return maths::scaled(wave(sweep(x))) + offsets[x > 3]; }
+"""
+
+
+@pytest.fixture
+def kernel():
+    return declare(expr="f(x)", code=HEADER, ref="np.sin(x)", mode="precise,fast")
+
+
+def test_a_header_with_plain_definitions_links_in_silence(kernel, capfd):
+    assert len(kernel.builds) == 2
+    linked = compile_fused(kernel, "sm_90", reference_source(kernel), Work())
+    assert capfd.readouterr() == ("", "")
+    # Each mode's copy of the inline function has a section of code.
+    assert linked.cubin.count(b"\0.text._Z4wavef\0") >= 2
+
+
+@pytest.mark.gpu
+def test_its_linked_sweep_equals_the_staged_one(kernel, capfd):
+    backend = open_backend("cuda")
+    sweeper = Sweeper(kernel, [backend.runner(kernel, build) for build in kernel.builds], Work())
+    assert sweeper.fused_function()
+    span = domain(kernel)
+    for linked, staged in zip(sweeper.fused(span), sweeper.staged(span, [0, 1]), strict=True):
+        assert np.array_equal(linked.tally.counts, staged.tally.counts)
+        assert np.array_equal(linked.tally.ranks, staged.tally.ranks)
+    assert not capfd.readouterr().err
