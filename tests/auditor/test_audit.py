@@ -87,7 +87,9 @@ def test_a_regime_that_the_screen_cannot_judge_is_reported_as_sampled(backend):
 
 def test_the_search_finds_what_the_sample_misses(backend):
     # The error is 1 ULP or less but for a spike, 100 inputs wide at half its height.
-    spike = Kernel(expr="x * (1 + 1e-2f / (1 + fabsf(x - 77.7f) * 3e3f))", ref="x", mode="precise")
+    # With fabsf, its peak would be a threshold, which is tried without a search.
+    expr = "x * (1 + 1e-2f / (1 + sqrtf((x - 77.7f) * (x - 77.7f)) * 3e3f))"
+    spike = Kernel(expr=expr, ref="x", mode="precise")
     options = {"samples": 2000, "range": "1:1e6", "backend": backend}
     (sampled,), (searched,) = (audit(spike, search=n, **options).results for n in (0, 1 << 18))
     assert searched.worst.args == (np.float32(77.7),)

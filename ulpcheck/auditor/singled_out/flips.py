@@ -74,8 +74,8 @@ def _flips(kernel: Kernel, comparisons: Comparisons, others: Mapping[str, Array]
 
     def narrowed(one: Array, other: Array, outcome: Array) -> Array:
         # The outcome's number rides along as a last row, which is the same at both ends.
-        ends = (np.vstack([end, outcome.astype(np.uint64)]) for end in (one, other))
-        return np.stack(bisect(*ends, label=label))[:, :-1]
+        one, other = (np.vstack([end, outcome.astype(np.uint64)]) for end in (one, other))
+        return np.stack(bisect(one, other, label))[:, :-1]
 
     points, starts = _segments(kernel, others)
     outcomes = _outcomes(kernel, comparisons, points)

@@ -61,7 +61,8 @@ def _related(kernel: Kernel) -> Iterator[dict[str, Array]]:
 def _round(kernel: Kernel) -> Iterator[dict[str, Array]]:
     """Round numbers in each argument alone, and then in all at once."""
     count = _ROUND // len(kernel.arguments)
-    rounded, whole = {}, {}
+    rounded: dict[str, Array] = {}
+    whole: dict[str, Array] = {}
     for seed, (name, dtype) in enumerate(kernel.arguments.items()):
         ends = values.finite_range(kernel, name)
         own = np.unique(values.round_numbers(dtype, ends, count, seed))

@@ -41,7 +41,7 @@ def _joined(parts: list[Array]) -> Array:
 
 
 def spread(dtype: Dtype, ends: Range, count: int, seed: int, sizes: Range = ANY_SIZE) -> Array:
-    """About `count` values, alike for each binade. None if the range has no such magnitude."""
+    """About `count` values, alike for each binade, or none if the range has no such magnitude."""
     sides, found = list(_sides(dtype, ends, sizes)), []
     for sign, low, high in sides:
         first, last = F64.round([low, high])
