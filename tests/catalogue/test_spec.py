@@ -188,6 +188,43 @@ def test_the_verdict_at_the_edge_of_a_bound(spec, ref, args, got, due):
     assert passes(spec, ref, args, got) == due
 
 
+@pytest.mark.parametrize(
+    ("dtype", "x", "y", "got", "due"),
+    [
+        ("f32", 2.0**64, -129, 0, True),
+        ("f32", 2.0**64, -126, 0, False),
+        ("f32", 2.0**64, -129, 2.0**-66, False),
+        ("f32", 2.0**-64, 129, 7, True),
+        ("f32", 2.0**-64, 128, 7, False),
+        ("f16", 1024, -15, 0, True),
+        ("f16", 1024, -14, 0, False),
+        ("f16", 2.0**-10, 17, 7, True),
+        ("f16", 2.0**-10, 16, 7, False),
+    ],
+)
+def test_wgsl_lets_ldexp_give_zero_for_a_low_exponent_and_anything_for_a_high_one(
+    dtype, x, y, got, due
+):
+    # The range reaches to 0, so that there is something to judge where y is unspecified.
+    options = {"dtype": f"{dtype},y=i32", "range": {"x": (x, x), "y": (min(y, 0), max(y, 0))}}
+    kernel = ulpcheck.Kernel(
+        python=lambda x, e: np.where(e == y, got, np.ldexp(x, e)).astype(x.dtype),
+        ref="np.ldexp(x, y)",
+        arrays="numpy",
+    )
+    assert ulpcheck.audit(kernel, spec="wgsl", **options).passed == due
+
+
+@pytest.mark.parametrize(("last_zero", "due"), [(-127, True), (-126, False)])
+def test_a_compiled_ldexp_may_give_zero_only_where_wgsl_says(last_zero, due, backend):
+    kernel = ulpcheck.Kernel(
+        expr=f"y <= {last_zero} ? 0.f : ldexpf(x, y)", ref="np.ldexp(x, y)", dtype="y=i32"
+    )
+    options = {"range": {"x": "1e19:2e19", "y": "-130:-120"}, "mode": "precise", **QUICK}
+    (result,) = ulpcheck.audit(kernel, spec="wgsl", backend=backend, **options).results
+    assert (result.passed, result.failing == 0) == (due, due)
+
+
 MINE = """
 [kernels.mine]
 expr = "logf(x)"

@@ -234,8 +234,10 @@ def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> 
         )
     strict = allowance("signed_zero")
     wrong_sign = strict & events["wrong_zero_sign"]
-    passes = (own.passes | (flush & excused)) & ~wrong_sign & ~(strict & own.sign_unknown)
-    fails = (own.fails & ~(flush & may_be_excused)) | wrong_sign
+    zero_allowed = allowance("allow_zero") & own.numeric & (dtype.widen(got) == 0)
+    covered = own.passes | (flush & excused) | zero_allowed
+    passes = covered & ~wrong_sign & ~(strict & own.sign_unknown)
+    fails = (own.fails & ~(flush & may_be_excused) & ~zero_allowed) | wrong_sign
     judged, accept = facts.exact.radius != UNJUDGED, allowance("accept")
     doubtful = judged & (own.vague | ~(passes | fails | accept))
     counted = judged & ~doubtful

@@ -23,7 +23,7 @@ FLAGS = ("--fmad=false", "--std=c++17", "--device-as-default-execution-space")
 
 DOUBT_HASH = 0x9E3779B1  # Odd, so that a number can be recovered from its hash.
 
-_ALLOWANCES = ("allow_flush", "allow_overflow", "signed_zero", "accept")
+_ALLOWANCES = ("allow_flush", "allow_overflow", "signed_zero", "accept", "allow_zero")
 _EXACT = "struct Exact { double hi, lo, radius; int scale; };"
 
 

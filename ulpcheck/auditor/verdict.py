@@ -8,9 +8,9 @@ import numpy as np
 
 from ulpcheck.auditor.confirm import confirm
 from ulpcheck.auditor.judge import ROUGH
-from ulpcheck.auditor.plan import domain
+from ulpcheck.auditor.ranges import within_budget
 from ulpcheck.model.budget import METRICS
-from ulpcheck.model.kernel import Build, Kernel, Range
+from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Example, RegimeResult, Result, why_nothing_is_judged
 from ulpcheck.model.tally import EVENTS, WRONG_CLASSES, Tally, merge
 
@@ -69,31 +69,16 @@ def _figures(
     }
 
 
-def _within_budget(kernel: Kernel, tally: Tally) -> tuple[Range, ...] | None:
-    """What is left of the range without each cell's stretch from first to last failing input."""
-    dtype = kernel.first
-    if len(kernel.arguments) > 1 or not dtype.is_float:
-        return None
-    failing = tally.select(tally.count("failing") > 0)
-    ends = [
-        dtype.ordinal(failing.witness(name)[:, 0]) for name in ("first_failing", "last_failing")
+def _empty_regimes(kernel: Kernel, tally: Tally) -> list[str]:
+    """A sentence for each of the user's regimes that no input fell in."""
+    reached = {kernel.regimes[i].name for i in np.unique(tally.cells // kernel.first.binades)}
+    return [
+        f'Regime "{name}" has no effect, as no input fell in it. Check its condition, and that '
+        "no earlier regime takes its inputs."
+        for name in kernel.own_regimes
+        # A spec splits a regime into parts named "regime, clause".
+        if not any(each == name or each.startswith(f"{name}, ") for each in reached)
     ]
-    # In a regime that fails, a binade with inputs that nobody judged is not known to be any better.
-    regime, binade = np.divmod(tally.cells, dtype.binades)
-    unknown = (tally.count("doubtful") > 0) & np.isin(regime, failing.cells // dtype.binades)
-    within = np.uint64((1 << dtype.precision - 1) - 1)
-    inside = dtype.ordinal(binade[unknown].astype(np.uint64) * (within + np.uint64(1)))
-    ends = [np.append(ends[0], inside & ~within), np.append(ends[1], inside | within)]
-    whole = domain(kernel)
-    lowest, highest = map(int, dtype.ordinal(dtype.round([-math.inf, math.inf])))
-    start, stop = max(whole.starts[0], lowest), min(whole.starts[0] + whole.sizes[0] - 1, highest)
-    kept = []
-    for first, last in [*sorted(zip(*(end.tolist() for end in ends), strict=True)), (stop + 1, 0)]:
-        if start < min(first, stop + 1):
-            kept.append((start, min(first - 1, stop)))
-        start = max(start, last + 1)
-    values = dtype.widen(dtype.from_ordinal(np.array(kept, np.uint64).reshape(-1, 2)))
-    return tuple((low, high) for low, high in values.tolist())
 
 
 def _repeats(tally: Tally, example: Example | None) -> bool:
@@ -132,6 +117,9 @@ def conclude(
         regimes.append(RegimeResult(**figures, regime=regime, budget=build.budgets[index]))
         if not _repeats(both, own.get("ulp")):
             notes.append(_UNREPEATABLE)
+    # A range, or a single input as in `eval`, leaves regimes empty on purpose.
+    if not kernel.domain and swept.total("inputs") > 1:
+        notes += _empty_regimes(kernel, everything)
     overall = {
         name: max(rivals, key=lambda example: _severity(name, example))
         for name in _SHOWN
@@ -146,7 +134,7 @@ def conclude(
         subject=kernel,
         build=build,
         regimes=tuple(regimes),
-        within_budget=_within_budget(kernel, everything),
+        within_budget=within_budget(kernel, swept, everything, plan == EXHAUSTIVE),
         swept=swept,
         found=found,
         plan=plan,

@@ -8,6 +8,13 @@ import numpy as np
 from ulpcheck.floats.dtypes import Array, Dtype
 
 HUGE = sys.float_info.max  # Errors are finite, so that JSON can hold them.
+OFF_SCALE = "off scale"  # What a report says in the place of HUGE.
+
+
+def is_off_scale(error: float) -> bool:
+    """Whether an error was too large for a float64, and so stands as HUGE."""
+    # A tally keeps only the leading bits of an error.
+    return bool(error >= HUGE * (1 - 2.0**-19))
 
 
 @dataclass(frozen=True)

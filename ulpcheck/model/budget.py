@@ -33,10 +33,13 @@ class Budget:
     allow_overflow: bool = False
     signed_zero: bool = False  # A zero of the wrong sign fails.
     accept: bool = False  # Everything passes, wrong classes too.
+    allow_zero: bool = False  # A zero passes for any finite result. Only a spec grants this.
 
     def __str__(self) -> str:
         if self.accept:
             return "accepted"
         parts = [str(bound) for bound in self.bounds]
         parts += ["flush"] * self.allow_flush + ["inf near overflow"] * self.allow_overflow
+        if self.allow_zero:
+            parts.append("zero")
         return " or ".join(parts) + " (default)" * self.is_default

@@ -72,6 +72,7 @@ class Build:
     budgets: tuple[Budget, ...]  # One for each regime.
     require: tuple[str, ...] = ()  # PTX instructions
     forbid: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # Sentences on settings that have no effect.
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Kernel:
     coverage: Coverage = Coverage()
     allow_growth: bool = False
     origin: Origin = Origin()
+    own_regimes: tuple[str, ...] = ()  # The names of those that the user gave a condition.
 
     @property
     def first(self) -> Dtype:

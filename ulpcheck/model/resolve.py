@@ -12,6 +12,7 @@ from ulpcheck.model import keys, spec_function
 from ulpcheck.model.budget import METRICS, Bound, Budget
 from ulpcheck.model.clauses import Row, with_clauses
 from ulpcheck.model.config import Declaration, inherit
+from ulpcheck.model.idle import idle_bounds, idle_keys
 from ulpcheck.model.kernel import (
     ARGUMENTS,
     BUILT_IN_MODES,
@@ -121,6 +122,7 @@ def _kernel(
             _budgets(table, regimes, rules[mode.name], arguments, dtype, mode),
             pick(table.get("require"), dtype, mode.name) or (),
             pick(table.get("forbid"), dtype, mode.name) or (),
+            (*idle_bounds(table, regimes, rules[mode.name], dtype, mode), *idle_keys(source, mode)),
         )
         for mode, source in zip(chosen, sources, strict=True)
         if mode.name in rules
@@ -139,6 +141,7 @@ def _kernel(
         Coverage(**coverage),
         table.get("allow_growth", False),
         _origin(declaration, table, options, dtype),
+        () if declaration.built_in else tuple(r.name for r, _ in declared if not r.is_default),
     )
 
 
@@ -264,7 +267,7 @@ def _budget(
     # The user's bounds hold where the spec has none.
     granted = spec | {"accept": spec["accept"] and not bounds}
     allowances = {}
-    for key in ("allow_flush", "allow_overflow", "signed_zero", "accept"):
+    for key in ("allow_flush", "allow_overflow", "signed_zero", "accept", "allow_zero"):
         own = pick(regime.get(key, table.get(key)), dtype, mode.name)
         allowances[key] = bool(granted.get(key) if own is None else own)
     default = Bound("ulp", 1.0 if dtype.bits == 16 else 4.0)

@@ -85,9 +85,10 @@ class Result(Figures):
     singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
 
     def __post_init__(self) -> None:
-        # However a result was made, it is no better than its reference.
+        # However a result was made, it is no better than its settings and its reference.
         inherited = self.subject.reference.warnings if self.subject.reference else ()
-        object.__setattr__(self, "warnings", tuple(dict.fromkeys((*self.warnings, *inherited))))
+        warnings = (*self.warnings, *self.build.warnings, *inherited)
+        object.__setattr__(self, "warnings", tuple(dict.fromkeys(warnings)))
 
     @property
     def kernel(self) -> str:

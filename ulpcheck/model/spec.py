@@ -66,6 +66,11 @@ def _settings(flags: Sequence[str]) -> set[str]:
     return {f"{name}={value}" if value else name for name, value in settings.items()}
 
 
+def flushes_to_zero(flags: Sequence[str]) -> bool:
+    """Whether these compiler flags make float32 subnormals zero."""
+    return "ftz=true" in _settings(flags)
+
+
 def _bounds(row: Table, dtype: Dtype) -> Table:
     checked = {key: keys.BUDGET_KEYS[key](row[key]) for key in keys.BOUND_KEYS if key in row}
     picked = {key: pick(value, dtype) for key, value in checked.items()}
@@ -124,6 +129,8 @@ def find_rule(
         clauses["not finite"] = Clause(f"not ({finite})", {}, reason, text)
     for label, clause in row.get("clauses", {}).items():
         own = _bounds(clause, dtype)
+        if clause.get("allow_zero"):
+            own |= {"allow_zero": True}
         where = pick(keys.REGIME_KEYS["where"](clause["where"]), dtype)
         reason = clause.get("reason", "") if own else f"{title} gives {name} no bound here"
         clauses[label] = Clause(where, own, reason)

@@ -4,12 +4,15 @@ import dataclasses
 import json
 from typing import Any
 
+from ulpcheck.floats.error import is_off_scale
 from ulpcheck.floats.text import hex_float
 from ulpcheck.model.gate import Gate
 from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 
 SCHEMA = 1
+
+_MAY_OVERFLOW = ("max_ulp", "max_abs", "max_rel")
 
 
 def _example(example: Example) -> dict[str, Any]:
@@ -28,6 +31,7 @@ def _figures(figures: Figures) -> dict[str, Any]:
     others = ("wrong_zero_sign", "not_judged", "doubtful", "undecided")
     return {
         **{name: getattr(figures, name) for name in (*names, *names_of_maxima)},
+        "off_scale": [name for name in _MAY_OVERFLOW if is_off_scale(getattr(figures, name))],
         "worst": figures.worst and _example(figures.worst),
         "wrong_class_by_kind": {kind: figures.counts[kind] for kind in WRONG_CLASSES},
         **{name: figures.counts[name] for name in others},

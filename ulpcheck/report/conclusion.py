@@ -34,8 +34,10 @@ def within_budget(result: Result) -> str:
     ranges, dtype = result.within_budget, result.subject.first
     if ranges is None:
         return ""
-    if not ranges:
+    if not ranges and result.exhaustive:
         return "No range stays within budget."
+    if not ranges:
+        return "No range has enough passing inputs to be called within budget."
 
     def texts(ends: Range) -> list[str]:
         return (
@@ -45,6 +47,8 @@ def within_budget(result: Result) -> str:
     first, last = dtype.ordinal(dtype.round(ranges)).T
     widest = sorted(ranges[i] for i in (last - first).argsort(kind="stable")[-MOST_RANGES:])
     parts = [compact(describe_range("x", *texts(ends))) for ends in widest]
+    if ranges == ((-math.inf, math.inf),):
+        parts = ["any x except NaN"]
     if more := len(ranges) - len(widest):
         parts.append(counted(more, "narrower range"))
     return (

@@ -40,10 +40,11 @@ def _cause(found: blame.Blame, blames: Sequence[blame.Blame]) -> str:
 
 
 def _blames(explanation: Explanation) -> list[Text]:
+    results = {mode.result.mode: mode.result for mode in explanation.modes}
     rows = []
     for found in explanation.blames:
         example = wording.shown_example(found.regime)
-        happens = wording.what_happens(example) if example else ""
+        happens = wording.what_happens(results[found.mode], example) if example else ""
         figures = (wording.share(found.regime), happens, _cause(found, explanation.blames))
         rows.append((printable(found.mode), printable(found.regime.name), *figures))
     header = ("mode", "regime", "failing", "what happens", "cause")[: 4 + bool(explanation.effects)]

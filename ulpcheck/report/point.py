@@ -9,7 +9,7 @@ from ulpcheck.model.result import Example, Report, Result
 from ulpcheck.report import terminal, wording
 from ulpcheck.report.columns import Cell, fits, paragraph, table
 from ulpcheck.report.terminal import BLANK, STYLES
-from ulpcheck.report.wording import budget_text, figure, printable
+from ulpcheck.report.wording import budget_text, printable
 
 _HEADER = ("mode", "got", "in hex", "ULP error", "distance", "abs error", "rel error", "verdict")
 
@@ -21,7 +21,7 @@ def _verdict(result: Result, example: Example) -> Text:
         return Text("accepted", STYLES["known"])
     word, status = ("pass", "pass") if example.passed else ("FAIL", "fail")
     notable = not example.passed or bool(example.events)
-    return Text(word + f": {wording.what_happens(example)}" * notable, STYLES[status])
+    return Text(word + f": {wording.what_happens(result, example)}" * notable, STYLES[status])
 
 
 def _row(result: Result, example: Example) -> Sequence[Cell]:
@@ -32,7 +32,10 @@ def _row(result: Result, example: Example) -> Sequence[Cell]:
         hex_float(example.got),
         wording.error_figure(errors["ulp"], example.passed) if errors else "-",
         f"{errors['distance']:,}" if errors else "-",
-        *(figure(errors[metric]) if errors else "-" for metric in ("abs", "rel")),
+        *(
+            wording.error_figure(errors[metric], passed=True) if errors else "-"
+            for metric in ("abs", "rel")
+        ),
         _verdict(result, example),
     )
 

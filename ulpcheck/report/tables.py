@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.phrases import eval_command
 from ulpcheck.model.result import RegimeResult, Result
@@ -55,6 +56,9 @@ def summary_legend(results: Sequence[Result]) -> list[str]:
         "≥ marks a sampled maximum, which is a lower bound.": any(
             wording.largest_error(result).startswith("≥") for result in results
         ),
+        f"{OFF_SCALE}: too many ULP to count, as for a nonzero result where 0 is due.": any(
+            is_off_scale(result.max_ulp) for result in results
+        ),
         "* Some regimes have a budget of their own.": any(
             wording.budget(result).endswith("*") for result in results
         ),
@@ -86,7 +90,7 @@ def _regime_row(result: Result, regime: RegimeResult) -> tuple[str, ...]:
         wording.largest_error(regime) + ELSEWHERE * _peaks_elsewhere(regime),
         wording.point(result.subject, example),
         *wording.got_and_exact(example),
-        wording.what_happens(example),
+        wording.what_happens(result, example),
     )
 
 

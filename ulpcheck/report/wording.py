@@ -6,11 +6,13 @@ import re
 from collections.abc import Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
-from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.floats.dtypes import F32, Dtype
+from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.model import phrases
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Kernel, Regime
 from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result
+from ulpcheck.model.spec import flushes_to_zero
 from ulpcheck.model.tally import WRONG_CLASSES
 
 MOST_DIGITS = 19  # Enough to tell a float64 from an exact value half a ULP away.
@@ -108,6 +110,8 @@ def point(kernel: Kernel, example: Example) -> str:
 
 def error_figure(error: float, passed: bool) -> str:
     """An error that fails by a hair, such as 4.0002, must not look like its bound."""
+    if is_off_scale(error):
+        return OFF_SCALE
     texts = [figure(error), *(f"{error:.{digits}g}" for digits in range(4, 10))]
     hidden = (not passed and float(t) < error < 100 and float(t) % 0.5 == 0 for t in texts)
     return next((text for text, hides in zip(texts, hidden, strict=True) if not hides), texts[0])
@@ -118,7 +122,9 @@ def largest_error(figures: Figures) -> str:
     if "ulp" not in figures.examples:
         return "-"
     text = error_figure(figures.max_ulp, figures.passed)
-    return text if figures.exhaustive else f"≥ {text}" if figures.max_ulp else "0 seen"
+    if figures.exhaustive or text == OFF_SCALE:
+        return text
+    return f"≥ {text}" if figures.max_ulp else "0 seen"
 
 
 def share(regime: RegimeResult) -> str:
@@ -132,9 +138,29 @@ def share(regime: RegimeResult) -> str:
     return "100%" if regime.failing == judged else f"{min(percent, 99.9):.1f}%"
 
 
-def what_happens(example: Example) -> str:
+def _mode_flushes(result: Result, example: Example) -> bool:
+    """Whether the kernel was compiled to flush a subnormal that this input involves.
+
+    A result alone cannot show it: an intermediate that overflows or cancels gives the same zero.
+    """
+    source, kernel = result.build.source, result.subject
+    if source.ptx or source.python or not flushes_to_zero(result.build.mode.flags):
+        return False
+    values = (*example.args, float(Decimal(example.exact, _context(MOST_DIGITS))))
+    dtypes = (*kernel.arguments.values(), kernel.dtype)
+    # The flag is for float32, whose subnormals are those of bfloat16 too.
+    return any(
+        0 < abs(value) < dtype.smallest_normal == F32.smallest_normal
+        for value, dtype in zip(values, dtypes, strict=True)
+        if dtype.is_float
+    )
+
+
+def what_happens(result: Result, example: Example) -> str:
     for event in ("undecided", *WRONG_CLASSES, "flushes"):
         if event in example.events:
+            if event == "flushes" and not _mode_flushes(result, example):
+                return "returns 0" if example.got == 0 else "subnormal as 0"
             return EVENT_PHRASES[event]
     if not example.errors.get("distance"):
         return EVENT_PHRASES[example.events[0]] if example.events else "rounds"
@@ -206,6 +232,26 @@ def heading(report: Report) -> str:
     return printable(" · ".join(part for part in parts if part))
 
 
+def _zero_sign_note(result: Result) -> str:
+    """A sentence on zeros of the wrong sign that the budget lets pass, if there are any."""
+    regimes = [
+        regime
+        for regime in result.regimes
+        if "wrong_zero_sign" in regime.examples
+        and not (regime.budget.signed_zero or regime.budget.accept)
+    ]
+    if not regimes:
+        return ""
+    example = regimes[0].examples["wrong_zero_sign"]
+    # The search may find one where the fixed sample has none.
+    count = max(sum(regime.counts["wrong_zero_sign"] for regime in regimes), 1)
+    return (
+        f"A zero has the wrong sign for {counted(count, 'input')}: "
+        f"{point(result.subject, example)} gives {figure(example.got)}, not "
+        f"{figure(-example.got)}. That fails only with --signed-zero, or signed_zero in the config."
+    )
+
+
 def notes(result: Result) -> list[str]:
     """Sentences on what the figures leave out."""
     found = [*result.broken_rules, *result.warnings]
@@ -219,6 +265,8 @@ def notes(result: Result) -> list[str]:
         found.append(
             f"{undecided:,} inputs were undecided at the arbiter's limit, and do not pass."
         )
+    if note := _zero_sign_note(result):
+        found.append(note)
     if example := result.examples.get("not_judged"):
         found.append(
             f"Not judged where the reference makes a NaN of an infinity: "

@@ -7,7 +7,7 @@ constexpr double HUGE_ERROR = 0x1.fffffffffffffp1023;
 constexpr double FIRST = Result::NORMAL;  // The least magnitude of a normal number, in its ULP.
 
 enum Metric { ULP, DISTANCE, ABS, REL };
-enum Allowance { ALLOW_FLUSH = 1, ALLOW_OVERFLOW = 2, SIGNED_ZERO = 4, ACCEPT = 8 };
+enum Allowance { ALLOW_FLUSH = 1, ALLOW_OVERFLOW = 2, SIGNED_ZERO = 4, ACCEPT = 8, ALLOW_ZERO = 16 };
 
 // Events are bits, in the order of their columns.
 INLINE constexpr u32 event(int column) { return 1 << (column - COUNT_NAN_FOR_NUMBER); }
@@ -200,9 +200,11 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
     const bool flush = budget.allowances & ALLOW_FLUSH, strict = budget.allowances & SIGNED_ZERO;
     const bool accept = budget.allowances & ACCEPT, zeroed = own.events & FLUSH;
     const bool wrong_sign = strict && own.events & WRONG_ZERO_SIGN;
-    const bool passes = (own.passes || (flush && (zeroed || excused))) && !wrong_sign &&
-                        !(strict && own.sign_unknown);
-    const bool fails = (own.fails && !(flush && (zeroed || may_be_excused))) || wrong_sign;
+    const bool zero_allowed = budget.allowances & ALLOW_ZERO && own.numeric && !(got & Result::SIZE);
+    const bool passes = (own.passes || (flush && (zeroed || excused)) || zero_allowed) &&
+                        !wrong_sign && !(strict && own.sign_unknown);
+    const bool fails =
+        (own.fails && !(flush && (zeroed || may_be_excused)) && !zero_allowed) || wrong_sign;
     if (!own.same && (flushed_same || (excused && !own.passes))) own.events |= FLUSH;
     const bool doubtful = own.vague || !(passes || fails || accept), counted = judged && !doubtful;
     const bool suspect = unknown ? (got & Result::SIZE) >= Result::INF : fails;
