@@ -52,7 +52,7 @@ def test_chance_gaps_between_scattered_failures_are_not_ranges(dtype):
         return np.where((x > 1) & (x.view(f"u{x.itemsize}") % 31 == 0), -x, x)
 
     ((low, high),) = audit_of(one_in_31_is_wrong, dtype=dtype, range="1e-30:1e30").within_budget
-    assert low < 2e-30 and 0.99 < high <= 1
+    assert low < 2e-30 and 0.49 < high <= 1
 
 
 def test_a_range_still_ends_close_to_where_everything_starts_to_fail():

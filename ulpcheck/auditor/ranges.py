@@ -63,8 +63,9 @@ def _with_margin(stretch: Stretch, failures: int, binade: Stretch) -> Stretch:
     """Where inputs that were not tried may fail too, given how many sampled ones fail here."""
     if failures < 2:
         return binade
-    margin = MARGIN * _size(stretch) // (failures - 1)
-    return _overlap((stretch[0] - margin, stretch[1] + margin), binade)
+    # It may reach into the next binade, where failures that thin out are too rare to be seen.
+    margin = min(MARGIN * _size(stretch) // (failures - 1), _size(binade))
+    return stretch[0] - margin, stretch[1] + margin
 
 
 def _without(whole: Stretch, removed: Iterable[Stretch]) -> Iterator[Stretch]:
