@@ -86,7 +86,7 @@ def test_every_row_of_a_spec_gives_a_budget_or_names_its_formula(spec):
         assert row.keys() <= {*keys.BOUND_KEYS, "clauses", "derived", "allow_flush"}, name
         for clause in row.get("clauses", {}).values():
             # A misspelt bound would leave the clause unspecified, and so pass anything.
-            assert clause.keys() <= {*keys.BOUND_KEYS, "where", "reason"}, name
+            assert clause.keys() <= {*keys.BOUND_KEYS, "where", "reason", "allow_zero"}, name
         if name not in functions():
             assert spec.startswith("cuda")
             continue
