@@ -67,6 +67,7 @@ def test_a_tie_in_a_narrow_range_is_found(backend):
         ("f64", "__double2hiint(y) == 0x3fd01234"),
         ("f16", "x == __half(0.37f) && y == __half(1.93f)"),
         ("bf16", "x == __nv_bfloat16(0.37f) && -y == __nv_bfloat16(1.93f)"),
+        ("bf16", "3 * __uint_as_float(__bfloat16_as_ushort(x) << 16) == 1.1015625f"),
         ("f32,y=i32", "y + 7 == 1234567"),
     ],
 )

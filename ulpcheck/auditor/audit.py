@@ -142,7 +142,10 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
                 warnings=(*runner.warnings, *[UNSTEADY] * bool(changed)),
                 broken_rules=broken_rules(build, runner.module),
             )
-        results.append(dataclasses.replace(result, singled_out=singled_out))
+        if singled_out:
+            warnings = (*result.warnings, *singled_out.warnings)
+            result = dataclasses.replace(result, singled_out=singled_out, warnings=warnings)
+        results.append(result)
     return results
 
 

@@ -66,6 +66,7 @@ class SingledOut:
     everything: Tally
     natural: Tally  # Without the thresholds, which move with the code and the reference.
     plan: str  # A hash of the inputs behind `natural`.
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

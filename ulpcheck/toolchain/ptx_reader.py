@@ -1,5 +1,6 @@
 """Reads the text of a PTX module. It knows PTX's grammar, and nothing of what opcodes mean."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 
@@ -44,6 +45,7 @@ def file_names(text: str) -> dict[int, str]:
     return {int(n): unescaped(f"{a}/{b}" if b else a) for n, a, b in _FILE.findall(text)}
 
 
+@functools.lru_cache(maxsize=8)  # Several steps of one audit read the same module.
 def read(text: str) -> Program:
     """Raises UsageError, naming the line, if `text` is not PTX."""
     with blaming_only_invalid(text, "Write that line another way."):

@@ -12,6 +12,9 @@ from ulpcheck.auditor.singled_out.natural import natural_inputs
 from ulpcheck.auditor.sweep import Sweeper
 from ulpcheck.auditor.tallying import settle
 from ulpcheck.backends.compiled import CompiledRunner
+from ulpcheck.backends.runner import Runner
+from ulpcheck.errors import UsageError
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import SingledOut
 from ulpcheck.model.tally import Tally, merge
 
@@ -28,6 +31,18 @@ def _tallies(sweeper: Sweeper, points: Points, modes: list[int]) -> dict[int, Ta
         }
 
 
+def _in_code(kernel: Kernel, runner: Runner) -> tuple[Points, tuple[str, ...]]:
+    """The thresholds in a runner's compiled code, and any warning that they are unknown."""
+    none = Points(tuple(np.zeros(0, dtype.unsigned) for dtype in kernel.arguments.values()))
+    if not isinstance(runner, CompiledRunner):
+        return none, ()
+    try:
+        comparisons = code_comparisons(kernel, runner)
+    except UsageError as error:  # A GPU can run PTX that is newer than the reader.
+        return none, (f"The thresholds in its code were not tried. {error}",)
+    return threshold_inputs(kernel, comparisons), ()
+
+
 def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
     """Runs and judges each mode at the inputs that it singles out. `swept` are the sample's."""
     kernel, modes = sweeper.kernel, list(range(len(swept)))
@@ -39,12 +54,10 @@ def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
     found = []
     for mode, runner in enumerate(sweeper.runners):
         # A mode gets only its own thresholds, so its result is the same whichever others are run.
-        at_coded = {}
-        if isinstance(runner, CompiledRunner):
-            with sweeper.work.host:
-                coded = threshold_inputs(kernel, code_comparisons(kernel, runner))
-            at_coded = _tallies(sweeper, coded, [mode])
+        with sweeper.work.host:
+            coded, warnings = _in_code(kernel, runner)
+        at_coded = _tallies(sweeper, coded, [mode])
         nothing = swept[mode].select(np.arange(0))
         own = [tallies.get(mode, nothing) for tallies in (at_natural, at_stated, at_coded)]
-        found.append(SingledOut(merge(own), own[0], plan))
+        found.append(SingledOut(merge(own), own[0], plan, warnings))
     return found

@@ -24,7 +24,7 @@ class Comparisons:
 
     # Takes the arguments' bits. Gives the two sides of each comparison that can be evaluated.
     sides: Callable[[Sequence[Array]], list[tuple[Array, Array]]]
-    constants: Sequence[float]  # Those of the other comparisons, which are tried as they stand.
+    constants: Sequence[float]  # They are tried as they stand, with either sign, in every argument.
 
 
 def _outcomes(kernel: Kernel, comparisons: Comparisons, ordinals: Array) -> Array:

@@ -1,7 +1,7 @@
 """Reads the comparisons in a kernel's compiled code.
 
 It walks the PTX from top to bottom, into calls and past branches, and keeps a term for each
-register that it can. Where one side of a comparison has none, a constant on the other is kept.
+register that it can. A constant in a comparison is kept whether the other side has a term or not.
 """
 
 import functools
@@ -53,6 +53,11 @@ class _Walk:
         if held.opcode == "argument" and start >= self.arguments[held.modifiers[0]].bits:
             return held
         return self.term("slice", (), (held,), start)
+
+    def pair(self, halves: list[Held], kind: str) -> Held:
+        terms = tuple(half for half in halves if isinstance(half, Term) and half.depth < _DEEPEST)
+        whole = len(terms) == len(halves) == 2 and TYPE_BITS[kind] <= 64
+        return self.term("pair", (), terms, TYPE_BITS[kind] // 2) if whole else None
 
     def held(self, frame: Frame, operand: Operand, kind: str) -> Held:
         if isinstance(operand, Name):
@@ -122,9 +127,9 @@ class _Walk:
         elif instruction.opcode == "abs":
             self.comparisons[kind, operands[0], self.number(0)] = None
         if instruction.opcode == "mov" and isinstance(sources[0], Group):
-            # Two halves make a pair, which is known by its lower element.
-            lower = self.held(frame, sources[0].items[0], kind)
-            operands = [lower if TYPE_BITS[kind] == 32 else None]
+            operands = [
+                self.pair([self.held(frame, half, kind) for half in sources[0].items], kind)
+            ]
         held, items = self.result(instruction, operands), _items(target)
         width = TYPE_BITS[kind] // len(items) if instruction.opcode == "mov" else 0
         for index, item in enumerate(items):
@@ -184,8 +189,8 @@ def code_comparisons(kernel: Kernel, runner: CompiledRunner) -> Comparisons:
         terms = [side for side in both if isinstance(side, Term)]
         if len(terms) == 2 and any(term.varies for term in terms):
             traced.append((kind, terms[0], terms[1]))
-        elif len(terms) == 1 and not terms[0].varies:
-            constants += _meanings(kernel, kind, terms[0])
+        # Where branches meet, a term tells of only one of them. So the constant is tried too.
+        constants += [n for term in terms if not term.varies for n in _meanings(kernel, kind, term)]
     solved: list[tuple[str, Term, Term]] = []
     needed: set[Term] = set()
     for kind, left, right in sorted(traced, key=lambda each: each[1].depth + each[2].depth):
@@ -193,9 +198,6 @@ def code_comparisons(kernel: Kernel, runner: CompiledRunner) -> Comparisons:
             solved.append((kind, left, right))
             _all_terms(left, needed)
             _all_terms(right, needed)
-        else:
-            fixed = (side for side in (left, right) if not side.varies)
-            constants += [value for side in fixed for value in _meanings(kernel, kind, side)]
 
     def sides(args: Sequence[Array]) -> list[tuple[Array, Array]]:
         given, known = dict(zip(kernel.arguments, args, strict=True)), dict[Term, Array]()

@@ -67,10 +67,10 @@ _TESTS: Operations = {
 class Term:
     """An argument, a number, or an instruction on other terms. Its value is bits, as uint64."""
 
-    opcode: str  # An instruction's, or "argument", "number" or "slice".
+    opcode: str  # An instruction's, or "argument", "number", "slice" or "pair".
     modifiers: tuple[str, ...] = ()  # For an argument, its name.
     operands: tuple["Term", ...] = ()
-    bits: int = 0  # A number's, or the place at which a slice starts.
+    bits: int = 0  # A number's, or the place at which a slice or a pair's upper half starts.
 
     @functools.cached_property
     def varies(self) -> bool:
@@ -123,6 +123,9 @@ def _bits_of(kind: str, numbers: Array) -> Array:
 def _compute(term: Term, operands: list[Array]) -> Array:
     if term.opcode == "slice":
         return np.asarray(operands[0] >> np.uint64(term.bits))
+    if term.opcode == "pair":
+        lower = operands[0] & np.uint64((1 << term.bits) - 1)
+        return np.asarray(lower | operands[1] << np.uint64(term.bits))
     if term.opcode == "selp":
         return np.where(read_as("pred", operands[2]), operands[0], operands[1])
     types = types_in(term.modifiers)
