@@ -20,6 +20,10 @@ class BackendError(UlpcheckError):
     exit_code = 3
 
 
+class ReaderLeft(Exception):
+    """The reader of standard output has stopped early, as `head` does, so the work is over."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no such name": the nearest one, or else the choices."""
     names = sorted(known)

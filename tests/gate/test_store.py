@@ -115,6 +115,7 @@ KILLER = """
 import itertools, os, signal, sys
 from pathlib import Path
 from ulpcheck.gate import store
+from ulpcheck.model import writing
 
 path = Path(sys.argv[1])
 old = path.read_bytes()
@@ -123,7 +124,7 @@ for moment in itertools.count():
     if not (child := os.fork()):
         lines = itertools.count()
         def trace(frame, event, arg):
-            if frame.f_code.co_filename == store.__file__:
+            if frame.f_code.co_filename in (store.__file__, writing.__file__):
                 if next(lines) == moment:
                     os.kill(os.getpid(), signal.SIGKILL)
                 return trace

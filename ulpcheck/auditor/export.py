@@ -1,7 +1,6 @@
 """Writes the inputs that an audit would try, for another runtime to run."""
 
 import itertools
-import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +11,6 @@ from ulpcheck.auditor.plan import inputs_at
 from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.auditor.work import Work
 from ulpcheck.backends.recorded.files import format_to_write, write_rows
-from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
 
@@ -23,8 +21,6 @@ def export_inputs(kernel: Kernel, destination: str, format: str, work: Work) -> 
     """Returns a sentence on what was written."""
     require_reference(kernel)
     format = format_to_write(destination, format)
-    if os.path.realpath(destination) in map(os.path.realpath, kernel.coverage.inputs):
-        raise UsageError(f"{destination} holds your own inputs. Write to another file.")
     parts, plan = plan_inputs(kernel, compiled_judge=True, on_gpu=False)
     # They are read twice, since a .npy file starts with its length.
     added = sum(points.count for points in own_inputs(kernel)) * (plan != EXHAUSTIVE)

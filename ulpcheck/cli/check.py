@@ -1,16 +1,14 @@
 """ulpcheck check"""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.output import FORMATS, check_destinations, publish
+from ulpcheck.cli.output import check_destinations, publish, report_destinations
+from ulpcheck.cli.overwrite import spare
 from ulpcheck.cli.progress import progress
-from ulpcheck.errors import UsageError
 
 # Without these, a command that a finding suggests would check something else.
 _REPEATED = (
@@ -27,14 +25,6 @@ def _repeated(given: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
         return (option,) if value is True else tuple(w for v in values for w in (option, v))
 
     return {name: words(name, given[name]) for name in _REPEATED if given.get(name)}
-
-
-def _spare(baseline: Path, given: Mapping[str, Any]) -> None:
-    for name in FORMATS:
-        if given[name] and os.path.realpath(given[name]) == os.path.realpath(baseline):
-            raise UsageError(
-                f"--{name} would overwrite the baseline {baseline}. Name another file."
-            )
 
 
 @click.command()
@@ -60,7 +50,7 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     kernels = request.kernels(names)
     whole = not names and all(kernel.name in request.config.kernels for kernel in kernels)
     project = open_project(request.config, given["baseline"], whole, update)
-    _spare(project.path, given)
+    spare(report_destinations(given), [project.path], "is the baseline")
     with progress() as note:
         trial = Trial(request.backend(), Work(given["threads"], note), _repeated(given))
         if update:

@@ -1,9 +1,12 @@
 """ulpcheck init"""
 
+import os
+import sys
 from pathlib import Path
 
 import click
 
+from ulpcheck.cli.streams import send
 from ulpcheck.errors import UsageError
 
 _NEXT_STEPS = """\
@@ -27,27 +30,20 @@ def init() -> int:
     It overwrites nothing.
     """
     from ulpcheck.model.config import FILE_NAME, find_config
+    from ulpcheck.model.writing import replacing
 
     path = Path(FILE_NAME)
-    exists = f"{path} already exists, and was left as it is. Add your kernels to it."
-    if path.exists():
-        raise UsageError(exists)
+    if os.path.lexists(path):
+        raise UsageError(f"{path} already exists, and was left as it is. Add your kernels to it.")
     if Path("pyproject.toml").is_file() and find_config().path == Path("pyproject.toml"):
         raise UsageError(
             f"pyproject.toml already has a config, which a new {path} would hide. "
             "Add your kernels to its [tool.ulpcheck]."
         )
     try:
-        file = path.open("xb")
-    except FileExistsError:
-        raise UsageError(exists) from None
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
-    try:
-        with file:
+        with replacing(path) as file:
             file.write(Path(__file__).with_name("starter.toml").read_bytes())
     except OSError as error:
-        path.unlink()
         raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
-    click.echo(_NEXT_STEPS)
+    send(sys.stdout, f"{_NEXT_STEPS}\n")
     return 0

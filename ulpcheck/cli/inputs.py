@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ulpcheck.cli import options
+from ulpcheck.cli.overwrite import spare_by_suffix, spare_headers, spare_project
 from ulpcheck.cli.progress import progress
+from ulpcheck.cli.streams import tell
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -76,8 +78,11 @@ def inputs(words: tuple[str, ...], output: str | None, format: str | None, **giv
     destination, *others = [*files, *filter(None, [output])] or ["-"]
     if others:
         raise UsageError(f"Give one file to write, not both {destination} and {others[0]}.")
+    spare_by_suffix([destination])
+    spare_project([destination], request.config, request.keys)
     kernel = one_kernel(request, names)
+    spare_headers([destination], [kernel])
     with progress() as note:
         summary = export_inputs(kernel, destination, format or "", Work(progress=note))
-    click.echo(summary, err=True)
+    tell(summary)
     return 0

@@ -1,7 +1,6 @@
 """ulpcheck judge"""
 
 import dataclasses
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ import click
 
 from ulpcheck.cli import options
 from ulpcheck.cli.inputs import FORMATS, names_and_files, one_kernel, subject_options
-from ulpcheck.cli.output import FORMATS as REPORTS
-from ulpcheck.cli.output import check_destinations, publish
+from ulpcheck.cli.output import check_destinations, publish, report_destinations
+from ulpcheck.cli.overwrite import spare
 from ulpcheck.cli.progress import progress
 from ulpcheck.errors import UsageError
 
@@ -74,9 +73,7 @@ def judge(
     request = options.Request.read(given)
     names, paths = names_and_files(request, words)
     files = _files(paths, input_files, output_files)
-    for report_file in filter(None, map(given.get, REPORTS)):
-        if os.path.realpath(report_file) in map(os.path.realpath, files):
-            raise UsageError(f"{report_file} is the recording. Write the report to another file.")
+    spare(report_destinations(given), files, "is the recording")
     if len(request.keys.get("mode", ())) > 1:
         raise UsageError("A recording is of one mode. Give one --mode.")
     kernel = one_kernel(_with_dtype(request, names, files), names)

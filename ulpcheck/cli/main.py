@@ -1,11 +1,10 @@
 """The `ulpcheck` command. Each subcommand imports the heavy parts only when it runs."""
 
 import gc
-import io
 import os
-import re
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import click
@@ -14,24 +13,24 @@ from ulpcheck.cli.check import check
 from ulpcheck.cli.doctor import doctor
 from ulpcheck.cli.evaluate import evaluate
 from ulpcheck.cli.explain import explain
+from ulpcheck.cli.failures import end_on_thread_failure, reporting_failures
 from ulpcheck.cli.init import init
 from ulpcheck.cli.inputs import inputs
 from ulpcheck.cli.judge import judge
 from ulpcheck.cli.listing import listing
 from ulpcheck.cli.run import run
-from ulpcheck.errors import UlpcheckError
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from ulpcheck.cli.streams import prepare_streams
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with reporting_failures():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> NoReturn:
         """A command returns its exit code."""
-        try:
+        with reporting_failures():
             code = super().invoke(ctx)
-        except UlpcheckError as error:
-            click.echo(f"ulpcheck: {_CONTROLS.sub('?', str(error))}", err=True)
-            code = error.exit_code
         ctx.exit(code)
 
 
@@ -43,7 +42,8 @@ class _Commands(click.Group):
 def cli() -> None:
     """Audit the accuracy of GPU math kernels, with or without a GPU.
 
-    Exit codes: 0 fine; 1 the gate failed; 2 bad usage, config or source; 3 the backend cannot run.
+    Exit codes: 0 fine; 1 the gate failed; 2 bad usage, config or source; 3 the backend cannot run,
+    or an unexpected error.
     """
 
 
@@ -59,7 +59,6 @@ def main() -> Any:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.setswitchinterval(0.0005)  # A thread that is back from a sweep soon starts the next.
     gc.set_threshold(100_000)  # Imports make many objects that live to the end, and few cycles.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
+    threading.excepthook = end_on_thread_failure
     return cli(prog_name="ulpcheck")

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ulpcheck.cli.output import report_destinations
+from ulpcheck.cli.overwrite import spare_headers, spare_project
+from ulpcheck.cli.streams import tell
+
 if TYPE_CHECKING:
     from ulpcheck.backends.choose import Backend
     from ulpcheck.model.config import Config
@@ -117,7 +121,9 @@ class Request:
         given = {name: value for name, value in options.items() if value not in (None, (), False)}
         own = {name: given.pop(name) for name in list(given) if name in keys.KERNEL_KEYS}
         config = find_config(Path(given["config"]) if "config" in given else None)
-        return cls(config, keys.checked(own, keys.KERNEL_KEYS, "The command"), given)
+        checked = keys.checked(own, keys.KERNEL_KEYS, "The command")
+        spare_project(report_destinations(given), config, checked)
+        return cls(config, checked, given)
 
     @property
     def sets_budget(self) -> bool:
@@ -128,7 +134,9 @@ class Request:
     def kernels(self, names: Sequence[str]) -> "list[Kernel]":
         from ulpcheck.model.selection import select
 
-        return select(names, self.keys, self.config, lambda note: click.echo(note, err=True))
+        kernels = select(names, self.keys, self.config, tell)
+        spare_headers(report_destinations(self.rest), kernels)
+        return kernels
 
     def backend(self) -> "Backend":
         from ulpcheck.backends.choose import open_backend

@@ -1,12 +1,13 @@
 """Sends reports to the terminal, to files and to GitHub Actions."""
 
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from ulpcheck.cli.overwrite import STANDARD_OUTPUT, identity, spare_by_suffix
+from ulpcheck.cli.streams import send, tell
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,35 +17,26 @@ if TYPE_CHECKING:
     from ulpcheck.model.result import Report
 
 FORMATS = ("json", "junit", "markdown", "html")
-STANDARD_OUTPUT = "-"
+
+
+def report_destinations(options: Mapping[str, Any]) -> list[str]:
+    return [options[name] for name in FORMATS if options.get(name)]
 
 
 def check_destinations(options: Mapping[str, Any]) -> None:
-    """Before the work, so that none is lost to a mistyped folder."""
-    chosen = [options[name] for name in FORMATS if options.get(name)]
-    places = [os.path.realpath(destination) for destination in chosen]
+    """Refuse a place that a report cannot go to, before any work is lost to a mistyped folder."""
+    chosen = report_destinations(options)
+    spare_by_suffix(chosen)
+    places = [identity(destination) for destination in chosen]
     for destination, place in zip(chosen, places, strict=True):
-        if places.count(place) > 1 and place != os.devnull:
+        if places.count(place) > 1 and place != identity(os.devnull):
             raise UsageError(f'Two reports cannot both go to "{destination}". Give each its own.')
         folder = os.path.dirname(destination) or "."
-        if destination != STANDARD_OUTPUT and (os.path.isdir(place) or not os.path.isdir(folder)):
+        misplaced = os.path.isdir(destination) or not os.path.isdir(folder)
+        if destination != STANDARD_OUTPUT and misplaced:
             raise UsageError(
                 f"{destination} cannot be written. Name a file in a folder that exists."
             )
-
-
-def _send(stream: TextIO, data: str | bytes) -> None:
-    try:
-        if isinstance(data, str):
-            stream.write(data)
-        else:
-            stream.buffer.write(data)
-        stream.flush()
-    except OSError as error:
-        # What is still buffered would fail again as Python exits, and change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):  # A reader such as `head` may stop early.
-            raise UsageError(f"The output cannot be written: {error.strerror}.") from None
 
 
 def _terminal(options: Mapping[str, Any]) -> TextIO:
@@ -70,26 +62,7 @@ def _print(lines: "Iterable[Text]", stream: TextIO) -> None:
         with console.capture() as capture:
             console.print(fitted)
         text = capture.get()
-    _send(stream, inert(text) if _under_actions() else text)
-
-
-def _write(destination: str, data: bytes) -> None:
-    """A regular file is replaced whole or not at all. A link to one stays a link."""
-    if destination.startswith(("/dev/std", "/dev/fd/")) or (
-        os.path.exists(destination) and not os.path.isfile(destination)
-    ):
-        with open(destination, "ab") as device:
-            device.write(data)
-        return
-    target = Path(os.path.realpath(destination))
-    draft = target.with_name(f".ulpcheck-{os.urandom(6).hex()}.part")
-    try:
-        draft.write_bytes(data)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    send(stream, inert(text) if _under_actions() else text)
 
 
 def emit(
@@ -99,6 +72,8 @@ def emit(
 
     A file that cannot be written costs none of the other reports.
     """
+    from ulpcheck.model.writing import writing
+
     chosen = [
         (options[name], make().encode()) for name, make in formats.items() if options.get(name)
     ]
@@ -106,13 +81,14 @@ def emit(
     for destination, data in chosen:
         try:
             if destination != STANDARD_OUTPUT:
-                _write(destination, data)
+                with writing(destination) as file:
+                    file.write(data)
         except OSError as error:
             problems.append(f"{destination} cannot be written: {error.strerror}.")
     _print(lines, _terminal(options))
     for destination, data in chosen:
         if destination == STANDARD_OUTPUT:
-            _send(sys.stdout, data)
+            send(sys.stdout, data)
     if problems:
         raise UsageError(" ".join(problems))
 
@@ -122,7 +98,7 @@ def _tell_github(report: "Report", gate: "Gate | None", given: Mapping[str, Any]
     from ulpcheck.report.markdown import markdown_text
 
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".")
-    _send(_terminal(given), github.annotations(report, gate, workspace))
+    send(_terminal(given), github.annotations(report, gate, workspace))
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if not summary or summary == given.get("markdown"):
         return
@@ -133,7 +109,7 @@ def _tell_github(report: "Report", gate: "Gate | None", given: Mapping[str, Any]
                 file.write(f"\n{text}".encode())
     except OSError as error:
         # The summary was not asked for, so losing it must not change the verdict.
-        _send(sys.stderr, f"ulpcheck: The job summary cannot be written: {error.strerror}.\n")
+        tell(f"ulpcheck: The job summary cannot be written: {error.strerror}.")
 
 
 def publish(

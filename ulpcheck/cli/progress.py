@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ulpcheck.cli.streams import send_if_possible
+
 _QUIET_FOR = 1.0  # Seconds before a terminal shows anything.
 _REDRAW_EVERY, _LOG_EVERY = 0.2, 20.0
 _CELLS = 30
@@ -42,8 +44,7 @@ def progress() -> Iterator[Callable[[float, float], None]]:
         pause = _QUIET_FOR if terminal else _LOG_EVERY
         while not finished.wait(pause):
             text = f"{meter.text(with_bar=terminal)}, {time.monotonic() - start:.0f} s so far"
-            sys.stderr.write(f"\r{text}\x1b[K" if terminal else f"ulpcheck: {text}\n")
-            sys.stderr.flush()
+            send_if_possible(sys.stderr, f"\r{text}\x1b[K" if terminal else f"ulpcheck: {text}\n")
             pause = _REDRAW_EVERY if terminal else _LOG_EVERY
 
     painter = threading.Thread(target=show, daemon=True)
@@ -54,4 +55,4 @@ def progress() -> Iterator[Callable[[float, float], None]]:
         finished.set()
         painter.join()
         if terminal:
-            sys.stderr.write("\r\x1b[K")
+            send_if_possible(sys.stderr, "\r\x1b[K")

@@ -2,6 +2,7 @@
 
 import math
 import re
+from decimal import Decimal
 
 from ulpcheck.floats.dtypes import Dtype
 
@@ -19,6 +20,24 @@ def parse_number(text: str) -> float:
         return float.fromhex(re.sub(r"(p[+-]?\d+)f$", r"\1", word))
     except OverflowError:
         return -math.inf if word.startswith("-") else math.inf
+
+
+def parse_whole(text: str) -> int:
+    """A whole number in any notation of `parse_number`, exactly. Raises ValueError otherwise."""
+    rounded = parse_number(text)
+    if not rounded.is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    if abs(rounded) < 2**53:  # Beyond this a float loses digits.
+        return int(rounded)
+    word = text.strip().lower().replace("−", "-")
+    if re.fullmatch(r"[+-]?0x[0-9a-f]+", word):
+        return int(word, 16)
+    if "0x" in word or _POWER_OF_TWO.fullmatch(word):
+        return int(rounded)
+    exact = Decimal(word.removesuffix("f"))
+    if exact != int(exact):
+        raise ValueError(f"{text} is not a whole number")
+    return int(exact)
 
 
 def hex_float(value: float) -> str:

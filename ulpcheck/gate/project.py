@@ -13,9 +13,9 @@ from ulpcheck.auditor.tallying import columns
 from ulpcheck.errors import UsageError
 from ulpcheck.gate.entry import Baseline, Entry, Key
 from ulpcheck.gate.record import key_of
-from ulpcheck.gate.store import FILE_NAME, read_baseline
+from ulpcheck.gate.store import read_baseline
 from ulpcheck.gate.trial import Trial
-from ulpcheck.model.config import Config
+from ulpcheck.model.config import BASELINE_NAME, Config
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report
 from ulpcheck.model.selection import select
@@ -38,7 +38,7 @@ class Project:
 def open_project(config: Config, chosen: str | None, whole: bool, update: bool) -> Project:
     """A baseline that an option or the config names must exist, unless it is to be written."""
     named = Path(chosen) if chosen is not None else config.shared.get("baseline")
-    path = named or (config.path.parent if config.path else Path()) / FILE_NAME
+    path = named or (config.path.parent if config.path else Path()) / BASELINE_NAME
     baseline = read_baseline(path)
     if baseline is None and named and not update:
         raise UsageError(

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,8 +11,8 @@ from ulpcheck.errors import UsageError
 from ulpcheck.gate.entry import Baseline
 from ulpcheck.gate.text import baseline_text, parse_baseline
 from ulpcheck.model.files import read_at_most
+from ulpcheck.model.writing import replacing
 
-FILE_NAME = "ulpcheck.baseline"
 MAX_BYTES = 64 << 20
 
 
@@ -56,22 +55,6 @@ def _holding(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
-def _replace(target: Path, data: bytes) -> None:
-    # The name is fixed, so that the next update clears away what a killed one left.
-    draft = target.with_name(f".{target.name}.part")
-    draft.unlink(missing_ok=True)
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def update_baseline(path: Path, change: Callable[[Baseline], Baseline]) -> bool:
     """Apply `change` to the file as it is now, since another run may have written it meanwhile.
 
@@ -86,7 +69,10 @@ def update_baseline(path: Path, change: Callable[[Baseline], Baseline]) -> bool:
                 return False
             if len(data := text.encode()) > MAX_BYTES:
                 raise UsageError(f"{path} would be over 64 MiB. Split the config in two folders.")
-            _replace(target, data)
+            with replacing(target, draft_name=f".{target.name}.part") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}. It is unchanged.") from None
     return True

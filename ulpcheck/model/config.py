@@ -12,10 +12,13 @@ from ulpcheck.model import keys
 from ulpcheck.model.files import read_at_most
 from ulpcheck.model.kernel import BUILT_IN_MODES, Mode
 from ulpcheck.model.keys import Table
+from ulpcheck.model.toml import check_depth, parse_toml
 
 FILE_NAME = "ulpcheck.toml"
+BASELINE_NAME = "ulpcheck.baseline"
 MAX_BYTES = 1 << 20
 
+_KERNEL_HEADER = re.compile(r"""kernels\s*\.\s*(?:"([^"\n]*)"|'([^'\n]*)'|([\w-]+))\s*[\].]""")
 _ADDED_TO = ("include", "include_dirs", "defines", "inputs", "group")
 
 
@@ -66,11 +69,11 @@ def _read_text(path: Path) -> str:
 
 def _load(text: str) -> Table:
     try:
-        return tomllib.loads(text)
+        return parse_toml(text)
     except tomllib.TOMLDecodeError:
         # Text that was copied from a web page or a chat brings odd spaces, and its code fence.
         plain = re.sub(r"[^\S\n\t]", " ", re.sub("[\u200b\ufeff]", "", text))
-        return tomllib.loads(re.sub(r"(?m)^ *```\w* *$", "", plain))
+        return parse_toml(re.sub(r"(?m)^ *```\w* *$", "", plain))
 
 
 def _parse(text: str) -> Table:
@@ -78,11 +81,11 @@ def _parse(text: str) -> Table:
         document = _load(text)
     except (tomllib.TOMLDecodeError, ValueError) as error:
         raise UsageError(f"not valid TOML: {error}. Text and ranges need plain quotes.") from None
-    except RecursionError:
-        raise UsageError("its tables or lists are nested too deeply.") from None
     tools = document.get("tool")
     is_project = isinstance(tools, dict) and "ulpcheck" in tools
-    return keys.table(document["tool"]["ulpcheck"]) if is_project else document
+    own = keys.table(document["tool"]["ulpcheck"]) if is_project else document
+    check_depth(own)
+    return own
 
 
 def read_config(path: Path, built_in: bool = False) -> Config:
@@ -94,19 +97,26 @@ def read_config(path: Path, built_in: bool = False) -> Config:
             for name, table in top.pop("modes", {}).items()
         }
         kernels = {}
+        lines = {} if built_in else _header_lines(text)
         for name, table in top.pop("kernels", {}).items():
             own = keys.checked(table, keys.KERNEL_KEYS, f'kernel "{name}"', path.parent)
             merged = inherit({key: top[key] for key in top.keys() & keys.SHARED_KEYS}, own)
             with keys.within(f'kernel "{name}"'):
                 keys.check_cases(merged, modes)
-            line = 0 if built_in else _line_of(name, text)
+            line = 0 if built_in else lines.get(name, 1)
             kernels[name] = Declaration(name, merged, path, line, built_in)
     return Config(path, kernels, modes, top)
 
 
-def _line_of(name: str, text: str) -> int:
-    header = re.search(rf"""kernels\s*\.\s*["']?{re.escape(name)}["']?\s*[\].]""", text)
-    return text.count("\n", 0, header.start()) + 1 if header else 1
+def _header_lines(text: str) -> dict[str, int]:
+    """The line on which each kernel is first named."""
+    lines: dict[str, int] = {}
+    line, position = 1, 0
+    for header in _KERNEL_HEADER.finditer(text):
+        line += text.count("\n", position, header.start())
+        position = header.start()
+        lines.setdefault(header[1] or header[2] or header[3], line)
+    return lines
 
 
 def inherit(base: Table, own: Table) -> Table:

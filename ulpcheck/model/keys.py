@@ -8,7 +8,7 @@ from typing import Any
 
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
-from ulpcheck.floats.text import parse_number
+from ulpcheck.floats.text import parse_number, parse_whole
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
 
@@ -104,10 +104,12 @@ def _number(value: Any) -> float:
 
 def _whole(least: int, most: int) -> Callable[[Any], int]:
     def check(value: Any) -> int:
-        number = value if type(value) is int else _number(value)
-        if not (least <= number <= most and number == int(number)):
-            raise UsageError(f"expected a whole number from {least} to {most:,}, not {value}.")
-        return int(number)
+        _expect(value, (str, int, float), "a whole number")
+        with contextlib.suppress(ValueError):
+            number = parse_whole(value.hex() if isinstance(value, float) else str(value))
+            if least <= number <= most:
+                return number
+        raise UsageError(f"expected a whole number from {least} to {most:,}, not {value}.")
 
     return check
 

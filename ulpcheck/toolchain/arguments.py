@@ -8,7 +8,7 @@ import numpy as np
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES, Dtype
-from ulpcheck.floats.text import parse_number
+from ulpcheck.floats.text import parse_number, parse_whole
 from ulpcheck.toolchain.signature import Parameter
 
 OUT = "out"
@@ -65,9 +65,11 @@ def _number(word: str, parameter: Parameter) -> np.generic:
     if kind in DTYPES:
         bits: np.generic = DTYPES[kind].round([value])[0]
         return bits
-    if not value.is_integer():
-        raise UsageError("it takes a whole number.")
-    return _integer(int(value) if whole is None else whole, size)
+    try:
+        exact = parse_whole(word) if whole is None else whole
+    except ValueError:
+        raise UsageError("it takes a whole number.") from None
+    return _integer(exact, size)
 
 
 def _array(word: re.Match[str], parameter: Parameter, dtypes: Mapping[str, Dtype]) -> Argument:

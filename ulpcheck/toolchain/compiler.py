@@ -131,6 +131,16 @@ def _which_log(from_nvrtc: str, from_nvcc: str) -> str:
     return f"{from_nvrtc}\nnvcc failed too:\n{from_nvcc}"
 
 
+def included_files(build: Build) -> Sequence[Path]:
+    """The files that the build's code could include. Empty if it has an error that stops that."""
+    try:
+        flags, folders, files = _split_flags(build)
+        text = "".join(map(_include_line, files)) + build.source.code
+        return gather(text, folders, build.source.directory.absolute(), flags).files
+    except UsageError:  # Compiling reports it, with the kernel's name.
+        return ()
+
+
 def compile_build(build: Build, tail: str, arch: str, extra: Sequence[str] = ()) -> Module:
     """The build's own files and code, followed by `tail`. A CompileError's log is tidied."""
     source, base = build.source, build.source.directory.absolute()

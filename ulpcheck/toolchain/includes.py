@@ -10,7 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
@@ -54,6 +54,8 @@ class Unit:
 
     text: str
     headers: Mapping[str, str]
+    # Where the headers were read. A cache key is made from the repr, and must hold no path.
+    files: Sequence[Path] = field(default=(), repr=False)
 
 
 def read_text(path: Path) -> str:
@@ -141,7 +143,8 @@ def gather(text: str, folders: Sequence[Path], base: Path, defines: Sequence[str
             # NVRTC does open an absolute path, which macros may put together in any way.
             if computing and any(map(os.path.exists, _ABSOLUTE.findall("\n".join(macros)))):
                 headers["ulpcheck/never_cached"] = os.urandom(16).hex()
-            return Unit(text, headers | _once_for_all_links(names, headers))
+            files = [file for file, _ in names]
+            return Unit(text, headers | _once_for_all_links(names, headers), files)
         while queue:
             if len(names) > MAX_FILES:
                 raise UsageError(f"It includes more than {MAX_FILES:,} files. Use --compiler nvcc.")

@@ -14,8 +14,9 @@ from ulpcheck.backends.recorded import binary
 from ulpcheck.backends.recorded.numbers import write_cells
 from ulpcheck.backends.recorded.reading import Reading, Rows
 from ulpcheck.backends.recorded.table import encoding_of, read_table
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import ReaderLeft, UsageError
 from ulpcheck.floats.dtypes import DTYPES, Array, Dtype, find_dtype
+from ulpcheck.model.writing import writing
 
 NOTATIONS = ("decimal", "hex", "bits")
 
@@ -133,27 +134,16 @@ def format_to_write(destination: str, chosen: str = "") -> str:
 
 @contextlib.contextmanager
 def _created(destination: str) -> Iterator[IO[bytes]]:
-    """A regular file is replaced whole or not at all: a part of one would pass for the whole."""
-    if destination == "-":
-        try:
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
-        except BrokenPipeError:  # A reader such as `head` may stop early.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise SystemExit(0) from None
-        return
-    if os.path.exists(destination) and not os.path.isfile(destination):
-        with open(destination, "wb") as stream:
-            yield stream
-        return
-    target = Path(os.path.realpath(destination))
-    draft = target.with_name(f"{target.name}.{os.getpid()}.part")
-    try:
-        with draft.open("wb") as file:
+    """Open the file to write, or standard output for -."""
+    if destination != "-":
+        with writing(destination) as file:
             yield file
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        return
+    try:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise ReaderLeft from None
 
 
 def write_rows(

@@ -1,0 +1,35 @@
+"""Writes a file whole or not at all, since a part of one could pass for the whole."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+
+@contextlib.contextmanager
+def replacing(target: Path, draft_name: str = "") -> Iterator[IO[bytes]]:
+    """Yield a draft that takes the place and the mode of `target` if the block ends normally.
+
+    A writer that holds a lock may name the draft, and so clear away what a killed writer left.
+    """
+    draft = target.with_name(draft_name or f".ulpcheck-{os.urandom(6).hex()}.part")
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
+            # Before any data, so that a private file's contents are never open to others.
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            yield file
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def writing(destination: str) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """Open a path that a user gave. A link stays a link, and a device or a pipe is written to."""
+    is_stream = destination.startswith(("/dev/std", "/dev/fd/"))
+    if is_stream or (os.path.exists(destination) and not os.path.isfile(destination)):
+        return open(destination, "ab")
+    return replacing(Path(os.path.realpath(destination)))
