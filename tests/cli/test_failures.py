@@ -68,7 +68,7 @@ def test_an_exception_in_a_thread_that_nothing_waits_for_exits_3():
 @pytest.mark.parametrize(
     ("words", "code"),
     [
-        ("list expm1 --json - >&-", 0),
+        ("list expm1 >&-", 0),
         (f"{' '.join(SMALL)} >&- 2>&-", 0),
         ("check --expr x/3 --mode precise --range 1:1.00001 --max-ulp 0.6 <&- >&- 2>&-", 0),
         ("absent 2>&-", 2),
