@@ -1,5 +1,7 @@
 """Errors, closed streams, and files that must not be lost."""
 
+import html
+import json
 import os
 import subprocess
 import sys
@@ -114,6 +116,22 @@ def test_no_line_of_an_error_is_a_workflow_command(words):
     run = ulpcheck(*words)
     assert run.exit_code == 2 and "::error::b" in run.stderr and "##[" not in run.stderr
     assert not [line for line in run.stderr.splitlines() if line.lstrip().startswith("::")]
+
+
+@pytest.mark.parametrize(
+    ("option", "decode"),
+    [
+        ("--json", lambda text: json.loads(text)["results"][0]["kernel"]),
+        ("--junit", html.unescape),
+        ("--html", html.unescape),
+    ],
+)
+def test_a_report_on_standard_output_keeps_a_name_that_looks_like_a_command_as_text(option, decode):
+    name = "::error::a ##[error]b"
+    Path("ulpcheck.toml").write_text(f'[kernels."{name}"]\nexpr = "x / 3"\nmax_ulp = 0.1')
+    run = ulpcheck("run", "--range", "1:1.00001", "--mode", "precise", option, "-")
+    assert name in decode(run.stdout) and "##[" not in run.stdout
+    assert not [line for line in run.output.splitlines() if line.lstrip().startswith("::")]
 
 
 @pytest.mark.parametrize(

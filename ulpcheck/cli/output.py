@@ -1,13 +1,14 @@
 """Sends reports to the terminal, to files and to GitHub Actions."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ulpcheck.cli.overwrite import STANDARD_OUTPUT, identity, spare_by_suffix
-from ulpcheck.cli.streams import send, tell
+from ulpcheck.cli.streams import send, tell, without_leading_colons
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -62,7 +63,18 @@ def _print(lines: "Iterable[Text]", stream: TextIO) -> None:
         with console.capture() as capture:
             console.print(fitted)
         text = capture.get()
-    send(stream, inert(text) if _under_actions() else text)
+    send(stream, inert(text) if _under_actions() else without_leading_colons(text))
+
+
+def _for_a_log(format: str, text: str) -> str:
+    """A report for standard output: the same to its own reader, and no command to a CI runner."""
+    from ulpcheck.report.github import inert
+
+    if format == "json":
+        return text.replace("##[", r"#\u0023[")
+    if format == "markdown":  # Its code blocks have no escapes.
+        return inert(text) if _under_actions() else text
+    return re.sub(r"(?m)^([ \t]*)::", r"\1&#58;:", text).replace("##[", "#&#35;[")
 
 
 def emit(
@@ -74,21 +86,20 @@ def emit(
     """
     from ulpcheck.model.writing import writing
 
-    chosen = [
-        (options[name], make().encode()) for name, make in formats.items() if options.get(name)
-    ]
+    texts = {name: make() for name, make in formats.items() if options.get(name)}
     problems = []
-    for destination, data in chosen:
+    for name, text in texts.items():
+        destination = options[name]
         try:
             if destination != STANDARD_OUTPUT:
                 with writing(destination) as file:
-                    file.write(data)
+                    file.write(text.encode())
         except OSError as error:
             problems.append(f"{destination} cannot be written: {error.strerror}.")
     _print(lines, _terminal(options))
-    for destination, data in chosen:
-        if destination == STANDARD_OUTPUT:
-            send(sys.stdout, data)
+    for name, text in texts.items():
+        if options[name] == STANDARD_OUTPUT:
+            send(sys.stdout, _for_a_log(name, text).encode())
     if problems:
         raise UsageError(" ".join(problems))
 

@@ -50,9 +50,13 @@ def send_if_possible(stream: TextIO, text: str) -> None:
         send(stream, text)
 
 
+def without_leading_colons(text: str) -> str:
+    """Text in which each line that began with "::" has a bar before it."""
+    # The bar takes the place of a space, so that a compiler's caret still points at its column.
+    return _INDENT_OF_COMMAND.sub(lambda indent: "|" + indent[1][1:], text)
+
+
 def tell(message: str) -> None:
     """Print a message on standard error, with nothing that a terminal or a CI runner would obey."""
     text = _CONTROLS.sub("?", message).replace("##[", "## [")
-    # The bar takes the place of a space, so that a compiler's caret still points at its column.
-    text = _INDENT_OF_COMMAND.sub(lambda indent: "|" + indent[1][1:], text)
-    send_if_possible(sys.stderr, f"{text}\n")
+    send_if_possible(sys.stderr, f"{without_leading_colons(text)}\n")
