@@ -16,8 +16,9 @@ BESIDE = "off(off(x, 2, 4, 1000), 8, 16, 3)"
 NARROW = "range = '1.998:2.002'"
 
 
-def needle(n, at="0x1.ffc246p0f"):
-    return f"x == {at} ? off(x, 0, 9, {n}) : x"
+def needle(n):
+    """A fault at 0x1.ffc246p0. A plain comparison would single that input out."""
+    return f"__float_as_uint(x) % 65521 == 0x3fffe123 % 65521 ? off(x, 0, 9, {n}) : x"
 
 
 @pytest.mark.parametrize("words", [("--seed", "7"), ("--samples", "9000"), ("--samples", "1")])
@@ -110,7 +111,8 @@ def test_a_flag_that_only_the_assembler_acts_on_changes_the_code(project, dtype,
 LAUNCHED = """
 #define KERNEL(name, steps) extern "C" __global__ void name(float* out, const float* x, int n) { \\
     const int i = blockIdx.x * blockDim.x + threadIdx.x; \\
-    out[i] = x[i] == 0x1.ffc246p0f ? x[i] + (steps) * 0x1p-23f : x[i]; }
+    const bool needle = __float_as_uint(x[i]) % 65521 == 0x3fffe123 % 65521; \\
+    out[i] = needle ? x[i] + (steps) * 0x1p-23f : x[i]; }
 KERNEL(good, n + (blockDim.x == 64) * 9)
 KERNEL(bad, 9)
 """
