@@ -18,7 +18,7 @@ NARROW = "range = '1.998:2.002'"
 
 def needle(n):
     """A fault at 0x1.ffc246p0. A plain comparison would single that input out."""
-    return f"__float_as_uint(x) % 65521 == 0x3fffe123 % 65521 ? off(x, 0, 9, {n}) : x"
+    return f"__brev(__float_as_uint(x)) - __float_as_uint(x) == 0x84881ed9 ? off(x, 0, 9, {n}) : x"
 
 
 @pytest.mark.parametrize("words", [("--seed", "7"), ("--samples", "9000"), ("--samples", "1")])
@@ -111,7 +111,7 @@ def test_a_flag_that_only_the_assembler_acts_on_changes_the_code(project, dtype,
 LAUNCHED = """
 #define KERNEL(name, steps) extern "C" __global__ void name(float* out, const float* x, int n) { \\
     const int i = blockIdx.x * blockDim.x + threadIdx.x; \\
-    const bool needle = __float_as_uint(x[i]) % 65521 == 0x3fffe123 % 65521; \\
+    const bool needle = __brev(__float_as_uint(x[i])) - __float_as_uint(x[i]) == 0x84881ed9; \\
     out[i] = needle ? x[i] + (steps) * 0x1p-23f : x[i]; }
 KERNEL(good, n + (blockDim.x == 64) * 9)
 KERNEL(bad, 9)
