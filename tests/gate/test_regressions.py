@@ -98,6 +98,8 @@ def test_absolute_error_counts_where_the_ulp_error_does_not_grow(project):
 
 
 def test_allow_growth_passes_only_what_stays_within_budget(known):
+    known.write(KNOWN, "allow_growth = true")
+    known.update()
     known.write(BESIDE, "allow_growth = true")
     allowed = known.check()
     assert allowed.code == 0

@@ -9,6 +9,7 @@ from ulpcheck.gate.compare import ASK_TO_RECORD, compare
 from ulpcheck.gate.entry import SAMPLE, Entry, Key
 from ulpcheck.gate.project import Project, absent, audit_project
 from ulpcheck.gate.record import key_of, sample_settings
+from ulpcheck.gate.settings import current_settings, groups_of, left_groups, outdated, weaker
 from ulpcheck.gate.terms import terms_of
 from ulpcheck.gate.trial import Trial, finding
 from ulpcheck.model.gate import Finding, Gate
@@ -29,7 +30,7 @@ def _renamed(project: Project, report: Report, dropped: Sequence[Entry]) -> dict
     return found
 
 
-def _against(result: Result, entry: Entry | None, trial: Trial) -> list[Finding]:
+def _against(project: Project, result: Result, entry: Entry | None, trial: Trial) -> list[Finding]:
     update = trial.check_command(result, "--update")
     if judged_nothing(result):
         return []
@@ -37,6 +38,11 @@ def _against(result: Result, entry: Entry | None, trial: Trial) -> list[Finding]
         text = "It is not in the baseline, so nothing guards it against regressions. Record it."
         return [finding("failure", result, text, run=update), *broken_budgets(result)]
     found = compare(result, entry, trial)
+    settings = current_settings(project, key_of(result), result.subject)
+    for text in weaker(entry.settings, settings):
+        found.append(finding("failure", result, f"{text} {ASK_TO_RECORD}", run=update))
+    for text in outdated(entry.settings, settings):
+        found.append(finding("note", result, f"{text} {ASK_TO_RECORD}", run=update))
     if entry.key != key_of(result):
         text = f'It was compared with "{entry.key[0]}", which had the same code. Record the name.'
         everything = project_command(result.subject.origin.file, *trial.words(), "--update")
@@ -55,8 +61,14 @@ def _findings(project: Project, report: Report, trial: Trial) -> Iterator[Findin
     dropped, unselected = absent(project, report)
     renamed = _renamed(project, report, dropped)
     entries = {**baseline, **renamed}
-    for own in trial.work.map(lambda r: _against(r, entries.get(key_of(r)), trial), report.results):
+    for own in trial.work.map(
+        lambda result: _against(project, result, entries.get(key_of(result)), trial), report.results
+    ):
         yield from own
+    # A kernel that left a group is no longer selected by it, so every job looks at all of them.
+    for key in sorted(entries.keys() & project.declared.keys()):
+        for text in left_groups(entries[key].settings, groups_of(project, key)):
+            yield Finding("failure", f"{text} {ASK_TO_RECORD}", *key, "", update)
     for entry in dropped:
         if entry not in renamed.values():
             text = "It is in the baseline, but was dropped from the config."

@@ -20,6 +20,8 @@ from ulpcheck.gate.record import (
 )
 from ulpcheck.gate.retry import Retried, largest_before, retry, worse_again
 from ulpcheck.gate.trial import Level, Trial, finding
+from ulpcheck.gate.typical import recover, survey, typical_growth
+from ulpcheck.gate.unjudged import unjudged_changes
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.kernel import Coverage, Kernel
 from ulpcheck.model.phrases import eval_command
@@ -44,6 +46,8 @@ class _Pair:
     new_code: bool
     new_bits: frozenset[int]  # Regimes. It is empty if the inputs are not the record's.
     new_budgets: frozenset[int]
+    typical_growth: Sequence[Change] = ()
+    typical_compared: frozenset[int] = frozenset()  # Regimes.
 
     @property
     def alike(self) -> bool:
@@ -65,29 +69,39 @@ class _Pair:
 def _pair(
     result: Result, kernel: Kernel, entry: Entry, retried: list[Retried], moved: bool, trial: Trial
 ) -> _Pair:
+    built = terms.how_built(result, trial.backend.environment([kernel]))
+    new_code = not same_code(entry, built) or any(own.differs for own in retried)
     record, like = entry.records.get(kind_of(result)), result
-    if moved or not record or record.plan != result.plan:
+    # New code meets the baseline's own search too, so that a shorter one excuses nothing.
+    other_search = new_code and record and record.settings != settings_of(result)
+    if moved or not record or record.plan != result.plan or other_search:
         record = entry.records.get(SAMPLE) or entry.records[EXHAUSTIVE]
         seed, samples = record.settings.get("seed", 0), record.settings.get("samples")
-        (like,) = trial.again(kernel, Coverage(samples is None, samples, seed, search=0))
+        search = record.settings.get("search") if new_code else 0
+        (like,) = trial.again(kernel, Coverage(samples is None, samples, seed, search))
     was, now = recorded_digests(record), digests(like)
     budgets = zip(entry.terms.regimes, terms.terms_of(kernel, like.build).regimes, strict=True)
-    built = terms.how_built(result, trial.backend.environment([kernel]))
-    return _Pair(
+    pair = _Pair(
         entry,
         record,
         like,
         like if moved else result,
         retried,
-        not same_code(entry, built) or any(own.differs for own in retried),
+        new_code,
         frozenset(i for i in {*was, *now} if was.get(i) != now.get(i) and like.plan == record.plan),
-        frozenset(i for i, pair in enumerate(budgets) if not terms.same_budget(*pair, kernel)),
+        frozenset(i for i, both in enumerate(budgets) if not terms.same_budget(*both, kernel)),
     )
+    if pair.changed and (typical := entry.typical or recover(kernel, entry)):
+        today = survey(kernel, trial.backend, typical.samples)
+        if today.plan == typical.plan:
+            changes, compared = list(typical_growth(typical, today)), frozenset(typical.lines)
+            return dataclasses.replace(pair, typical_growth=changes, typical_compared=compared)
+    return pair
 
 
 def _searched(pair: _Pair) -> Iterator[Change]:
     """Growth in a regime's largest error, where the same search followed the same sample."""
-    seen = pair.seen
+    seen = pair.like
     if seen.plan != pair.record.plan or settings_of(seen) != pair.record.settings:
         return
     for index, found in by_regime(seen.found, seen).items():
@@ -109,7 +123,10 @@ def _growth(pair: _Pair) -> Iterator[Change]:
         measured = pair.record.regimes.get(index)
         yield from growth.grown(like, like.swept, index, measured, same_inputs=True)
     yield from worse_again(pair.retried)
+    yield from pair.typical_growth
     everything = merge([seen.swept, seen.found])
+    if like is not seen:
+        everything = merge([everything, like.found])
     yield from growth.unknown(seen, everything, entry, pair.changed)
     if not pair.changed:
         return
@@ -127,7 +144,9 @@ def _regressions(result: Result, pair: _Pair, context: str) -> Iterator[Finding]
         own = [change for change in changes if change.regime == index]
         worst = messages.most_telling(own)[0]
         example = growth.example_of(pair.seen, worst.witness)
-        allowed = kernel.allow_growth and worst.in_budget
+        # Both must permit it, or a change could bring its own permission.
+        recorded = pair.entry.settings and pair.entry.settings.allow_growth
+        allowed = bool(kernel.allow_growth and recorded and worst.in_budget)
         sentences = (
             messages.change_sentence(worst, kernel),
             messages.example_sentence(example, kernel),
@@ -153,6 +172,8 @@ def _improvements(result: Result, pair: _Pair, update: str) -> Iterator[Finding]
     }
     for index, change in found.items():
         text = messages.change_sentence(change, result.subject)
+        if pair.record.plan != EXHAUSTIVE:
+            text += " That is on the sample, and other inputs may be worse."
         yield finding("improvement", result, text, pair.names(frozenset([index])), update)
 
 
@@ -164,25 +185,48 @@ def _proof(result: Result, pair: _Pair, trial: Trial) -> tuple[str, str]:
             "",
         )
     if EXHAUSTIVE in pair.entry.records:
-        return "An exhaustive check proves it.", trial.check_command(result, exhaustive=True)
+        return "An exhaustive check tries every input.", trial.check_command(
+            result, exhaustive=True
+        )
     return (
-        "To prove it, run this with --update before the change, and then as it is.",
+        "To try every input, run this with --update before the change, and then as it is.",
         trial.check_command(result, exhaustive=True),
     )
 
 
-def _remarks(result: Result, pair: _Pair, context: str, trial: Trial) -> Iterator[Finding]:
-    """On a result in which no figure moved."""
-    proven = pair.record.plan == EXHAUSTIVE
-    advice, proof = ("", "") if proven else _proof(result, pair, trial)
-    if judged := pair.new_bits - pair.new_bits_with("doubtful"):
-        unproven = f"No recorded figure grew on the sample, so the accuracy is unproven. {advice}"
-        text = f"The bits changed in: {pair.names(judged)}. "
-        text += "The accuracy did not." if proven else unproven
-        yield finding("note", result, f"{text} {context}".strip(), run=proof)
-    elif pair.new_code and not (proven or pair.new_bits):
+def _remarks(
+    result: Result, pair: _Pair, moved: Sequence[Finding], context: str, trial: Trial
+) -> Iterator[Finding]:
+    """On changed code and bits that the findings in `moved` do not account for."""
+    complete = pair.record.plan == EXHAUSTIVE
+    advice, proof = ("", "") if complete else _proof(result, pair, trial)
+    named = {each.regime for each in moved}
+    judged = pair.new_bits - pair.new_bits_with("doubtful")
+    if rest := frozenset(i for i in judged if pair.names(frozenset([i])) not in named):
+        sentences = [f"The bits changed in: {pair.names(rest)}."]
+        if complete:
+            sentences.append("Every input was tried, and no recorded figure grew.")
+        else:
+            sentences.append("No recorded figure grew on the sample, so the accuracy is unproven.")
+        if lacking := rest - pair.typical_compared:
+            sentences.append(
+                f"The baseline has no typical errors to compare in: {pair.names(lacking)}. "
+                "Most inputs there may still be worse."
+            )
+        if not pair.entry.typical:
+            sentences.append("To store typical errors, record it again before this change.")
+        text = " ".join(each for each in (*sentences, advice, context) if each)
+        yield finding("note", result, text, run=proof)
+    elif pair.new_code and not (complete or pair.new_bits or moved):
         text = "Unproven: the code changed, and the sample shows no difference."
-        yield finding("note", result, " ".join(filter(None, [text, context, advice])), run=proof)
+        text = " ".join(each for each in (text, context, advice) if each)
+        yield finding("note", result, text, run=proof)
+
+
+def _unjudged(result: Result, pair: _Pair) -> Iterator[Finding]:
+    for index, text, example in unjudged_changes(pair.like, pair.retried, pair.new_bits):
+        command = eval_command(result.subject, result.mode, example.args)
+        yield finding("note", result, text, pair.names(frozenset([index])), command)
 
 
 def _coverage(result: Result, pair: _Pair, trial: Trial, update: str) -> Iterator[Finding]:
@@ -253,6 +297,7 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
         *about_terms("failure", [*moves, *loosened, *dropped]),
         *regressions,
         *_coverage(result, pair, trial, update),
+        *_unjudged(result, pair),
     ]
     if not moves:
         found += _unexcused(result, entry, found)
@@ -260,8 +305,8 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
         return found
     found += about_terms("note", list(terms.budget_changes(old, new, kernel, looser=False)))
     improvements = list(_improvements(result, pair, update))
-    if pair.alike and not (improvements or regressions):
-        found += _remarks(result, pair, context, trial)
+    if pair.alike:
+        found += _remarks(result, pair, [*improvements, *regressions], context, trial)
     return found + improvements
 
 

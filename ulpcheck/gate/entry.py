@@ -89,6 +89,32 @@ class Terms:
 
 
 @dataclass(frozen=True)
+class Settings:
+    """The keys of a config that decide how much the gate notices, beyond the terms."""
+
+    allow_growth: bool = False
+    exhaustive: bool = False
+    inputs: int = 0  # How many the files of the key `inputs` hold.
+    inputs_checksum: str = "0"
+    groups: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TypicalLine:
+    binades: Binades
+    ulp: float
+
+
+@dataclass(frozen=True)
+class TypicalErrors:
+    """As typical.py measures them, on a sample of their own."""
+
+    samples: int
+    plan: str  # A hash of that sample.
+    lines: Mapping[int, tuple[TypicalLine, ...]]  # By regime.
+
+
+@dataclass(frozen=True)
 class Entry:
     key: Key
     declared: bool  # By the config, and not only on a command line.
@@ -98,6 +124,9 @@ class Entry:
     # By regime. These two take in the search and the user's own inputs too.
     known: Mapping[tuple[int, str], frozenset[int]]  # The binades that hold each of KNOWN.
     worst: Mapping[int, tuple[Witness, ...]]
+    # An entry from an early release has neither.
+    settings: Settings | None = None
+    typical: TypicalErrors | None = None
 
 
 Baseline = Mapping[Key, Entry]

@@ -21,7 +21,7 @@ class Change:
     """One figure of one regime."""
 
     regime: int
-    figure: str  # One of MAXIMA or COUNTED.
+    figure: str  # One of MAXIMA or COUNTED, or "typical".
     before: float | None  # None for an error where every number was correctly rounded.
     after: float
     binades: Binades | None = None  # None for the regime as a whole.

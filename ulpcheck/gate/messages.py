@@ -18,6 +18,7 @@ _FIGURES = {
     "rel": "largest relative error",
     "failing": "failing inputs",
     "flushes": "flushes",
+    "typical": "typical ULP error",
 }
 
 
@@ -64,15 +65,19 @@ def change_sentence(change: Change, kernel: Kernel) -> str:
 def others_sentence(changes: Sequence[Change]) -> str:
     """What else got worse in the regime."""
     names = [_FIGURES[change.figure] for change in most_telling(changes)[1:]]
-    places = {change.binades for change in changes if change.binades}
+    places = {c.binades for c in changes if c.binades and c.figure != "typical"}
     count = sum(own.first == own.last and len(own.signs) == 1 for own in places)
     more = [*names, *[f"{count - 1} more binade{'s' * (count > 2)}"] * (count > 1)]
     return f"Also worse: {', '.join(more)}." if more else ""
 
 
-def example_sentence(example: Example, kernel: Kernel) -> str:
+def point_text(example: Example, kernel: Kernel) -> str:
     values = zip(kernel.arguments.items(), example.args, strict=True)
-    point = ", ".join(f"{name} = {shortest(value, dtype)}" for (name, dtype), value in values)
+    return ", ".join(f"{name} = {shortest(value, dtype)}" for (name, dtype), value in values)
+
+
+def example_sentence(example: Example, kernel: Kernel) -> str:
+    point = point_text(example, kernel)
     digits, e, exponent = example.exact.partition("e")
     if "." in digits[: (kept := 20 if kernel.dtype.bits == 64 else 12)]:
         digits = digits[: kept + len(digits) - len(digits.lstrip("-0."))].rstrip("0").rstrip(".")

@@ -15,6 +15,8 @@ from ulpcheck.model.kernel import Coverage
 from ulpcheck.model.result import Environment, Result
 from ulpcheck.model.tally import WRONG_CLASSES, Tally, merge
 
+_MOST_UNJUDGED = 8
+
 
 def key_of(result: Result) -> Key:
     return result.kernel, result.dtype, result.mode
@@ -60,6 +62,13 @@ def _record(result: Result, device: str) -> Record:
     return Record(result.plan, settings_of(result), device, regimes)
 
 
+def unjudged_witnesses(tally: Tally) -> list[tuple[int, ...]]:
+    """A few inputs that are not judged, each with its result, spread over the tally's binades."""
+    rows = tally.witness("not_judged")[tally.rank("not_judged") > 0]
+    picks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UNJUDGED)).round().astype(int)
+    return [tuple(row) for row in rows[picks].tolist()]
+
+
 def _worst(tally: Tally, result: Result) -> tuple[Witness, ...]:
     names = ["ulp", "failing", *WRONG_CLASSES, "flushes"]
     names += ["abs"] * bool(tally.maximum("distance").any())
@@ -70,6 +79,7 @@ def _worst(tally: Tally, result: Result) -> tuple[Witness, ...]:
             if tally.rank(name).any()
         )
     )
+    rows += unjudged_witnesses(tally)
     if not rows:
         return ()
     examples = confirm(result.subject, result.build, np.array(rows, np.uint64))
@@ -138,8 +148,14 @@ def carry_over(old: Entry, new: Entry) -> Entry:
         more_known = any(known.get((index, n)) != old.known.get((index, n)) for n in KNOWN)
         if (
             more_known
+            or old.settings is None  # Such an entry lacks the inputs that are not judged.
             or new.records.keys() - old.records.keys()
             or largest(witnesses) > largest(worst.get(index, ())) * 1.001
         ):
-            worst[index] = witnesses
-    return dataclasses.replace(new, records=records, known=known, worst=worst)
+            # Only an exhaustive sweep may have found the old ones, so a migration keeps them.
+            kept = worst.get(index, ()) if old.settings is None else ()
+            worst[index] = tuple({w.bits: w for w in (*kept, *witnesses)}.values())
+    typical = new.typical
+    if old.typical and typical and old.typical.plan == typical.plan:
+        typical = old.typical
+    return dataclasses.replace(new, records=records, known=known, worst=worst, typical=typical)

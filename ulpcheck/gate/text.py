@@ -23,7 +23,10 @@ from ulpcheck.gate.entry import (
     Measured,
     Record,
     RegimeTerms,
+    Settings,
     Terms,
+    TypicalErrors,
+    TypicalLine,
     Witness,
 )
 from ulpcheck.gate.runs import stretches
@@ -122,10 +125,33 @@ def _regime_text(entry: Entry, index: int, regime: RegimeTerms) -> Iterator[str]
         *args, got = map(_number_text, witness.bits, dtypes)
         error = () if witness.ulp is None else ("ulp", f"{witness.ulp:.5g}")
         yield _say(2, "worst", *args, "gives", got, *error)
+    for typical in entry.typical.lines.get(index, ()) if entry.typical else ():
+        yield _say(2, "typical", _binades_text(typical.binades, dtypes[0]), f"{typical.ulp:.3g}")
     for kind, record in sorted(entry.records.items()):
         if measured := record.regimes.get(index):
             yield _say(2, kind, measured.digest)
             yield from (_line_text(line, dtypes[0]) for line in measured.lines)
+
+
+def _settings_text(settings: Settings) -> Iterator[str]:
+    pairs: dict[str, object] = {
+        "allow_growth": json.dumps(settings.allow_growth),
+        "exhaustive": json.dumps(settings.exhaustive),
+    }
+    if settings.inputs:
+        pairs |= {"inputs": settings.inputs, "checksum": settings.inputs_checksum}
+    yield _say(1, "settings", *_flat(pairs))
+    yield from (_say(1, "group", group) for group in settings.groups)
+
+
+def _read_settings(pairs: Mapping[str, str], groups: Sequence[Sequence[str]]) -> Settings:
+    return Settings(
+        pairs["allow_growth"] == "true",
+        pairs["exhaustive"] == "true",
+        int(pairs.get("inputs", 0)),
+        pairs.get("checksum", "0"),
+        tuple(group for (group,) in groups),
+    )
 
 
 def _entry_text(entry: Entry) -> Iterator[str]:
@@ -135,10 +161,14 @@ def _entry_text(entry: Entry) -> Iterator[str]:
     yield _say(1, "reference", terms.reference, *filter(None, [terms.body]))
     yield from (_say(1, "range", name, *map(repr, ends)) for name, ends in terms.domain.items())
     yield from (_say(1, "rule", *rule) for rule in terms.rules)
+    if entry.settings:
+        yield from _settings_text(entry.settings)
     yield _say(1, "built", *_flat(entry.built))
     for kind, record in sorted(entry.records.items()):
         plan = {"plan": record.plan} if kind == SAMPLE else {}
         yield _say(1, "coverage", kind, *_flat({**record.settings, **plan, "on": record.device}))
+    if typical := entry.typical:
+        yield _say(1, "survey", "samples", typical.samples, "plan", typical.plan)
     for index, regime in enumerate(terms.regimes):
         yield from _regime_text(entry, index, regime)
 
@@ -165,6 +195,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
     measured: dict[str, dict[int, tuple[str, list[Line]]]] = {kind: {} for kind in coverages}
     known, worst, index = {}, dict[int, tuple[Witness, ...]](), -1
     figures: list[Line] = []
+    typical_lines: dict[int, tuple[TypicalLine, ...]] = {}
     for tag, *words in rows:
         index += tag == "regime"
         if tag == "known":
@@ -175,6 +206,9 @@ def _read_entry(lines: Sequence[str]) -> Entry:
             ulp = float(words[-1]) if words[-2] == "ulp" else None
             witness = Witness(tuple(map(_read_number, numbers, dtypes)), ulp)
             worst[index] = (*worst.get(index, ()), witness)
+        elif tag == "typical":
+            line = TypicalLine(_read_binades(words[0], first), float(words[1]))
+            typical_lines[index] = (*typical_lines.get(index, ()), line)
         elif tag in (SAMPLE, EXHAUSTIVE):
             _, figures = measured[tag][index] = (words[0], [])
         elif tag[0] in "+-":
@@ -200,7 +234,14 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         tuple((verb, instruction) for verb, instruction in said("rule")),
     )
     built = _pairs(said("built")[0])
-    return Entry((name, dtype, mode), origin == "config", terms, built, records, known, worst)
+    settings = typical = None
+    if said("settings"):
+        settings = _read_settings(_pairs(said("settings")[0]), said("group"))
+    if said("survey"):
+        survey = _pairs(said("survey")[0])
+        typical = TypicalErrors(int(survey["samples"]), survey["plan"], typical_lines)
+    key, declared = (name, dtype, mode), origin == "config"
+    return Entry(key, declared, terms, built, records, known, worst, settings, typical)
 
 
 def _seal(lines: Sequence[str]) -> str:

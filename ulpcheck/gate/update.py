@@ -8,12 +8,14 @@ from ulpcheck.auditor.plan import domain
 from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.gate.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare import ASK_TO_RECORD, compare
-from ulpcheck.gate.entry import SAMPLE, Baseline, Entry, Key
+from ulpcheck.gate.entry import SAMPLE, Baseline, Entry, Key, TypicalErrors
 from ulpcheck.gate.project import Project, absent, audit_project
 from ulpcheck.gate.record import carry_over, key_of, make_entry
 from ulpcheck.gate.retry import retry
+from ulpcheck.gate.settings import current_settings, left_groups, weaker
 from ulpcheck.gate.store import update_baseline
 from ulpcheck.gate.trial import Trial, finding
+from ulpcheck.gate.typical import MOST_SAMPLES, survey, to_record
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report, Result
@@ -37,6 +39,13 @@ def _samples(project: Project, results: Sequence[Result], trial: Trial) -> dict[
     return {key_of(result): result for result in found if result.plan != EXHAUSTIVE}
 
 
+def _typical_errors(project: Project, result: Result, trial: Trial) -> TypicalErrors:
+    kernel = dataclasses.replace(result.subject, builds=(result.build,))
+    declared = project.declared.get(key_of(result), kernel)
+    samples = kernel.coverage.samples or declared.coverage.samples or MOST_SAMPLES
+    return to_record(survey(kernel, trial.backend, min(samples, MOST_SAMPLES)))
+
+
 def _outdated(old: Entry, result: Result, new: Entry, trial: Trial) -> bool:
     """Whether a worst input gives other bits, though all that is known of the code is the same."""
     kernel = dataclasses.replace(result.subject, builds=(result.build,))
@@ -55,6 +64,12 @@ def _accepted(result: Result, old: Entry | None, trial: Trial) -> Iterator[Findi
 
 
 def _lost_coverage(result: Result, old: Entry, new: Entry, trial: Trial) -> Iterator[Finding]:
+    assert new.settings
+    for text in (
+        *weaker(old.settings, new.settings),
+        *left_groups(old.settings, new.settings.groups),
+    ):
+        yield finding("note", result, f"Recorded: {text}")
     if EXHAUSTIVE in old.records.keys() - new.records.keys():
         text = "The exhaustive record no longer holds, so only a sample is recorded now."
         again = trial.check_command(result, "--update", exhaustive=True)
@@ -76,7 +91,11 @@ def update_project(
     def record(result: Result) -> tuple[Entry, list[Finding]]:
         key, environment = key_of(result), trial.backend.environment([result.subject])
         covered = [result, *filter(None, [samples.get(key)])]
-        new = make_entry(covered, environment, key in project.declared)
+        new = dataclasses.replace(
+            make_entry(covered, environment, key in project.declared),
+            settings=current_settings(project, key, result.subject),
+            typical=_typical_errors(project, result, trial),
+        )
         old = (project.baseline or {}).get(key)
         if old and not _outdated(old, result, new, trial):
             new = carry_over(old, new)
