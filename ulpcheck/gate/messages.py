@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.floats.text import shortest
 from ulpcheck.gate.entry import COUNTED, Binades
 from ulpcheck.gate.growth import Change
@@ -17,7 +18,7 @@ _FIGURES = {
     "abs": "largest absolute error",
     "rel": "largest relative error",
     "failing": "failing inputs",
-    "flushes": "flushes",
+    "flushes": "flushes or other lost subnormals",
     "typical": "typical ULP error",
 }
 
@@ -49,15 +50,20 @@ def most_telling(changes: Sequence[Change]) -> list[Change]:
     return list(best.values())
 
 
+def _figure_text(change: Change, value: float | None) -> str:
+    if value is None:
+        return "correct rounding"
+    if is_off_scale(value):
+        return OFF_SCALE
+    whole = change.figure in COUNTED and not change.unit
+    return f"{value:,.0f}" if whole else f"{value:.4g}{change.unit}"
+
+
 def change_sentence(change: Change, kernel: Kernel) -> str:
     name, where = _FIGURES[change.figure], _where(change.binades, kernel.first)
     if change.unit == "found":
         return f"There are {name}{where or ' at an input'}, where the baseline has none."
-    whole = change.figure in COUNTED and not change.unit
-    before, after = (
-        "correct rounding" if v is None else f"{v:,.0f}" if whole else f"{v:.4g}{change.unit}"
-        for v in (change.before, change.after)
-    )
+    before, after = (_figure_text(change, value) for value in (change.before, change.after))
     verb = "grew" if change.before is None or change.after > change.before else "fell"
     return f"The {name} {verb} from {before} to {after}{where}."
 
