@@ -81,7 +81,8 @@ def test_an_update_keeps_all_that_was_recorded_and_adds_the_rest_once(old):
     after = read_baseline(old.baseline)
     assert after.keys() == before.keys()
     for key, entry in before.items():
-        assert (after[key].records, after[key].terms) == (entry.records, entry.terms)
+        kept = {kind: after[key].records[kind] for kind in entry.records}
+        assert (kept, after[key].terms) == (entry.records, entry.terms)
         for index, witnesses in entry.worst.items():
             assert {w.bits for w in witnesses} <= {w.bits for w in after[key].worst[index]}
     assert not old.update().document["baseline"]["updated"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ulpcheck.auditor.plan import MOST_INPUTS, domain
 from ulpcheck.auditor.verdict import EXHAUSTIVE
-from ulpcheck.gate import growth, messages, terms
+from ulpcheck.gate import growth, messages, singled_out, terms
 from ulpcheck.gate.budgets import broken_budget, broken_budgets
 from ulpcheck.gate.entry import SAMPLE, Entry, Record
 from ulpcheck.gate.growth import Change
@@ -56,6 +56,11 @@ class _Pair:
     @property
     def changed(self) -> bool:
         return self.new_code or bool(self.new_bits)
+
+    @property
+    def older_faults(self) -> bool:
+        """Whether any fault at a singled-out input was there, unseen, when the entry was made."""
+        return not self.changed and singled_out.are_new(self.entry, self.seen)
 
     def new_bits_with(self, count: str) -> frozenset[int]:
         """The regimes whose bits changed, and in which some inputs are of this kind."""
@@ -114,7 +119,7 @@ def _searched(pair: _Pair) -> Iterator[Change]:
             witness = tuple(found.witness("ulp")[found.rank("ulp").argmax()].tolist())
             example = growth.example_of(seen, witness)
             if (after := example.errors.get("ulp", 0)) > before * margin:
-                yield Change(index, "ulp", before, after, None, example.passed, witness)
+                yield Change(index, "ulp", before or None, after, None, example.passed, witness)
 
 
 def _growth(pair: _Pair) -> Iterator[Change]:
@@ -124,8 +129,11 @@ def _growth(pair: _Pair) -> Iterator[Change]:
         yield from growth.grown(like, like.swept, index, measured, same_inputs=True)
     yield from worse_again(pair.retried)
     yield from pair.typical_growth
+    yield from singled_out.natural_growth(entry, seen, pair.new_bits)
     everything = merge([seen.swept, seen.found])
-    if like is not seen:
+    if pair.older_faults:
+        everything = singled_out.without_them(everything, seen)
+    elif like is not seen:
         everything = merge([everything, like.found])
     yield from growth.unknown(seen, everything, entry, pair.changed)
     if not pair.changed:
@@ -151,6 +159,7 @@ def _regressions(result: Result, pair: _Pair, context: str) -> Iterator[Finding]
             messages.change_sentence(worst, kernel),
             messages.example_sentence(example, kernel),
             messages.others_sentence(own),
+            singled_out.caution(pair.entry, pair.seen, worst),
             "It stays within budget, which allow_growth permits." * allowed,
             context,
         )
@@ -268,7 +277,9 @@ def _context(result: Result, pair: _Pair, trial: Trial) -> str:
 def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
     kernel = dataclasses.replace(result.subject, builds=(result.build,))
     old, new = entry.terms, terms.terms_of(kernel, result.build)
-    update = trial.check_command(result, "--update", exhaustive=len(entry.records) > 1)
+    update = trial.check_command(
+        result, "--update", exhaustive={SAMPLE, EXHAUSTIVE} <= entry.records.keys()
+    )
 
     def about_terms(level: Level, sentences: Sequence[str]) -> list[Finding]:
         text = " ".join([*sentences, ASK_TO_RECORD])
@@ -299,8 +310,10 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
         *_coverage(result, pair, trial, update),
         *_unjudged(result, pair),
     ]
+    older = list(singled_out.old_faults(entry, pair.seen)) if pair.older_faults else []
     if not moves:
-        found += _unexcused(result, entry, found)
+        found += _unexcused(result, entry, found, older)
+    found += older
     if any(each.level == "failure" for each in found):
         return found
     found += about_terms("note", list(terms.budget_changes(old, new, kernel, looser=False)))
@@ -310,10 +323,13 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
     return found + improvements
 
 
-def _unexcused(result: Result, entry: Entry, found: Sequence[Finding]) -> list[Finding]:
+def _unexcused(
+    result: Result, entry: Entry, found: Sequence[Finding], older: Sequence[Finding]
+) -> list[Finding]:
     """A regime that fails only when the arbiter confirms an example is in no tally's counts."""
     names = [regime.name for regime in result.subject.regimes]
     named = {each.regime for each in found if each.level == "failure"}
+    named |= {each.regime for each in older}
     return [
         broken_budget(result, regime)
         for regime in result.regimes

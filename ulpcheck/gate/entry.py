@@ -10,6 +10,7 @@ MAXIMA = ("ulp", "abs", "rel")
 COUNTED = ("failing", "wrong_class", "flushes")
 KNOWN = ("failing", "wrong_class")
 SAMPLE = "sample"
+NATURAL = "natural"  # The related arguments and round numbers that go with a sample.
 
 Key = tuple[str, str, str]  # The kernel's name, the result's dtype and the mode.
 
@@ -53,7 +54,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Record:
-    """One sweep or one fixed sample."""
+    """One sweep, one fixed sample, or the natural inputs beside it."""
 
     plan: str  # As in a result.
     settings: Mapping[str, int]  # A sample's seed, samples and search, as in a config.
@@ -120,7 +121,7 @@ class Entry:
     declared: bool  # By the config, and not only on a command line.
     terms: Terms
     built: Mapping[str, str]  # source, flags, compiler, arch and code
-    records: Mapping[str, Record]  # "sample", "exhaustive" or both.
+    records: Mapping[str, Record]  # "sample", "exhaustive" or both, and perhaps "natural".
     # By regime. These two take in the search and the user's own inputs too.
     known: Mapping[tuple[int, str], frozenset[int]]  # The binades that hold each of KNOWN.
     worst: Mapping[int, tuple[Witness, ...]]

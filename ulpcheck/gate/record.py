@@ -8,8 +8,8 @@ import numpy as np
 from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES
 from ulpcheck.auditor.confirm import confirm
 from ulpcheck.auditor.verdict import EXHAUSTIVE
-from ulpcheck.gate.entry import KNOWN, SAMPLE, Entry, Key, Measured, Record, Witness
-from ulpcheck.gate.runs import cells_of, pack
+from ulpcheck.gate.entry import KNOWN, NATURAL, SAMPLE, Entry, Key, Measured, Record, Witness
+from ulpcheck.gate.runs import cells_of, one_line, pack
 from ulpcheck.gate.terms import how_built, terms_of
 from ulpcheck.model.kernel import Coverage
 from ulpcheck.model.result import Environment, Result
@@ -62,6 +62,18 @@ def _record(result: Result, device: str) -> Record:
     return Record(result.plan, settings_of(result), device, regimes)
 
 
+def _natural_record(result: Result, device: str) -> Record | None:
+    if not result.singled_out:
+        return None
+    tally, dtype = result.singled_out.natural, result.subject.first
+    cells = cells_of(tally, dtype)
+    regimes = {
+        index: Measured(f"{part.total('digest'):016x}", (one_line(cells[index], dtype),))
+        for index, part in by_regime(tally, result).items()
+    }
+    return Record(result.singled_out.plan, {}, device, regimes)
+
+
 def unjudged_witnesses(tally: Tally) -> list[tuple[int, ...]]:
     """A few inputs that are not judged, each with its result, spread over the tally's binades."""
     rows = tally.witness("not_judged")[tally.rank("not_judged") > 0]
@@ -102,12 +114,16 @@ def make_entry(results: Sequence[Result], environment: Environment, declared: bo
         failing = [example.args[0] for example in regime.examples.values() if not example.passed]
         binades = frozenset(dtype.binade(dtype.round(failing)).tolist())
         known.setdefault((names.index(regime.name), "failing"), binades)
+    records = {kind_of(result): _record(result, environment.device) for result in results}
+    for result in results:
+        if natural := _natural_record(result, environment.device):
+            records[NATURAL] = natural
     return Entry(
         key_of(first),
         declared,
         terms_of(first.subject, first.build),
         how_built(first, environment),
-        {kind_of(result): _record(result, environment.device) for result in results},
+        records,
         known,
         {index: own for index, part in parts.items() if (own := _worst(part, first))},
     )

@@ -120,6 +120,12 @@ def _line(binades: Binades, cells: Sequence[Cell]) -> Line:
     return Line(binades, {} if cells[0].rounded else maxima, counts)
 
 
+def one_line(cells: Mapping[int, Cell], dtype: Dtype) -> Line:
+    """One regime's figures as a whole."""
+    binades = Binades(0, dtype.binades // 2 - 1, "+-")
+    return _line(binades, sorted(cells.values(), key=lambda cell: cell.rounded))
+
+
 def pack(cells: Mapping[int, Cell], dtype: Dtype, exhaustive: bool = False) -> tuple[Line, ...]:
     """One regime's lines. Each cell is in exactly one, which may also span empty binades."""
     half = dtype.binades // 2

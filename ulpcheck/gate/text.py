@@ -14,6 +14,7 @@ from ulpcheck.gate.entry import (
     COUNTED,
     KNOWN,
     MAXIMA,
+    NATURAL,
     SAMPLE,
     Baseline,
     Binades,
@@ -165,7 +166,7 @@ def _entry_text(entry: Entry) -> Iterator[str]:
         yield from _settings_text(entry.settings)
     yield _say(1, "built", *_flat(entry.built))
     for kind, record in sorted(entry.records.items()):
-        plan = {"plan": record.plan} if kind == SAMPLE else {}
+        plan = {"plan": record.plan} if kind != EXHAUSTIVE else {}
         yield _say(1, "coverage", kind, *_flat({**record.settings, **plan, "on": record.device}))
     if typical := entry.typical:
         yield _say(1, "survey", "samples", typical.samples, "plan", typical.plan)
@@ -209,7 +210,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         elif tag == "typical":
             line = TypicalLine(_read_binades(words[0], first), float(words[1]))
             typical_lines[index] = (*typical_lines.get(index, ()), line)
-        elif tag in (SAMPLE, EXHAUSTIVE):
+        elif tag in (SAMPLE, EXHAUSTIVE, NATURAL):
             _, figures = measured[tag][index] = (words[0], [])
         elif tag[0] in "+-":
             figures.append(_read_line([tag, *words], first))
@@ -222,7 +223,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         )
         for kind, pairs in coverages.items()
     }
-    if not records or not records.keys() <= {SAMPLE, EXHAUSTIVE}:
+    if records.keys() - {NATURAL} not in ({SAMPLE}, {EXHAUSTIVE}, {SAMPLE, EXHAUSTIVE}):
         raise ValueError(records)
     ((reference, *body),) = said("reference")
     terms = Terms(

@@ -1,0 +1,87 @@
+"""Records and compares the inputs that a kernel singles out.
+
+Related arguments and round numbers are the same for any code, so an entry keeps their figures,
+in one line for each regime. Thresholds move with the code, and count as the search's finds do.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulpcheck.gate import growth
+from ulpcheck.gate.entry import MAXIMA, NATURAL, Entry, Measured, Record
+from ulpcheck.gate.growth import Change
+from ulpcheck.gate.messages import example_sentence
+from ulpcheck.gate.record import by_regime
+from ulpcheck.gate.trial import finding
+from ulpcheck.model.gate import Finding
+from ulpcheck.model.phrases import eval_command
+from ulpcheck.model.result import Result
+from ulpcheck.model.tally import Tally
+
+_NEVER_TRIED = (
+    "The baseline never tried this kernel's thresholds, related arguments and round numbers, so "
+    "a fault at one of them may be older than this change. To tell, record the baseline again "
+    "before the change."
+)
+
+
+def record_of(entry: Entry, result: Result) -> Record | None:
+    """The entry's record of the result's natural inputs, if it has one of the very same."""
+    record, singled_out = entry.records.get(NATURAL), result.singled_out
+    return record if record and singled_out and record.plan == singled_out.plan else None
+
+
+def are_new(entry: Entry, result: Result) -> bool:
+    """Whether the result tried singled-out inputs of which the entry knows nothing."""
+    return bool(result.singled_out) and not record_of(entry, result)
+
+
+def caution(entry: Entry, result: Result, change: Change) -> str:
+    """A sentence for a change that was seen at an input of which the entry knows nothing."""
+    if not (result.singled_out and are_new(entry, result)):
+        return ""
+    witnesses = result.singled_out.everything.bits
+    seen_there = (witnesses == np.array(change.witness, np.uint64)).all(axis=-1).any()
+    return _NEVER_TRIED if seen_there else ""
+
+
+def without_them(tally: Tally, result: Result) -> Tally:
+    """A tally that takes in the result's singled-out inputs, less their counts."""
+    assert result.singled_out
+    own, counts = result.singled_out.everything, tally.counts.copy()
+    counts[np.searchsorted(tally.cells, own.cells)] -= own.counts
+    return dataclasses.replace(tally, counts=counts)
+
+
+def natural_growth(entry: Entry, result: Result, new_bits: frozenset[int]) -> Iterator[Change]:
+    """The figures that grew on the natural inputs. `new_bits` are the sample's changed regimes."""
+    record = record_of(entry, result)
+    if not (record and result.singled_out):
+        return
+    for index, part in by_regime(result.singled_out.natural, result).items():
+        measured = record.regimes.get(index, Measured("", ()))
+        if measured.digest == f"{part.total('digest'):016x}":
+            continue
+        for change in growth.grown(result, part, index, measured, same_inputs=True):
+            # Among so few inputs, a share or a maximum moves by chance when all the bits change.
+            if not change.unit and not (change.figure in MAXIMA and index in new_bits):
+                yield dataclasses.replace(change, binades=None)
+
+
+def old_faults(entry: Entry, result: Result) -> Iterator[Finding]:
+    """For unchanged code: a note on each regime that fails where the entry never looked."""
+    assert result.singled_out
+    for index, part in by_regime(result.singled_out.everything, result).items():
+        known = list(entry.known.get((index, "failing"), ()))
+        unseen = part.select(~np.isin(part.cells % result.subject.first.binades, known))
+        if unseen.total("failing"):
+            witness = unseen.witness("failing")[unseen.rank("failing").argmax()]
+            example = growth.example_of(result, tuple(witness.tolist()))
+            text = (
+                "The code is unchanged, but it breaks its budget at an input that the baseline "
+                f"never tried. {example_sentence(example, result.subject)}"
+            )
+            command = eval_command(result.subject, result.mode, example.args)
+            yield finding("note", result, text, result.subject.regimes[index].name, command)
