@@ -78,3 +78,13 @@ def test_an_improvement_claims_only_its_sample_and_hides_no_other_change(project
     done = project.check()
     assert "on the sample, and other inputs may be worse" in done.text("improvement")
     assert "The bits changed in: small." in done.text("note")
+
+
+def test_an_error_too_large_for_a_number_is_put_in_words(project):
+    more = "dtype = 'f64'\nrange = '1:2'"
+    project.write("0 * x", more, ref="0 * x")
+    project.update()
+    project.write("x", more, ref="0 * x")
+    failures = project.check().text("failure")
+    assert "to off scale" in failures
+    assert "e+308" not in failures

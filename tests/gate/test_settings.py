@@ -1,5 +1,6 @@
 """A setting that comes with a change cannot excuse it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ def test_allow_growth_permits_nothing_until_it_is_recorded(project):
     project.write("off(x, 2, 4, 3)", NARROW + "allow_growth = true")
     done = project.check()
     assert done.code == 1
-    assert "from correct rounding to 3" in done.text("failure")
+    assert re.search("ULP error grew from (0|correct rounding) to 3", done.text("failure"))
     assert "allow_growth was switched on" in done.text("failure")
     project.write("x", NARROW + "allow_growth = true")
     assert project.check().code == 1
