@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import ulpcheck
+from ulpcheck.config.keys import pick
+from ulpcheck.config.selection import built_in_kernels
 from ulpcheck.floats.dtypes import DTYPES
-from ulpcheck.model.keys import pick
-from ulpcheck.model.selection import built_in_kernels
 
 HERE = Path(__file__).parent
 TITLES = {"f32": "float32", "f64": "float64", "f16": "float16", "bf16": "bfloat16"}

@@ -9,8 +9,8 @@ import numpy as np
 
 from ulpcheck.backends.device import Launch
 from ulpcheck.floats.dtypes import DTYPES
+from ulpcheck.ptx.syntax import TYPE_BITS
 from ulpcheck.toolchain.nvrtc import compile_source
-from ulpcheck.toolchain.ptx import TYPE_BITS
 
 FAST = ("--use_fast_math",)
 FLAG_SETS = (

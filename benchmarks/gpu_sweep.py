@@ -10,8 +10,8 @@ import cupy
 import numpy as np
 
 from benchmarks.peers import FUNCTIONS, array_audit, seconds, sweeper_for
-from ulpcheck.auditor.plan import domain
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.sweep.scheduler import Work
 
 CUPY_CHUNK = 1 << 26
 NUMPY_CHUNK, NUMPY_CHUNKS = 1 << 16, 128  # A slice, spread evenly over the inputs.

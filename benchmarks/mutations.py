@@ -19,14 +19,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.auditor.work import Work, cores
+from ulpcheck.auditor.sweep.scheduler import Work, cores
 from ulpcheck.backends.choose import open_backend
+from ulpcheck.config.file import read_config
+from ulpcheck.config.selection import select
 from ulpcheck.gate.check import check_project
+from ulpcheck.gate.context import Trial
 from ulpcheck.gate.project import open_project
-from ulpcheck.gate.trial import Trial
 from ulpcheck.gate.update import update_project
-from ulpcheck.model.config import read_config
-from ulpcheck.model.selection import select
 
 # A change of mode stands for a change of the flags that a project ships with.
 FLAGS = {

@@ -5,12 +5,12 @@ import time
 
 import numpy as np
 
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.sweep.dispatch import Sweeper
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import open_backend
-from ulpcheck.model import keys
-from ulpcheck.model.config import Config
-from ulpcheck.model.selection import select
+from ulpcheck.config import keys
+from ulpcheck.config.file import Config
+from ulpcheck.config.selection import select
 
 FUNCTIONS = ("expm1", "sin", "log", "tanh")
 

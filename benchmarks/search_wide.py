@@ -10,8 +10,8 @@ import numpy as np
 
 import ulpcheck
 from benchmarks.peers import sweeper_for
-from ulpcheck.auditor.plan import Boxes, domain
-from ulpcheck.auditor.tallying import settle
+from ulpcheck.auditor.inputs.plan import Boxes, domain
+from ulpcheck.auditor.judge.tallying import settle
 from ulpcheck.auditor.verdict import conclude
 
 SECONDS = 2.0

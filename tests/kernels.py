@@ -1,8 +1,8 @@
 """Builds the model's kernels for tests of the parts behind the public API."""
 
-from ulpcheck.model import keys
-from ulpcheck.model.config import Config
-from ulpcheck.model.selection import select
+from ulpcheck.config import keys
+from ulpcheck.config.file import Config
+from ulpcheck.config.selection import select
 
 
 def declare(*names, **given):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ulpcheck.model import keys
-from ulpcheck.model.config import read_config
-from ulpcheck.model.selection import select
+from ulpcheck.config import keys
+from ulpcheck.config.file import read_config
+from ulpcheck.config.selection import select
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import outputs
+from ulpcheck.config import keys
+from ulpcheck.config.file import find_config
+from ulpcheck.config.resolve import SOURCE_KEYS, resolve
+from ulpcheck.config.selection import on_the_spot, select
 from ulpcheck.errors import UsageError
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import Array, Dtype, find_dtype
 from ulpcheck.floats.split import split
 from ulpcheck.model import kernel as model
-from ulpcheck.model import keys
-from ulpcheck.model.config import find_config
-from ulpcheck.model.resolve import SOURCE_KEYS, resolve
 from ulpcheck.model.result import Report
-from ulpcheck.model.selection import on_the_spot, select
 
 
 class Kernel:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ulpcheck.api import Kernel, audit
 from ulpcheck.model.result import Report
-from ulpcheck.report.terminal import render
+from ulpcheck.report.terminal.run import render
 
 __all__ = ["assert_accurate"]
 

@@ -32,7 +32,7 @@ def test_precise_divide_is_correctly_rounded_and_fast_divide_fails_for_huge_divi
 
 
 def test_stable_expm1_without_its_infinity_guard_is_caught_at_100(tmp_path, backend):
-    source = (Path(ulpcheck.__file__).parents[1] / "kernels" / "expm1.cuh").read_text()
+    source = (Path(ulpcheck.__file__).parent / "kernels" / "expm1.cuh").read_text()
     lines = [line for line in source.splitlines() if "INFINITY" not in line]
     assert len(lines) == len(source.splitlines()) - 1
     (tmp_path / "unguarded.cuh").write_text("\n".join(lines))

@@ -5,14 +5,14 @@ import pytest
 
 import ulpcheck
 from tests.kernels import declare
-from ulpcheck.auditor import staged
-from ulpcheck.auditor.fused import compile_fused
-from ulpcheck.auditor.plan import domain
-from ulpcheck.auditor.sample import fixed_sample
-from ulpcheck.auditor.sources import reference_source
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.tallying import settle
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.judge.device_source import reference_source
+from ulpcheck.auditor.judge.tallying import settle
+from ulpcheck.auditor.sweep import staged
+from ulpcheck.auditor.sweep.dispatch import Sweeper
+from ulpcheck.auditor.sweep.linked import compile_fused
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import open_backend
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.tally import COUNTS, EVENTS

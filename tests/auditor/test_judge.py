@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests import rational
 from tests.kernels import declare
-from ulpcheck.auditor.tallying import screen_outputs, settle
+from ulpcheck.auditor.judge.tallying import screen_outputs, settle
 from ulpcheck.auditor.verdict import conclude
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.reference.host import WIDEST

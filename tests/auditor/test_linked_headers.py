@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.toolchain.driving import declare
-from ulpcheck.auditor.fused import compile_fused
-from ulpcheck.auditor.plan import domain
-from ulpcheck.auditor.sources import reference_source
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.judge.device_source import reference_source
+from ulpcheck.auditor.sweep.dispatch import Sweeper
+from ulpcheck.auditor.sweep.linked import compile_fused
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import open_backend
 
 HEADER = """

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.kernels import declare
-from ulpcheck.auditor.aims import near_quarter_turns
-from ulpcheck.auditor.plan import inputs_at
-from ulpcheck.auditor.sample import fixed_sample
+from ulpcheck.auditor.inputs.hard_inputs import near_quarter_turns
+from ulpcheck.auditor.inputs.plan import inputs_at
+from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.floats.dtypes import F32, F64
 
 

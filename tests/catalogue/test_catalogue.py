@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ulpcheck
-from ulpcheck.model.config import Config
-from ulpcheck.model.selection import built_in_kernels, groups, select
+from ulpcheck.config.file import Config
+from ulpcheck.config.selection import built_in_kernels, groups, select
 
 QUICK = {"samples": 2000, "search": 0}
 

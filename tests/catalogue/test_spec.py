@@ -7,13 +7,13 @@ from click.testing import CliRunner
 
 import ulpcheck
 from ulpcheck.cli.main import cli
+from ulpcheck.config import keys
+from ulpcheck.config.file import Config, read_config
+from ulpcheck.config.selection import select
+from ulpcheck.config.spec import SPECS
+from ulpcheck.config.spec_function import FOLDER, functions
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES
-from ulpcheck.model import keys
-from ulpcheck.model.config import Config, read_config
-from ulpcheck.model.selection import select
-from ulpcheck.model.spec import SPECS
-from ulpcheck.model.spec_function import FOLDER, functions
 from ulpcheck.reference.host import evaluate
 
 QUICK = {"samples": 2000, "search": 0}

@@ -26,7 +26,7 @@ def test_the_key_covers_every_module_that_the_translator_imports():
     reached = [Path(build.__file__)]
     for path in reached:
         reached += set(imported_files(path)) - set(reached)
-    assert {"translate.py", "ptx_constants.py", "dtypes.py"} <= {path.name for path in reached}
+    assert {"translate.py", "constants.py", "dtypes.py"} <= {path.name for path in reached}
     assert set(reached) - set(build.source_files()) == set()
 
 

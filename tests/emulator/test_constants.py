@@ -5,9 +5,9 @@ import pytest
 
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.ptx.reader import read
 from ulpcheck.toolchain.link import to_cubin
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.ptx_reader import read
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 INTEGERS = {

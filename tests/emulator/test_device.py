@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from ulpcheck.backends.device import Launch
-from ulpcheck.backends.emulator import build, layout
+from ulpcheck.backends.emulator import build
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
+from ulpcheck.ptx import layout
 from ulpcheck.toolchain import assembler
 from ulpcheck.toolchain.nvrtc import Module
 

@@ -7,7 +7,7 @@ from ulpcheck.backends.runner import outputs
 from ulpcheck.explain.advice import by_speed
 from ulpcheck.explain.parts import DIVIDE, FAST, FLUSH, PRECISE
 from ulpcheck.explain.speed import REPEATS, Timing, repeated, speedup, typical_inputs
-from ulpcheck.report.explanation import speedup_text
+from ulpcheck.report.terminal.explanation import speedup_text
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,7 @@ def test_a_sample_that_cannot_be_drawn_again_passes_only_the_same_code(project, 
     project.write(KNOWN)
     project.update()
     # As a later release might.
-    monkeypatch.setattr("ulpcheck.auditor.sample._EVERYDAY", (0.123,))
+    monkeypatch.setattr("ulpcheck.auditor.inputs.sample._EVERYDAY", (0.123,))
     same = project.check()
     assert same.code == 0
     assert "cannot be drawn again" in same.text("note")

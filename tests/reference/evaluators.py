@@ -7,11 +7,11 @@ import numpy as np
 
 from ulpcheck.backends.device import Launch
 from ulpcheck.floats.dtypes import F32, F64
+from ulpcheck.formula.expression import arity
+from ulpcheck.formula.functions import DEFINITIONS, PRIMITIVES
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.device import cuda_prelude, cuda_reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
-from ulpcheck.reference.expression import arity
-from ulpcheck.reference.functions import DEFINITIONS, PRIMITIVES
 from ulpcheck.reference.host import enclose
 from ulpcheck.reference.load import load_reference
 from ulpcheck.toolchain.nvrtc import compile_source

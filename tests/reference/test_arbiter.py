@@ -13,9 +13,9 @@ import scipy.special
 
 from tests.reference.evaluators import FUNCTIONS, SPECIALS, call_of, reference, sample, truth
 from ulpcheck.floats.dtypes import F64
+from ulpcheck.formula.expression import arity
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate, decimal
 from ulpcheck.reference.enclosure import UNJUDGED
-from ulpcheck.reference.expression import arity
 
 SAME = "sqrt exp expm1 log log10 log1p sin cos tan sinh cosh tanh sinpi cospi erf erfc erfinv gamma"
 MPMATH = {

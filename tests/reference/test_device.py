@@ -25,8 +25,8 @@ from tests.reference.evaluators import (
     truth,
 )
 from ulpcheck.floats.dtypes import F32, F64, I32
+from ulpcheck.formula.expression import parse
 from ulpcheck.reference.device import cuda_expression, cuda_reference
-from ulpcheck.reference.expression import parse
 from ulpcheck.reference.host import evaluate
 
 # Each kernel takes about a second to compile, so a usual run has one for each piece of our own

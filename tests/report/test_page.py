@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.report.project import KERNEL, MODE
-from ulpcheck.report.page import page_text
+from ulpcheck.report.html.page import page_text
 
 BROWSER = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), ""

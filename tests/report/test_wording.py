@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
+from ulpcheck.config.regimes import build_regimes
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.model.regimes import build_regimes
 from ulpcheck.model.result import Example
-from ulpcheck.report import columns, wording
+from ulpcheck.report import wording
 from ulpcheck.report.conclusion import within_budget
+from ulpcheck.report.terminal import columns
 
 
 def example(got=0.0, exact="0", args=(0.0,)):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.toolchain.driving import QUICK, compiled, declare, document
-from ulpcheck.auditor.rules import broken_rules
+from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.toolchain.assembler import _disassemble
 from ulpcheck.toolchain.build import compile_kernel
 

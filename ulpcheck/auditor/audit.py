@@ -4,19 +4,19 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ulpcheck.auditor.aims import with_aims
-from ulpcheck.auditor.elementwise import require_elementwise
-from ulpcheck.auditor.inputs import own_inputs
-from ulpcheck.auditor.plan import MOST_INPUTS, Boxes, Part, Points, domain
-from ulpcheck.auditor.rerun import UNSTEADY, changed_results
-from ulpcheck.auditor.rules import broken_rules
-from ulpcheck.auditor.sample import fixed_sample
+from ulpcheck.auditor.checks.elementwise import require_elementwise
+from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
+from ulpcheck.auditor.checks.rules import broken_rules
+from ulpcheck.auditor.inputs.hard_inputs import with_aims
+from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Boxes, Part, Points, domain
+from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.inputs.user_cases import own_inputs
+from ulpcheck.auditor.judge.tallying import Screened, join, settle
 from ulpcheck.auditor.search import search
 from ulpcheck.auditor.singled_out.choice import try_singled_out
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.tallying import Screened, join, settle
+from ulpcheck.auditor.sweep.dispatch import Sweeper
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.auditor.verdict import EXHAUSTIVE, conclude
-from ulpcheck.auditor.work import Work
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import Runner
 from ulpcheck.errors import UsageError

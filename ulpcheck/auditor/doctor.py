@@ -6,18 +6,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ulpcheck.auditor.plan import noise
-from ulpcheck.auditor.work import Work, cores
+from ulpcheck.auditor.inputs.plan import noise
+from ulpcheck.auditor.sweep.scheduler import Work, cores
 from ulpcheck.backends.choose import MEASURED_ARCH, Backend, open_backend
 from ulpcheck.backends.runner import outputs
+from ulpcheck.config.file import Config
+from ulpcheck.config.keys import KERNEL_KEYS, checked
+from ulpcheck.config.selection import select
 from ulpcheck.errors import BackendError, UlpcheckError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.text import hex_float
-from ulpcheck.model.config import Config
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.keys import KERNEL_KEYS, checked
 from ulpcheck.model.machine import Checkup, Part
-from ulpcheck.model.selection import select
 from ulpcheck.toolchain import cache, nvrtc
 
 INPUTS = 1 << 20

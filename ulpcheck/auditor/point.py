@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from ulpcheck.auditor.audit import require_reference
-from ulpcheck.auditor.confirm import confirm
-from ulpcheck.auditor.tallying import as_rows, screen_outputs, settle
+from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.judge.tallying import as_rows, screen_outputs, settle
 from ulpcheck.auditor.verdict import conclude
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs

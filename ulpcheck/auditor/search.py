@@ -8,8 +8,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ulpcheck.auditor.judge import regimes_at
-from ulpcheck.auditor.plan import (
+from ulpcheck.auditor.inputs.plan import (
     MOST_INPUTS,
     Boxes,
     Points,
@@ -18,9 +17,10 @@ from ulpcheck.auditor.plan import (
     noise,
     points_in_domain,
 )
-from ulpcheck.auditor.sample import random_boxes
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.tallying import columns
+from ulpcheck.auditor.inputs.sample import random_boxes
+from ulpcheck.auditor.judge.on_host import regimes_at
+from ulpcheck.auditor.judge.tallying import columns
+from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.budget import METRICS, Budget
 from ulpcheck.model.kernel import Kernel

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.auditor.confirm import confirm
-from ulpcheck.auditor.judge import ROUGH
+from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.judge.on_host import ROUGH
 from ulpcheck.auditor.ranges import within_budget
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel

@@ -7,18 +7,18 @@ import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from ulpcheck.backends.compiled import compiled_runner
 from ulpcheck.backends.cuda import Gpu, find_gpu
 from ulpcheck.backends.device import Device
 from ulpcheck.backends.runner import Runner
+from ulpcheck.config.keys import FILE_KEYS, within
 from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.frontends.compiled import compiled_runner
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.keys import FILE_KEYS, within
 from ulpcheck.model.result import Environment
 from ulpcheck.toolchain import nvrtc
 
 if TYPE_CHECKING:
-    from ulpcheck.backends.python_call import Placement
+    from ulpcheck.frontends.python.call import Placement
 
 # The only architecture on which the emulator has been compared with hardware.
 MEASURED_ARCH = "sm_90"
@@ -54,7 +54,7 @@ class Backend:
         return runner
 
     def _python_runner(self, kernel: Kernel, build: Build) -> Runner:
-        from ulpcheck.backends.python import PythonRunner, open_callable, unheeded
+        from ulpcheck.frontends.python.runner import PythonRunner, open_callable, unheeded
 
         call, placement, takes_gpu_arrays = open_callable(kernel, build, self.may_use_gpu)
         self._placements[kernel.name, kernel.dtype.name, build.mode.name] = placement

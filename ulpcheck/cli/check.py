@@ -38,12 +38,12 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     Failures that the baseline knows pass until they get worse. With no baseline, only budgets are
     checked.
     """
-    from ulpcheck.auditor.work import Work
+    from ulpcheck.auditor.sweep.scheduler import Work
     from ulpcheck.gate.check import check_project
+    from ulpcheck.gate.context import Trial
     from ulpcheck.gate.project import open_project
-    from ulpcheck.gate.trial import Trial
     from ulpcheck.gate.update import update_project
-    from ulpcheck.report.findings import render_check, render_update
+    from ulpcheck.report.terminal.findings import render_check, render_update
 
     check_destinations(given)
     request = options.Request.read(given)

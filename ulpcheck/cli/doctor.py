@@ -16,7 +16,7 @@ def doctor(**given: Any) -> int:
     """Say what this machine can run. With a GPU, compare the emulator with it."""
     from ulpcheck.auditor.doctor import examine
     from ulpcheck.report.as_json import json_text
-    from ulpcheck.report.checkup import checkup_document, render_checkup
+    from ulpcheck.report.terminal.checkup import checkup_document, render_checkup
 
     check_destinations(given)
     checkup = examine(given["backend"] or "auto", given["arch"])

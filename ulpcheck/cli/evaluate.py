@@ -30,9 +30,9 @@ def evaluate(words: tuple[str, ...], **given: Any) -> int:
     X is a decimal, a hex float, inf or nan, one for each argument. With --expr, leave KERNEL out.
     """
     from ulpcheck.auditor.point import audit_at
-    from ulpcheck.model.resolve import SOURCE_KEYS
+    from ulpcheck.config.resolve import SOURCE_KEYS
     from ulpcheck.report.as_json import json_document, json_text
-    from ulpcheck.report.point import render_point
+    from ulpcheck.report.terminal.point import render_point
 
     check_destinations(given)
     request = options.Request.read(given)

@@ -24,12 +24,12 @@ def explain(names: tuple[str, ...], **given: Any) -> int:
     It ends with advice: the fastest set of flags that stays within budget. Speed is measured only
     on a GPU.
     """
-    from ulpcheck.auditor.work import Work
+    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.config.resolve import SOURCE_KEYS
     from ulpcheck.explain.explanation import explain as explain_kernels
-    from ulpcheck.model.resolve import SOURCE_KEYS
     from ulpcheck.report.as_json import json_text
-    from ulpcheck.report.explanation import render
     from ulpcheck.report.explanation_json import document
+    from ulpcheck.report.terminal.explanation import render
 
     check_destinations(given)
     request = options.Request.read(given)

@@ -29,7 +29,7 @@ def init() -> int:
 
     It overwrites nothing.
     """
-    from ulpcheck.model.config import FILE_NAME, find_config
+    from ulpcheck.config.file import FILE_NAME, find_config
     from ulpcheck.model.writing import replacing
 
     path = Path(FILE_NAME)

@@ -37,7 +37,7 @@ subject_options = options.bundle(
 
 
 def names_and_files(request: options.Request, words: Sequence[str]) -> tuple[list[str], list[str]]:
-    from ulpcheck.model.selection import built_in_kernels
+    from ulpcheck.config.selection import built_in_kernels
 
     known = {*request.config.kernels, *built_in_kernels()}
     files = [
@@ -70,8 +70,8 @@ def inputs(words: tuple[str, ...], output: str | None, format: str | None, **giv
 
     Record one output for each, in order, and give both files to `ulpcheck judge`.
     """
-    from ulpcheck.auditor.export import export_inputs
-    from ulpcheck.auditor.work import Work
+    from ulpcheck.auditor.recorded.export import export_inputs
+    from ulpcheck.auditor.sweep.scheduler import Work
 
     request = options.Request.read(given)
     names, files = names_and_files(request, words)

@@ -29,8 +29,8 @@ def _with_dtype(
     request: options.Request, names: Sequence[str], files: Sequence[Path]
 ) -> options.Request:
     """With the dtype that the files state, if neither an option nor the config gives one."""
-    from ulpcheck.backends.recorded.files import stated_dtype
-    from ulpcheck.model.selection import declared
+    from ulpcheck.config.selection import declared
+    from ulpcheck.frontends.recorded.files import stated_dtype
 
     tables, config = [request.keys], request.config
     if names or (config.kernels and not request.keys.keys() & {"ref", "expr"}):
@@ -65,9 +65,9 @@ def judge(
     The files are .npy, raw binary or text. One table may hold both inputs and outputs. It exits 1
     only if a budget given as an option is broken.
     """
-    from ulpcheck.auditor.recording import Recording, audit_recording
-    from ulpcheck.auditor.work import Work
-    from ulpcheck.report.terminal import render
+    from ulpcheck.auditor.recorded.audit_recorded import Recording, audit_recording
+    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.report.terminal.run import render
 
     check_destinations(given)
     request = options.Request.read(given)

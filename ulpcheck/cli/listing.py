@@ -14,9 +14,9 @@ from ulpcheck.cli.output import check_destinations, emit
 @options.json_option
 def listing(names: tuple[str, ...], **given: Any) -> int:
     """List the kernels and their groups."""
-    from ulpcheck.model.selection import declared
+    from ulpcheck.config.selection import declared
     from ulpcheck.report.as_json import json_text
-    from ulpcheck.report.listing import listing_document, render_listing
+    from ulpcheck.report.terminal.listing import listing_document, render_listing
 
     check_destinations(given)
     document = listing_document(declared(names, options.Request.read(given).config))

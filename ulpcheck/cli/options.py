@@ -13,7 +13,7 @@ from ulpcheck.cli.streams import tell
 
 if TYPE_CHECKING:
     from ulpcheck.backends.choose import Backend
-    from ulpcheck.model.config import Config
+    from ulpcheck.config.file import Config
     from ulpcheck.model.kernel import Kernel
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -115,8 +115,8 @@ class Request:
 
     @classmethod
     def read(cls, options: dict[str, Any]) -> "Request":
-        from ulpcheck.model import keys
-        from ulpcheck.model.config import find_config
+        from ulpcheck.config import keys
+        from ulpcheck.config.file import find_config
 
         given = {name: value for name, value in options.items() if value not in (None, (), False)}
         own = {name: given.pop(name) for name in list(given) if name in keys.KERNEL_KEYS}
@@ -127,12 +127,12 @@ class Request:
 
     @property
     def sets_budget(self) -> bool:
-        from ulpcheck.model.keys import BOUND_KEYS
+        from ulpcheck.config.keys import BOUND_KEYS
 
         return bool(self.keys.keys() & {*BOUND_KEYS, "spec", "signed_zero"})
 
     def kernels(self, names: Sequence[str]) -> "list[Kernel]":
-        from ulpcheck.model.selection import select
+        from ulpcheck.config.selection import select
 
         kernels = select(names, self.keys, self.config, tell)
         spare_headers(report_destinations(self.rest), kernels)

@@ -53,8 +53,8 @@ def _print(lines: "Iterable[Text]", stream: TextIO) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from ulpcheck.report.encoding import encodable
     from ulpcheck.report.github import inert
+    from ulpcheck.report.terminal.encoding import encodable
 
     console = Console(file=stream, soft_wrap=True, highlight=False)
     fitted = Text("\n").join(encodable(line, console.encoding) for line in lines)
@@ -135,9 +135,9 @@ def publish(
     With a gate, what passes follows its findings. `extra_json` joins the JSON's top level.
     """
     from ulpcheck.report.as_json import json_document, json_text
+    from ulpcheck.report.html.page import page_text
     from ulpcheck.report.junit import junit_text
     from ulpcheck.report.markdown import markdown_text
-    from ulpcheck.report.page import page_text
 
     formats = {
         "json": lambda: json_text({**json_document(report, gate), **(extra_json or {})}),

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from ulpcheck.errors import UsageError
 
 if TYPE_CHECKING:
-    from ulpcheck.model.config import Config
+    from ulpcheck.config.file import Config
+    from ulpcheck.config.keys import Table
     from ulpcheck.model.kernel import Kernel
-    from ulpcheck.model.keys import Table
 
 STANDARD_OUTPUT = "-"
 
@@ -66,7 +66,7 @@ def spare_by_suffix(destinations: Sequence[str]) -> None:
 
 def _paths_in(value: object) -> Iterator[Path]:
     """The paths that a key holds, for any dtype and mode."""
-    from ulpcheck.model.keys import ByCase
+    from ulpcheck.config.keys import ByCase
 
     if isinstance(value, Path):
         yield value
@@ -77,7 +77,7 @@ def _paths_in(value: object) -> Iterator[Path]:
 
 def spare_project(destinations: Sequence[str], config: "Config", options: "Table") -> None:
     """Refuse the config, its baseline, and each file that it or an option names."""
-    from ulpcheck.model.config import BASELINE_NAME
+    from ulpcheck.config.file import BASELINE_NAME
 
     folder = config.path.parent if config.path else Path()
     spare(destinations, [folder / BASELINE_NAME], "is the baseline")

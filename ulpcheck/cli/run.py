@@ -19,9 +19,9 @@ def run(names: tuple[str, ...], **given: Any) -> int:
     expm1, divide and trig. It exits 1 only if a budget given as an option is broken.
     """
     from ulpcheck.auditor.audit import audit_kernels
-    from ulpcheck.auditor.work import Work
-    from ulpcheck.model.resolve import SOURCE_KEYS
-    from ulpcheck.report.terminal import render
+    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.config.resolve import SOURCE_KEYS
+    from ulpcheck.report.terminal.run import render
 
     check_destinations(given)
     request = options.Request.read(given)

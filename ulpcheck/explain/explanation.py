@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.explain.advice import Advice, advise, choices

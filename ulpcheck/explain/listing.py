@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ulpcheck.backends.emulator.fusion import fusions
 from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
 from ulpcheck.explain.trials import needs_bare_divide, variant, with_bare_divide
 from ulpcheck.model.kernel import Build, Kernel, Source
+from ulpcheck.ptx.fusion import fusions
+from ulpcheck.ptx.instructions import float_type
+from ulpcheck.ptx.reader import file_names, read
+from ulpcheck.ptx.syntax import Instruction, Location
 from ulpcheck.toolchain.assembler_options import as_assembled
 from ulpcheck.toolchain.build import compile_kernel
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
-from ulpcheck.toolchain.instructions import float_type
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
-from ulpcheck.toolchain.ptx import Instruction, Location
-from ulpcheck.toolchain.ptx_reader import file_names, read
 
 _MOVES = ("ld", "ldu", "st", "mov", "selp", "call")
 # They give the same answer in any precision.

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.auditor.work import Work
-from ulpcheck.backends.compiled import compiled_runner
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.backends.runner import Step, run_steps
 from ulpcheck.floats.dtypes import Array
+from ulpcheck.frontends.compiled import compiled_runner
 from ulpcheck.model.kernel import Build, Kernel
 
 ROUNDS = 15

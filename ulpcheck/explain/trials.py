@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.plan import Points
-from ulpcheck.auditor.work import Work
+from ulpcheck.auditor.inputs.plan import Points
+from ulpcheck.auditor.sweep.scheduler import Work
 from ulpcheck.backends.choose import Backend
-from ulpcheck.backends.compiled import compiled_runner
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, split_flags
+from ulpcheck.frontends.compiled import compiled_runner
 from ulpcheck.model.kernel import Build, Kernel, Source
 from ulpcheck.model.result import Result
 from ulpcheck.toolchain import cache

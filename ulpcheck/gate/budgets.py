@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ulpcheck.gate.context import finding
 from ulpcheck.gate.messages import example_sentence
-from ulpcheck.gate.trial import finding
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.phrases import eval_command
 from ulpcheck.model.result import RegimeResult, Result, why_nothing_is_judged

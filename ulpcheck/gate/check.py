@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from ulpcheck.auditor.audit import SAMPLES, code_hash
 from ulpcheck.gate.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare import ASK_TO_RECORD, compare
+from ulpcheck.gate.context import Trial, finding
+from ulpcheck.gate.criteria import terms_of
 from ulpcheck.gate.entry import SAMPLE, Entry, Key
+from ulpcheck.gate.make_entry import key_of, sample_settings
 from ulpcheck.gate.project import Project, absent, audit_project
-from ulpcheck.gate.record import key_of, sample_settings
 from ulpcheck.gate.settings import current_settings, groups_of, left_groups, outdated, weaker
-from ulpcheck.gate.terms import terms_of
-from ulpcheck.gate.trial import Trial, finding
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.phrases import project_command

@@ -4,13 +4,14 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ulpcheck.auditor.plan import MOST_INPUTS, domain
+from ulpcheck.auditor.inputs.plan import MOST_INPUTS, domain
 from ulpcheck.auditor.verdict import EXHAUSTIVE
-from ulpcheck.gate import growth, messages, singled_out, terms
+from ulpcheck.gate import criteria, growth, messages, singled_out
 from ulpcheck.gate.budgets import broken_budget, broken_budgets
+from ulpcheck.gate.context import Level, Trial, finding
 from ulpcheck.gate.entry import SAMPLE, Entry, Record
 from ulpcheck.gate.growth import Change
-from ulpcheck.gate.record import (
+from ulpcheck.gate.make_entry import (
     by_regime,
     digests,
     kind_of,
@@ -18,8 +19,7 @@ from ulpcheck.gate.record import (
     same_code,
     settings_of,
 )
-from ulpcheck.gate.retry import Retried, largest_before, retry, worse_again
-from ulpcheck.gate.trial import Level, Trial, finding
+from ulpcheck.gate.recheck_worst import Retried, largest_before, retry, worse_again
 from ulpcheck.gate.typical import recover, survey, typical_growth
 from ulpcheck.gate.unjudged import unjudged_changes
 from ulpcheck.model.gate import Finding
@@ -74,7 +74,7 @@ class _Pair:
 def _pair(
     result: Result, kernel: Kernel, entry: Entry, retried: list[Retried], moved: bool, trial: Trial
 ) -> _Pair:
-    built = terms.how_built(result, trial.backend.environment([kernel]))
+    built = criteria.how_built(result, trial.backend.environment([kernel]))
     new_code = not same_code(entry, built) or any(own.differs for own in retried)
     record, like = entry.records.get(kind_of(result)), result
     # New code meets the baseline's own search too, so that a shorter one excuses nothing.
@@ -85,7 +85,7 @@ def _pair(
         search = record.settings.get("search") if new_code else 0
         (like,) = trial.again(kernel, Coverage(samples is None, samples, seed, search))
     was, now = recorded_digests(record), digests(like)
-    budgets = zip(entry.terms.regimes, terms.terms_of(kernel, like.build).regimes, strict=True)
+    budgets = zip(entry.terms.regimes, criteria.terms_of(kernel, like.build).regimes, strict=True)
     pair = _Pair(
         entry,
         record,
@@ -94,7 +94,7 @@ def _pair(
         retried,
         new_code,
         frozenset(i for i in {*was, *now} if was.get(i) != now.get(i) and like.plan == record.plan),
-        frozenset(i for i, both in enumerate(budgets) if not terms.same_budget(*both, kernel)),
+        frozenset(i for i, both in enumerate(budgets) if not criteria.same_budget(*both, kernel)),
     )
     if pair.changed and (typical := entry.typical or recover(kernel, entry)):
         today = survey(kernel, trial.backend, typical.samples)
@@ -269,14 +269,14 @@ def _coverage(result: Result, pair: _Pair, trial: Trial, update: str) -> Iterato
 def _context(result: Result, pair: _Pair, trial: Trial) -> str:
     environment = trial.backend.environment([result.subject])
     old = {**pair.entry.built, "device": pair.record.device}
-    new = {**terms.how_built(result, environment), "device": environment.device}
-    changes = terms.other_changes(old, new)
+    new = {**criteria.how_built(result, environment), "device": environment.device}
+    changes = criteria.other_changes(old, new)
     return f"What changed: {messages.listed(changes)}." if changes else ""
 
 
 def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
     kernel = dataclasses.replace(result.subject, builds=(result.build,))
-    old, new = entry.terms, terms.terms_of(kernel, result.build)
+    old, new = entry.terms, criteria.terms_of(kernel, result.build)
     update = trial.check_command(
         result, "--update", exhaustive={SAMPLE, EXHAUSTIVE} <= entry.records.keys()
     )
@@ -285,13 +285,13 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
         text = " ".join([*sentences, ASK_TO_RECORD])
         return [finding(level, result, text, run=update)] if sentences else []
 
-    if other := terms.other_function(old, new, kernel):
+    if other := criteria.other_function(old, new, kernel):
         return about_terms("failure", [other, "Nothing can be compared."]) + broken_budgets(result)
-    moves = list(terms.other_cells(old, new, kernel))
+    moves = list(criteria.other_cells(old, new, kernel))
     if moves:
-        kernel = terms.as_recorded(kernel, result.build, entry)
+        kernel = criteria.as_recorded(kernel, result.build, entry)
     retried = retry(kernel, entry, trial.backend)
-    if terms.is_callable(new.reference) and any(own.judged_otherwise for own in retried):
+    if criteria.is_callable(new.reference) and any(own.judged_otherwise for own in retried):
         other = f'The reference "{new.reference}" gives other values than it did.'
         return about_terms("failure", [other, "Nothing can be compared."]) + broken_budgets(result)
 
@@ -302,7 +302,7 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
         for verb, op in old.rules
         if (verb, op) not in new.rules
     ]
-    loosened = terms.budget_changes(old, new, kernel, looser=True)
+    loosened = criteria.budget_changes(old, new, kernel, looser=True)
     regressions = list(_regressions(result, pair, context))
     found = [
         *about_terms("failure", [*moves, *loosened, *dropped]),
@@ -316,7 +316,7 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
     found += older
     if any(each.level == "failure" for each in found):
         return found
-    found += about_terms("note", list(terms.budget_changes(old, new, kernel, looser=False)))
+    found += about_terms("note", list(criteria.budget_changes(old, new, kernel, looser=False)))
     improvements = list(_improvements(result, pair, update))
     if pair.alike:
         found += _remarks(result, pair, [*improvements, *regressions], context, trial)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.confirm import confirm
-from ulpcheck.auditor.judge import DIGITS, FINE
+from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.judge.on_host import DIGITS, FINE
 from ulpcheck.gate.entry import COUNTED, KNOWN, MAXIMA, Binades, Count, Entry, Line, Measured
 from ulpcheck.gate.runs import Cell, cells_of, round_up
 from ulpcheck.model.result import Example, Result

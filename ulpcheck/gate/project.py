@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.plan import Points, points_in_domain
-from ulpcheck.auditor.tallying import columns
+from ulpcheck.auditor.inputs.plan import Points, points_in_domain
+from ulpcheck.auditor.judge.tallying import columns
+from ulpcheck.config.file import BASELINE_NAME, Config
+from ulpcheck.config.selection import select
 from ulpcheck.errors import UsageError
+from ulpcheck.gate.context import Trial
 from ulpcheck.gate.entry import Baseline, Entry, Key
-from ulpcheck.gate.record import key_of
+from ulpcheck.gate.make_entry import key_of
 from ulpcheck.gate.store import read_baseline
-from ulpcheck.gate.trial import Trial
-from ulpcheck.model.config import BASELINE_NAME, Config
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report
-from ulpcheck.model.selection import select
 
 
 @dataclass(frozen=True)

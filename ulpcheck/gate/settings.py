@@ -5,8 +5,8 @@ Without a record of them, a change could weaken the gate and pass the weaker gat
 
 from collections.abc import Iterator
 
-from ulpcheck.auditor.digest import input_keys, mix
-from ulpcheck.auditor.inputs import own_inputs
+from ulpcheck.auditor.inputs.user_cases import own_inputs
+from ulpcheck.auditor.judge.digest import input_keys, mix
 from ulpcheck.gate.entry import Key, Settings
 from ulpcheck.gate.project import Project
 from ulpcheck.model.kernel import Kernel

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ulpcheck.gate import growth
+from ulpcheck.gate.context import finding
 from ulpcheck.gate.entry import MAXIMA, NATURAL, Entry, Measured, Record
 from ulpcheck.gate.growth import Change
+from ulpcheck.gate.make_entry import by_regime
 from ulpcheck.gate.messages import example_sentence
-from ulpcheck.gate.record import by_regime
-from ulpcheck.gate.trial import finding
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.phrases import eval_command
 from ulpcheck.model.result import Result

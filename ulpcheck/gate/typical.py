@@ -13,11 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor import digest
-from ulpcheck.auditor.judge import Facts, describe, judge, screen
-from ulpcheck.auditor.plan import Part, domain, inputs_at
-from ulpcheck.auditor.sample import fixed_sample
-from ulpcheck.auditor.tallying import as_rows
+from ulpcheck.auditor.inputs.plan import Part, domain, inputs_at
+from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.judge import digest
+from ulpcheck.auditor.judge.on_host import Facts, describe, judge, screen
+from ulpcheck.auditor.judge.tallying import as_rows
 from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs

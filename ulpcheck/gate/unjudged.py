@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck.floats.text import shortest
 from ulpcheck.gate.growth import example_of
+from ulpcheck.gate.make_entry import by_regime, unjudged_witnesses
 from ulpcheck.gate.messages import point_text
-from ulpcheck.gate.record import by_regime, unjudged_witnesses
-from ulpcheck.gate.retry import Retried
+from ulpcheck.gate.recheck_worst import Retried
 from ulpcheck.model.result import Example, Result
 
 _ADVICE = "To have it judged, give a regime for it an expect."

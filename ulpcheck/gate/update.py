@@ -4,17 +4,17 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 
 from ulpcheck.auditor.audit import HOST_SAMPLES
-from ulpcheck.auditor.plan import domain
+from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.gate.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare import ASK_TO_RECORD, compare
+from ulpcheck.gate.context import Trial, finding
 from ulpcheck.gate.entry import SAMPLE, Baseline, Entry, Key, TypicalErrors
+from ulpcheck.gate.make_entry import carry_over, key_of, make_entry
 from ulpcheck.gate.project import Project, absent, audit_project
-from ulpcheck.gate.record import carry_over, key_of, make_entry
-from ulpcheck.gate.retry import retry
+from ulpcheck.gate.recheck_worst import retry
 from ulpcheck.gate.settings import current_settings, left_groups, weaker
 from ulpcheck.gate.store import update_baseline
-from ulpcheck.gate.trial import Trial, finding
 from ulpcheck.gate.typical import MOST_SAMPLES, survey, to_record
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.kernel import Kernel

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ulpcheck.reference.expression import Expression
+from ulpcheck.formula.expression import Expression
 
 # The order in which judges and tallies hold them.
 METRICS = ("ulp", "distance", "abs", "rel")

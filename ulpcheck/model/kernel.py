@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
-from ulpcheck.reference.expression import Expression
 from ulpcheck.reference.load import Reference
 
 ARGUMENTS = ("x", "y", "z", "w")

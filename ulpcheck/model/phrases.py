@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ulpcheck.config.file import FILE_NAME
 from ulpcheck.floats.text import hex_float
-from ulpcheck.model.config import FILE_NAME
 from ulpcheck.model.kernel import Kernel, Source
 
 

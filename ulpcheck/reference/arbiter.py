@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ulpcheck.floats.dtypes import Array
+from ulpcheck.formula.expression import Expression
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
-from ulpcheck.reference.expression import Expression
 from ulpcheck.reference.host import enclose
 from ulpcheck.reference.load import Reference
 

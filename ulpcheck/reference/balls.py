@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from ulpcheck.reference import plain
-from ulpcheck.reference.expression import formula
-from ulpcheck.reference.functions import PRIMITIVES
+from ulpcheck.formula.expression import formula
+from ulpcheck.formula.functions import PRIMITIVES
+from ulpcheck.reference import numpy_ops
 
 # A float (only 0, infinity or NaN), a nonzero fmpq, a finite arb, or None where undecided.
 Value = Any
@@ -152,7 +152,7 @@ def _scaling(name: str, function: Callable[[Value, Value], Value]) -> Callable[.
 
 def _in_floats(op: str, *operands: float) -> float:
     with np.errstate(all="ignore"):
-        return float(plain.compute(op, [np.array([x]) for x in operands])[0])
+        return float(numpy_ops.compute(op, [np.array([x]) for x in operands])[0])
 
 
 def _minimum(x: Value, y: Value) -> Value:
@@ -291,7 +291,7 @@ def _at_edge(op: str, spelling: str) -> Value:
     """Annex F's value at a zero, an infinity, NaN or the domain's end; None if irrational."""
     x = float(spelling)
     v = _in_floats(op, x)
-    exact = plain.run(formula(PRIMITIVES[op].exact), {"x": np.array([x]), "v": np.array([v])})
+    exact = numpy_ops.run(formula(PRIMITIVES[op].exact), {"x": np.array([x]), "v": np.array([v])})
     return from_float(v) if math.isnan(v) or exact[0] else None
 
 

@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from ulpcheck.reference import plain
-from ulpcheck.reference.expression import Expression
-from ulpcheck.reference.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.reference import numpy_ops
 
 
 @functools.cache
@@ -41,6 +41,8 @@ def plainly(expression: Expression, prefix: str = "") -> str:
             )
             names.append(f"ulpref{i}")
         else:
-            names.append(f"double({prefix}{step.name})" if step.name else literal(plain.leaf(step)))
+            names.append(
+                f"double({prefix}{step.name})" if step.name else literal(numpy_ops.leaf(step))
+            )
     # A lambda names the steps, which the text of one expression would have to repeat.
     return f"[&] {{ {' '.join(lines)} return {names[-1]}; }}()"

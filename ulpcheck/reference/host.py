@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.reference import intervals, opaque, plain
+from ulpcheck.formula.expression import Expression
+from ulpcheck.reference import intervals, numpy_ops, opaque
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
-from ulpcheck.reference.expression import Expression
 from ulpcheck.reference.intervals import Interval
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def evaluate(expression: Expression, values: Mapping[str, Array]) -> Array:
     """The expression in plain float64, or as bools if it is a condition."""
     arrays = {name: np.asarray(values[name], np.float64) for name in expression.variables}
     shape = np.broadcast_shapes(*(np.shape(array) for array in values.values()))
-    return np.array(np.broadcast_to(plain.run(expression, arrays), shape))
+    return np.array(np.broadcast_to(numpy_ops.run(expression, arrays), shape))
 
 
 def enclose(reference: "Reference", values: Mapping[str, Array], wide: bool) -> Enclosure:
@@ -67,7 +67,7 @@ def _bound(expression: Expression, values: Mapping[str, Array], wide: bool) -> t
             step is expression.steps[-1]
             and not tracked
             and all(operand.lo is operand.hi for operand in operands)
-            and not (wide and (kind is np.float64 or step.op in plain.FLOAT64_ONLY))
+            and not (wide and (kind is np.float64 or step.op in numpy_ops.FLOAT64_ONLY))
         ):
             # The ball is tighter than the interval around it.
             return intervals.ball(step.op, [operand.lo for operand in operands])

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.reference.copies import check_modules
+from ulpcheck.reference.stale_modules import check_modules
 
 CALLABLE = re.compile(r"\s*(.+\.py|[\w.]+)\s*:\s*([\w.]+)\s*")
 

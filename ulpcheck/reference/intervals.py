@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.reference import plain
-from ulpcheck.reference.expression import Step, formula
-from ulpcheck.reference.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.formula.expression import Step, formula
+from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.reference import numpy_ops
 
 # glibc's longdouble functions are within 3 ULP.
 _LONG_ULPS = 4
@@ -56,8 +56,8 @@ def constant(step: Step, kind: Any) -> Interval:
     if step.op in ("inf", "nan"):
         value = np.array(step.op, kind)
         return Interval(value, value)
-    number = plain.PI if step.op == "pi" else step.number
-    value = plain.nearest(number, kind)
+    number = numpy_ops.PI if step.op == "pi" else step.number
+    value = numpy_ops.nearest(number, kind)
     if np.isfinite(value) and Fraction(*kind(value).as_integer_ratio()) == number:
         return Interval(value, value)
     return Interval(np.nextafter(value, kind("-inf")), np.nextafter(value, kind("inf")))
@@ -66,10 +66,10 @@ def constant(step: Step, kind: Any) -> Interval:
 def ball(op: str, operands: Sequence[Array]) -> tuple[Array, Array]:
     """A primitive at exact operands: its value and radius. An overflow has a finite radius."""
     primitive = PRIMITIVES[op]
-    if op in plain.CANCELLING:
-        v, size = plain.CANCELLING[op](*operands)
+    if op in numpy_ops.CANCELLING:
+        v, size = numpy_ops.CANCELLING[op](*operands)
     else:
-        v = np.asarray(plain.compute(op, operands), operands[0].dtype)
+        v = np.asarray(numpy_ops.compute(op, operands), operands[0].dtype)
         size = np.abs(v)
     eps, tiny, huge = limits(v.dtype)
     if not primitive.ulps:
@@ -85,7 +85,7 @@ def ball(op: str, operands: Sequence[Array]) -> tuple[Array, Array]:
         exact = _is_product(*factors) | (x == 0) | (y == 0) | np.isinf(x) | np.isinf(y)
         ulps = 0.5
     else:
-        exact = plain.run(formula(primitive.exact), {"x": x, "y": y, "v": v})
+        exact = numpy_ops.run(formula(primitive.exact), {"x": x, "y": y, "v": v})
         ulps = primitive.ulps if v.dtype == np.float64 else _LONG_ULPS
     radius = np.where(np.isinf(v), huge, size) * (ulps * eps) + tiny
     return v, np.where(exact | np.isnan(v), 0, radius)
@@ -122,7 +122,7 @@ def apply(op: str, operands: Sequence[Interval]) -> Interval:
     if op == "negative":
         lo = -first.hi
         return Interval(lo, lo if first.lo is first.hi else -first.lo)
-    if op in plain.FLOAT64_ONLY and kind is not np.float64:
+    if op in numpy_ops.FLOAT64_ONLY and kind is not np.float64:
         result = apply(op, [_narrowed(first)])
         return Interval(result.lo.astype(kind), result.hi.astype(kind))
     if all(operand.lo is operand.hi for operand in operands):
@@ -142,7 +142,7 @@ def apply(op: str, operands: Sequence[Interval]) -> Interval:
     if primitive.bulge:
         names = {"x0": first.lo, "x1": first.hi, "y0": last.lo, "y1": last.hi}
         names |= {"v0": result.lo, "v1": result.hi, "w": _width(first), "wy": _width(last)}
-        bulge = plain.run(formula(primitive.bulge), names).astype(kind)
+        bulge = numpy_ops.run(formula(primitive.bulge), names).astype(kind)
         bulge = np.where(first.uncertain | last.uncertain, bulge, 0)
         unknown = unknown | ~np.isfinite(bulge)
         lo = np.where(bulge > 0, np.nextafter(result.lo - bulge, -np.inf), result.lo)
@@ -160,7 +160,7 @@ def _forget(unknown: Array, x: Interval) -> Interval:
 
 
 def _join(a: Interval, b: Interval) -> Interval:
-    hull = Interval(plain.minimum(a.lo, b.lo), -plain.minimum(-a.hi, -b.hi))
+    hull = Interval(numpy_ops.minimum(a.lo, b.lo), -numpy_ops.minimum(-a.hi, -b.hi))
     return _forget(np.isnan(a.lo) != np.isnan(b.lo), hull)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.errors import UsageError
-from ulpcheck.reference import opaque, special
-from ulpcheck.reference.expression import Expression
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.from_numpy import trace
+from ulpcheck.reference import opaque, scipy_calls
 from ulpcheck.reference.host import evaluate
 from ulpcheck.reference.importing import CALLABLE, import_callable
-from ulpcheck.reference.trace import trace
 
 _OPAQUE = (
     "The reference is opaque: it is taken on trust, and if it cancels in float64, as exp(x) - 1 "
@@ -50,7 +50,7 @@ def expression_code(text: str) -> str:
 
 def load_reference(text: str, arguments: Sequence[str], directory: Path | None = None) -> Reference:
     if not names_callable(text):
-        return Reference(text, tuple(arguments), special.read(text, arguments))
+        return Reference(text, tuple(arguments), scipy_calls.read(text, arguments))
     function = import_callable(text, directory)
     opaque.require_elementwise(text, function, len(arguments))
     probes = _probes(len(arguments))

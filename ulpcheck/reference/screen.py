@@ -8,14 +8,14 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.reference import plain, tables
+from ulpcheck.formula.exactness import Point, always_exact, exact_on_integers, exact_product
+from ulpcheck.formula.expression import Expression, Step, formula
+from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.reference import numpy_ops, tables
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.cpp import call, literal, plainly, read
 from ulpcheck.reference.enclosure import UNJUDGED
-from ulpcheck.reference.expression import Expression, Step, formula
-from ulpcheck.reference.functions import CONDITIONS, PRIMITIVES
 from ulpcheck.reference.load import Reference
-from ulpcheck.reference.points import Point, always_exact, exact_on_integers, exact_product
 
 # Each file, with the files that must come before it, and what writes its tables.
 _FILES: dict[str, tuple[tuple[str, ...], Callable[[], str]]] = {
@@ -103,7 +103,7 @@ class Screen:
 
     def _constant(self, index: int) -> str:
         step = self.expression.steps[index]
-        hi, lo, radius, scale = plain.leaf(step) if not step.operands else math.nan, 0.0, 0.0, 0
+        hi, lo, radius, scale = numpy_ops.leaf(step) if not step.operands else math.nan, 0.0, 0.0, 0
         if step.op not in ("inf", "nan") and (step.op != "number" or hi != step.number):
             found = arbitrate(Reference("", (), self.expression.part(index)), {}, PRECISIONS[1])
             hi, lo, radius = float(found.hi), float(found.lo), float(found.radius)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
+from ulpcheck.config.regimes import describe_range
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.text import shortest
 from ulpcheck.model.gate import Gate
 from ulpcheck.model.kernel import Range
-from ulpcheck.model.regimes import describe_range
 from ulpcheck.model.result import Report, Result
-from ulpcheck.report.standing import standings
+from ulpcheck.report.status import standings
 from ulpcheck.report.wording import brief, compact, counted, listed, printable
 
 MOST_RANGES = 4

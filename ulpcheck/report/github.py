@@ -11,7 +11,7 @@ from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report import tables, wording
 from ulpcheck.report.location import declaration, definition
-from ulpcheck.report.standing import Standing, findings, standings
+from ulpcheck.report.status import Standing, findings, standings
 from ulpcheck.report.wording import printable
 
 SUMMARY_BYTES = 1 << 20  # A step's summary is dropped whole if it is any larger.

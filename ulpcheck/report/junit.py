@@ -11,9 +11,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
 from ulpcheck.report import wording
-from ulpcheck.report.standing import Standing, loose_findings, standings
+from ulpcheck.report.status import Standing, loose_findings, standings
 from ulpcheck.report.tables import finding_place
-from ulpcheck.report.terminal import standing_details
+from ulpcheck.report.terminal.run import standing_details
 from ulpcheck.report.wording import printable
 
 

@@ -8,7 +8,7 @@ from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
 from ulpcheck.report import tables, wording
 from ulpcheck.report.conclusion import conclusion
-from ulpcheck.report.standing import Standing, findings, passes, standings
+from ulpcheck.report.status import Standing, findings, passes, standings
 from ulpcheck.report.tables import Table
 from ulpcheck.report.wording import printable
 

@@ -9,7 +9,7 @@ from ulpcheck.model.phrases import eval_command
 from ulpcheck.model.result import RegimeResult, Result
 from ulpcheck.report import wording
 from ulpcheck.report.conclusion import within_budget
-from ulpcheck.report.standing import Standing
+from ulpcheck.report.status import Standing
 from ulpcheck.report.wording import printable
 
 ELSEWHERE = "†"

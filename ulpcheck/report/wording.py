@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
+from ulpcheck.config.spec import flushes_to_zero
 from ulpcheck.floats.dtypes import F32, Dtype
 from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.model import phrases
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Kernel, Regime
 from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result
-from ulpcheck.model.spec import flushes_to_zero
 from ulpcheck.model.tally import WRONG_CLASSES
 
 MOST_DIGITS = 19  # Enough to tell a float64 from an exact value half a ULP away.

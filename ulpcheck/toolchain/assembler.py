@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.errors import BackendError
+from ulpcheck.ptx.syntax import Program
 from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.link import to_cubin
-from ulpcheck.toolchain.ptx import Program
 
 _SECONDS = 120
 _ROW = re.compile(

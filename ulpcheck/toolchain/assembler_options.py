@@ -2,8 +2,8 @@
 
 import re
 
+from ulpcheck.ptx.reader import DEBUG_INFO
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.ptx_reader import DEBUG_INFO
 
 _NO_FMAD = "-fmad false"
 _UNROUNDED = re.compile(r"(?<![\w.$%])(mul|add|sub)(?=(\.ftz|\.sat)*\.b?f(16|32|64))")

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from ulpcheck.errors import UsageError, suggest
+from ulpcheck.ptx.reader import DEBUG_INFO, read
 from ulpcheck.toolchain.includes import read_text
 from ulpcheck.toolchain.nvrtc import Module, compile_source
-from ulpcheck.toolchain.ptx_reader import DEBUG_INFO, read
 
 _VERSION = re.compile(r"^[ \t]*\.version[ \t]+(\d+)\.(\d+)", re.MULTILINE)
 

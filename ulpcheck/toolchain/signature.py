@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from ulpcheck.toolchain.instructions import FLOAT_TYPES
+from ulpcheck.ptx.instructions import FLOAT_TYPES
+from ulpcheck.ptx.reader import read
+from ulpcheck.ptx.syntax import Address, Instruction, Operand, Routine, Variable, names
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.ptx import Address, Instruction, Operand, Routine, Variable, names
-from ulpcheck.toolchain.ptx_reader import read
 
 _THREAD = -1  # An origin, beside the parameters' positions.
 _LOADS = ("ld", "ldu", "atom")

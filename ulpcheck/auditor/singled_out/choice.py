@@ -4,16 +4,16 @@ import hashlib
 
 import numpy as np
 
-from ulpcheck.auditor.plan import Points
+from ulpcheck.auditor.inputs.plan import Points
+from ulpcheck.auditor.judge.tallying import settle
 from ulpcheck.auditor.singled_out.flips import threshold_inputs
 from ulpcheck.auditor.singled_out.in_code import code_comparisons
 from ulpcheck.auditor.singled_out.in_reference import reference_comparisons
 from ulpcheck.auditor.singled_out.natural import natural_inputs
-from ulpcheck.auditor.sweep import Sweeper
-from ulpcheck.auditor.tallying import settle
-from ulpcheck.backends.compiled import CompiledRunner
+from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.backends.runner import Runner
 from ulpcheck.errors import UsageError
+from ulpcheck.frontends.compiled import CompiledRunner
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import SingledOut
 from ulpcheck.model.tally import Tally, merge

@@ -11,13 +11,13 @@ import numpy as np
 
 from ulpcheck.auditor.singled_out.flips import Comparisons
 from ulpcheck.auditor.singled_out.terms import Term, evaluate, is_known, read_as, types_in
-from ulpcheck.backends.compiled import CompiledRunner
 from ulpcheck.floats.dtypes import DTYPES, F32, F64, Array, Dtype
+from ulpcheck.frontends.compiled import CompiledRunner
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.toolchain import ptx
+from ulpcheck.ptx import syntax
+from ulpcheck.ptx.reader import read
+from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
 from ulpcheck.toolchain.arguments import ArrayArgument
-from ulpcheck.toolchain.ptx import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
-from ulpcheck.toolchain.ptx_reader import read
 
 # These keep the time small for a long kernel. Past them, only a comparison's constant is tried.
 _DEEPEST = 24
@@ -36,7 +36,7 @@ def _items(operand: Operand) -> tuple[Operand, ...]:
 
 
 class _Walk:
-    def __init__(self, program: ptx.Program, arguments: Mapping[str, Dtype]) -> None:
+    def __init__(self, program: syntax.Program, arguments: Mapping[str, Dtype]) -> None:
         self.program, self.arguments = program, arguments
         self.comparisons: dict[Comparison, None] = {}
         self.calls = 0
@@ -70,7 +70,7 @@ class _Walk:
             return self.number(operand.value)
         return None
 
-    def from_table(self, table: ptx.Variable, offset: int, size: int) -> Held:
+    def from_table(self, table: syntax.Variable, offset: int, size: int) -> Held:
         width = TYPE_BITS.get(table.type, 64)
         words = [item.value if isinstance(item, Number) else 0 for item in table.initial]
         own = words[offset * 8 // width :][: max(size * 8 // width, 1)]
@@ -83,7 +83,7 @@ class _Walk:
         registers, address = instruction.operands[:2][:: 1 if loads else -1]
         if not isinstance(address, Address):
             return
-        base, source = "".join(ptx.names(address)), self.held(frame, address.base, kind)
+        base, source = "".join(syntax.names(address)), self.held(frame, address.base, kind)
         for index, item in enumerate(_items(registers)):
             offset = address.offset + index * size
             held = frame.get(f"{base}+{offset}")
@@ -95,14 +95,14 @@ class _Walk:
                 held = self.slice(self.term("argument", (source,)), start)
             elif isinstance(source, str) and source in self.program.variables:
                 held = self.from_table(self.program.variables[source], offset, size)
-            frame.update(dict.fromkeys(ptx.names(item), held))
+            frame.update(dict.fromkeys(syntax.names(item), held))
 
     def call(self, frame: Frame, instruction: Instruction) -> None:
-        routine = self.program.functions.get(ptx.callee(instruction))
+        routine = self.program.functions.get(syntax.callee(instruction))
         self.calls += 1
         if not routine or self.calls > _MOST_CALLS:
             return
-        lists = [ptx.names(item) for item in instruction.operands if isinstance(item, Group)]
+        lists = [syntax.names(item) for item in instruction.operands if isinstance(item, Group)]
         passed = zip(routine.parameters, lists[-1] if lists else [], strict=False)
         inner = {f"{own.name}+0": frame.get(f"{name}+0") for own, name in passed}
         self.walk(routine, inner)
@@ -133,9 +133,9 @@ class _Walk:
         held, items = self.result(instruction, operands), _items(target)
         width = TYPE_BITS[kind] // len(items) if instruction.opcode == "mov" else 0
         for index, item in enumerate(items):
-            frame.update(dict.fromkeys(ptx.names(item), self.slice(held, index * width)))
+            frame.update(dict.fromkeys(syntax.names(item), self.slice(held, index * width)))
 
-    def walk(self, routine: ptx.Routine, frame: Frame) -> None:
+    def walk(self, routine: syntax.Routine, frame: Frame) -> None:
         for instruction in routine.instructions:
             types = types_in(instruction.modifiers)
             if instruction.opcode == "call":
@@ -145,7 +145,7 @@ class _Walk:
                 step(frame, instruction, types[-1])
 
 
-def _parameters(walk: _Walk, entry: ptx.Routine, runner: CompiledRunner) -> Frame:
+def _parameters(walk: _Walk, entry: syntax.Routine, runner: CompiledRunner) -> Frame:
     frame: Frame = {}
     for parameter, argument in zip(entry.parameters, runner.arguments, strict=False):
         if isinstance(argument, ArrayArgument):

@@ -7,7 +7,7 @@ import numpy as np
 from ulpcheck.auditor.singled_out.flips import Comparisons
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.reference import plain
+from ulpcheck.reference import numpy_ops
 
 # Every other way to choose, such as ==, clip or sign, is defined by these. The last two compare
 # their one operand with zero.
@@ -40,11 +40,11 @@ def reference_comparisons(kernel: Kernel) -> Comparisons:
         for index in sorted(needed):
             step = steps[index]
             if step.operands:
-                results[index] = plain.compute(step.op, [results[i] for i in step.operands])
+                results[index] = numpy_ops.compute(step.op, [results[i] for i in step.operands])
             elif step.name:
                 results[index] = kernel.arguments[step.name].widen(given[step.name])
             else:
-                results[index] = np.array(plain.leaf(step))
+                results[index] = np.array(numpy_ops.leaf(step))
         return [
             (results[left], results[right[0]] if right else np.zeros(()))
             for left, *right in compared

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulpcheck.floats.dtypes import DTYPES, Array
-from ulpcheck.toolchain.ptx import TYPE_BITS
+from ulpcheck.ptx.syntax import TYPE_BITS
 
 Operations = Mapping[str, Callable[..., Array]]
 

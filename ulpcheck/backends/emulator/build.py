@@ -18,7 +18,7 @@ from ulpcheck.toolchain.ptx_validity import blaming_only_invalid
 
 MAX_BLOCK = 1024
 _PACKAGE = Path(__file__).parents[2]
-_SOURCE_FOLDERS = ("backends/emulator", "toolchain", "floats")
+_SOURCE_FOLDERS = ("backends/emulator", "ptx", "toolchain", "floats")
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Bu
 
 def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> tuple[bytes, bool]:
     """The cache entry, and whether to keep it: not if a tool failed, which may be mended."""
-    from ulpcheck.backends.emulator.contraction import match_assembler
-    from ulpcheck.backends.emulator.flatten import flatten
-    from ulpcheck.backends.emulator.float_pairs import pair_fusions
     from ulpcheck.backends.emulator.translate import translate
+    from ulpcheck.ptx.contraction import match_assembler
+    from ulpcheck.ptx.flatten import flatten
+    from ulpcheck.ptx.float_pairs import pair_fusions
+    from ulpcheck.ptx.reader import read
     from ulpcheck.toolchain.assembler import assembled_for, machine_code
-    from ulpcheck.toolchain.ptx_reader import read
 
     program = read(module.ptx)
     if entry not in program.entries:

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ulpcheck.backends.device import Launch
-from ulpcheck.backends.emulator import layout, native
+from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.build import build, build_driver
 from ulpcheck.backends.emulator.ir import Host
-from ulpcheck.backends.emulator.layout import Fault, Field
 from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.ptx import layout
+from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.toolchain.nvrtc import Module
 
 _CACHE_LINE = 64

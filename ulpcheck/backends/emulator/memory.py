@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ulpcheck.backends.emulator import layout
-from ulpcheck.backends.emulator.flatten import Kernel
-from ulpcheck.backends.emulator.interpolator import permute
+from ulpcheck.backends.emulator.instructions.interpolator import permute
 from ulpcheck.backends.emulator.ir import Code, Value, vector_type
-from ulpcheck.backends.emulator.layout import OFFSET_MASK, REGION_SHIFT, Fault, Field, Region
+from ulpcheck.ptx import layout
+from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.layout import OFFSET_MASK, REGION_SHIFT, Fault, Field, Region
 
 _TABLE_BYTES = 256  # what four AVX-512 registers hold
 

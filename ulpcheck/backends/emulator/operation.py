@@ -6,11 +6,11 @@ refused, so no modifier is ever ignored by oversight.
 
 from collections.abc import Callable, Sequence
 
-from ulpcheck.backends.emulator import flow
 from ulpcheck.backends.emulator.ir import Code, Value
-from ulpcheck.backends.emulator.refusals import malformed, unsupported
 from ulpcheck.backends.emulator.registers import Held, Registers
-from ulpcheck.toolchain.ptx import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
+from ulpcheck.ptx import flow
+from ulpcheck.ptx.refusals import malformed, unsupported
+from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
 
 
 class Operation:

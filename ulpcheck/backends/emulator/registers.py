@@ -4,10 +4,10 @@ import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from ulpcheck.backends.emulator import flow
-from ulpcheck.backends.emulator.flatten import Kernel
 from ulpcheck.backends.emulator.ir import Code, Slot, Value
-from ulpcheck.backends.emulator.shapes import Shapes
+from ulpcheck.backends.emulator.uniformity import Shapes
+from ulpcheck.ptx import flow
+from ulpcheck.ptx.flatten import Kernel
 
 NAN32 = 0x7FFFFFFF
 

@@ -1,27 +1,26 @@
 """Translates a kernel into an LLVM function that runs its threads, a vector at a time."""
 
-from ulpcheck.backends.emulator import (
+from ulpcheck.backends.emulator.affine_addresses import Line, line_of_result
+from ulpcheck.backends.emulator.instructions import (
     accesses,
     comparisons,
     floats,
-    flow,
     integers,
-    layout,
     packed_integers,
 )
-from ulpcheck.backends.emulator.atomics import atomic
-from ulpcheck.backends.emulator.conversions import convert
-from ulpcheck.backends.emulator.flatten import Kernel
+from ulpcheck.backends.emulator.instructions.atomics import atomic
+from ulpcheck.backends.emulator.instructions.conversions import convert
+from ulpcheck.backends.emulator.instructions.rounding import get_environment, set_environment
 from ulpcheck.backends.emulator.ir import Code, Host, Value
-from ulpcheck.backends.emulator.layout import Fault, Field
-from ulpcheck.backends.emulator.lines import Line, line_of_result
 from ulpcheck.backends.emulator.memory import Memory, fail_if, field, fixed_field
 from ulpcheck.backends.emulator.operation import Operation
-from ulpcheck.backends.emulator.refusals import unsupported
 from ulpcheck.backends.emulator.registers import Registers
-from ulpcheck.backends.emulator.rounding import get_environment, set_environment
-from ulpcheck.backends.emulator.shapes import find_shapes
-from ulpcheck.toolchain.ptx import Instruction
+from ulpcheck.backends.emulator.uniformity import find_shapes
+from ulpcheck.ptx import flow, layout
+from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.layout import Fault, Field
+from ulpcheck.ptx.refusals import unsupported
+from ulpcheck.ptx.syntax import Instruction
 
 _METADATA = '!0 = !{!"branch_weights", i32 1, i32 2000}\n!1 = !{}'
 _ANY_TYPE = comparisons.HANDLERS | packed_integers.HANDLERS | {"cvt": convert}

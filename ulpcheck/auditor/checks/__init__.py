@@ -1,0 +1,1 @@
+"""Checks on a kernel other than its accuracy."""

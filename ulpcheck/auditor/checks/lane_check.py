@@ -1,0 +1,48 @@
+"""Runs inputs again, at other places in the array, to see that their results do not change.
+
+A sweep tries each input in one lane of a vectorised kernel, which may treat the others otherwise.
+"""
+
+import numpy as np
+
+from ulpcheck.auditor.inputs.plan import Part, inputs_at
+from ulpcheck.auditor.judge.tallying import columns, screen_outputs, settle
+from ulpcheck.backends.runner import Runner, outputs
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.tally import Tally
+
+LANES = 8  # A 16-byte load of 16-bit values.
+MOST_INPUTS = 1 << 17
+
+UNSTEADY = (
+    "Some results changed when they were run again at other places in the array. The figures take "
+    "in those that were seen, but no sweep tries every input in every place. If the kernel reads "
+    "whole rows, it needs the key `cols`."
+)
+
+
+def changed_results(
+    kernel: Kernel, build: Build, runner: Runner, tally: Tally, part: Part
+) -> Tally | None:
+    """Of the tally's witnesses and some of `part`: the tally of results that do not repeat."""
+    args, got = columns(kernel, tally.bits[tally.ranks > 0])
+    # An expression has one thread for each input, and so no lanes.
+    shifts = [1] if build.source.expr else range(1, LANES + 1)
+    if not build.source.expr:
+        more = inputs_at(kernel, part, np.arange(0, part.count, -(-part.count // MOST_INPUTS)))
+        got = np.concatenate([got, outputs(runner, more, kernel.dtype)])
+        args = [np.concatenate(pair) for pair in zip(args, more, strict=True)]
+    rows, results = [], []
+    for shift in shifts:
+        moved = [np.roll(bits, shift) for bits in args]
+        again = np.roll(outputs(runner, moved, kernel.dtype), -shift)
+        rows.append(np.flatnonzero(kernel.dtype.differ(got, again)))
+        results.append(again[rows[-1]])
+    if not len(changed := np.concatenate(rows)):
+        return None
+    first = np.unique(changed)
+    changed, results = np.concatenate([first, changed]), [got[first], *results]
+    screened = screen_outputs(
+        kernel, build, [bits[changed] for bits in args], np.concatenate(results)
+    )
+    return settle(kernel, build, screened)

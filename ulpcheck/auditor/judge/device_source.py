@@ -1,0 +1,204 @@
+"""Assembles the source of the auditor's own CUDA kernels."""
+
+import functools
+import math
+import struct
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ulpcheck.auditor.judge import on_host, tallying
+from ulpcheck.auditor.judge.thresholds import thresholds
+from ulpcheck.backends.runner import marker
+from ulpcheck.floats.dtypes import F32, Array, Dtype
+from ulpcheck.formula.expression import Expression
+from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
+from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
+from ulpcheck.model.tally import COUNTS, WITNESSES
+from ulpcheck.reference.device import cuda_expression, cuda_prelude, cuda_reference
+
+# No contraction, so that the GPU and the emulator round alike.
+FLAGS = ("--fmad=false", "--std=c++17", "--device-as-default-execution-space")
+
+DOUBT_HASH = 0x9E3779B1  # Odd, so that a number can be recovered from its hash.
+
+_ALLOWANCES = ("allow_flush", "allow_overflow", "signed_zero", "accept", "allow_zero")
+_EXACT = "struct Exact { double hi, lo, radius; int scale; };"
+
+
+@functools.cache
+def _file(name: str) -> str:
+    return (Path(__file__).parent / "cuda" / name).read_text()
+
+
+def _format(name: str, dtype: Dtype) -> str:
+    return f"typedef Format<{dtype.bits}, {dtype.precision}> {name};"
+
+
+def _double(value: float) -> str:
+    if math.isfinite(value):
+        return value.hex()
+    return f"__longlong_as_double({struct.unpack('<Q', struct.pack('<d', value))[0]:#x})"
+
+
+def _defines(**values: object) -> str:
+    return "\n".join(f"#define {name} {value}" for name, value in values.items())
+
+
+def bounded_metrics(builds: Iterable[Build]) -> int:
+    used = {bound.metric for build in builds for b in build.budgets for bound in b.bounds}
+    return sum(1 << METRICS.index(metric) for metric in used)
+
+
+def limits_vary(kernel: Kernel) -> bool:
+    bounds = (bound for build in kernel.builds for b in build.budgets for bound in b.bounds)
+    return any(isinstance(bound.limit, Expression) for bound in bounds)
+
+
+def _fixed_limit(budget: Budget, metric: str) -> float:
+    limits = (bound.limit for bound in budget.bounds if bound.metric == metric)
+    return max((limit for limit in limits if isinstance(limit, float)), default=-math.inf)
+
+
+def budget_table(build: Build) -> Array:
+    return np.array(
+        [
+            (
+                *(_fixed_limit(budget, metric) for metric in METRICS),
+                sum(getattr(budget, name) << bit for bit, name in enumerate(_ALLOWANCES)),
+            )
+            for budget in build.budgets
+        ]
+    ).ravel()
+
+
+def generator_source(dtype: Dtype) -> str:
+    return "\n".join([_file("format.cuh"), _format("Argument", dtype), _file("generate.cu")])
+
+
+def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> list[str]:
+    """`bounded` is 0 where there is to be no glance."""
+    columns: Mapping[str, Iterable[str]] = {"COUNT": COUNTS, "WITNESS": WITNESSES}
+    return [
+        _defines(
+            ON_GPU=int(on_gpu),
+            DIGEST=int(digest),
+            GLANCE=int(bool(bounded)),
+            BOUNDED=bounded,
+            RUN=run,
+            MARKER=f"Result::Word({marker(dtype):#x})",
+            NEAR_OVERFLOW=NEAR_OVERFLOW,
+            FINE=on_host.FINE.hex(),
+            DIGITS=on_host.DIGITS.hex(),
+            COARSE=on_host.COARSE.hex(),
+            MOST_DOUBTS=tallying.MOST_DOUBTS,
+            DOUBT_SAMPLE=tallying.DOUBT_SAMPLE,
+            DOUBT_HASH=f"{DOUBT_HASH}u",
+            WRONG_CLASS_RANK=f"{tallying.WRONG_CLASS_RANK}u",
+        ),
+        *(
+            f"enum {{ {', '.join(f'{kind}_{name.upper()}' for name in (*names, 'columns'))} }};"
+            for kind, names in columns.items()
+        ),
+        _file("judge.cuh"),
+        _file("ledger.cuh"),
+        _file("glance.cuh") + _file("outline.cuh") if bounded else "",
+    ]
+
+
+def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> str:
+    head = [_EXACT, _file("format.cuh"), _format("Result", dtype)]
+    return "\n".join([*head, *_judging(dtype, on_gpu, digest, bounded, run), _file("staged.cu")])
+
+
+def reference_source(kernel: Kernel) -> str | None:
+    """None if the reference has no form that a device can run."""
+    assert kernel.reference is not None
+    return cuda_reference(kernel.reference, kernel.arguments, kernel.dtype.bits == 64)
+
+
+def _describing(kernel: Kernel, reference: str) -> list[str]:
+    dtypes = [kernel.arguments.get(name, F32) for name in ARGUMENTS]
+    regimes = list(enumerate(kernel.regimes))
+    builds = kernel.builds if limits_vary(kernel) else ()
+    return [
+        cuda_prelude(),
+        reference,
+        _file("format.cuh"),
+        _format("Result", kernel.dtype),
+        *(_format(name.upper(), dtype) for name, dtype in zip(ARGUMENTS, dtypes, strict=True)),
+        _defines(
+            ARITY=len(kernel.arguments),
+            ARGUMENTS=", ".join(kernel.arguments),
+            CHOOSE_REGIME="".join(
+                f"regime = {cuda_expression(regime.where)} ? {index} : regime; "
+                for index, regime in reversed(regimes)
+            ),
+            CHOOSE_DUE="".join(
+                f"if (regime == {index}) return due = {_double(regime.expect)}, true; "
+                for index, regime in regimes
+                if regime.expect is not None
+            ),
+            VARYING_MODES=len(builds),
+            RAISE_LIMIT="".join(
+                f"if (slot == {4 * mode + METRICS.index(bound.metric)} && regime == {index}) "
+                f"limit = fmax(limit, double({_limit(bound.limit)})); "
+                for mode, build in enumerate(builds)
+                for index, budget in enumerate(build.budgets)
+                for bound in budget.bounds
+            ),
+        ),
+        _file("facts.cuh"),
+    ]
+
+
+def describer_source(kernel: Kernel, reference: str) -> str:
+    settings = _defines(MARKER=f"{marker(kernel.dtype):#x}")
+    return "\n".join([*_describing(kernel, reference), settings, _file("describe.cu")])
+
+
+def _limit(limit: float | Expression) -> str:
+    return cuda_expression(limit) if isinstance(limit, Expression) else _double(limit)
+
+
+def _steadiness(kernel: Kernel) -> str | None:
+    """The test that a run lies in one regime. None if a run's extremes cannot tell."""
+    found = [thresholds(regime.where) for regime in kernel.regimes]
+    if not all(complete for _, complete in found):
+        return None
+    tests = ["true"]
+    for each in sorted(set().union(*(own for own, _ in found))):
+        if each.variable == "x":
+            tests.append(f"x_avoids({int(F32.round(each.size)):#x}u)")
+        else:
+            word = struct.unpack("<Q", struct.pack("<d", each.size))[0] >> 32
+            tests.append(f"exact_avoids({word:#x}u, {int(each.signed)})")
+    return " & ".join(tests)
+
+
+def fused_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str | None:
+    """None unless the kernel is one that fused.cu can sweep."""
+    steady = _steadiness(kernel)
+    if (
+        list(kernel.arguments.values()) != [F32]
+        or kernel.dtype != F32
+        or not steady
+        or not all(build.source.expr for build in kernel.builds)
+    ):
+        return None
+    names = [mode_function(mode) for mode in range(len(kernel.builds))]
+    calls = "".join(f"mode == {mode} ? {name}(x) : " for mode, name in enumerate(names[:-1]))
+    return "\n".join(
+        [
+            *_describing(kernel, reference),
+            *_judging(F32, True, digest, bounded_metrics(kernel.builds), run),
+            *(f'extern "C" __device__ float4 {name}(float4);' for name in names),
+            _defines(MODES=len(names), RUN_MODE=f"{calls}{names[-1]}(x)", STEADY=steady),
+            _file("fused.cu"),
+        ]
+    )
+
+
+def mode_function(mode: int) -> str:
+    return f"ulpcheck_mode_{mode}"

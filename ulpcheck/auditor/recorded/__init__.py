@@ -1,0 +1,1 @@
+"""Writes inputs for another runtime, and audits the outputs that it recorded."""

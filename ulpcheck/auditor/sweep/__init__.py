@@ -1,0 +1,1 @@
+"""Takes a set of inputs through a kernel and a judge."""

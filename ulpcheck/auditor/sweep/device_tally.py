@@ -1,0 +1,83 @@
+"""The arrays that a device's judge writes, and how they become a tally."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpcheck.auditor.inputs.plan import Part, inputs_at
+from ulpcheck.auditor.judge.device_source import DOUBT_HASH
+from ulpcheck.auditor.judge.tallying import (
+    DOUBT_SAMPLE,
+    MOST_DOUBTS,
+    QUEUES,
+    Screened,
+    as_rows,
+    place_ranks,
+    queue_lengths,
+)
+from ulpcheck.backends.runner import Runner, never_written, outputs
+from ulpcheck.floats.dtypes import Array
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.tally import COUNTS, WITNESSES, Tally
+
+COLUMNS = len(COUNTS) + len(WITNESSES)
+_QUEUE_WORDS = 1 + MOST_DOUBTS + DOUBT_SAMPLE
+DOUBT_WORDS = QUEUES * _QUEUE_WORDS  # For each regime.
+
+_FIRST, _LAST = WITNESSES.index("first_failing"), WITNESSES.index("last_failing")
+_NUMBER = np.uint64(0xFFFFFFFF)
+
+
+@dataclass(frozen=True)
+class Books:
+    """One worker's, for one mode, in host memory. ledger.cuh has the layout."""
+
+    tally: Array
+    doubts: Array
+
+
+def _doubts(books: Sequence[Books], totals: Array) -> tuple[Array, Array]:
+    """The numbers of the doubtful inputs, or of a sample of them, and their queues."""
+    lists = [each.doubts.reshape(-1, _QUEUE_WORDS) for each in books]
+    found = []
+    for queue, total in enumerate(totals):
+        if total <= MOST_DOUBTS:
+            found.append(np.concatenate([own[queue, 1 : 1 + own[queue, 0]] for own in lists]))
+        else:
+            hashes = np.max([own[queue, -DOUBT_SAMPLE:] for own in lists], axis=0)
+            found.append(hashes[hashes > 0] * np.uint32(pow(DOUBT_HASH, -1, 1 << 32)))
+    return np.concatenate(found), np.repeat(np.arange(len(found)), [len(own) for own in found])
+
+
+def _combine(books: Sequence[Books]) -> tuple[Array, Array, Array]:
+    """The cells that hold an input, their counts, and their witness words."""
+    tables = [each.tally.reshape(-1, COLUMNS) for each in books]
+    cells = np.flatnonzero(np.any([table[:, 0] for table in tables], axis=0))
+    rows = np.stack([table[cells] for table in tables])
+    return cells, rows[:, :, : len(COUNTS)].sum(axis=0), rows[:, :, len(COUNTS) :].max(axis=0)
+
+
+def read_books(kernel: Kernel, part: Part, runner: Runner, books: Sequence[Books]) -> Screened:
+    """The device keeps only inputs' numbers, so each witness is made and run again."""
+    cells, counts, words = _combine(books)
+    if missed := int(counts[:, COUNTS.index("unwritten")].sum()):
+        raise never_written(missed, part.count)
+    ranks, numbers = words >> np.uint64(32), ~words & _NUMBER
+    numbers[:, _LAST] ^= _NUMBER
+    doubts, queues = _doubts(books, queue_lengths(kernel, cells, counts))
+
+    held = ranks > 0
+    args = inputs_at(kernel, part, np.concatenate([numbers[held], doubts]))
+    rows = as_rows(*args, outputs(runner, args, kernel.dtype))
+    bits = np.zeros((*ranks.shape, rows.shape[1]), np.uint64)
+    bits[held], doubted = np.split(rows, [held.sum()])
+    for side, column in enumerate((_FIRST, _LAST)):
+        ranks[:, column] *= place_ranks(kernel, bits[:, column, 0])[side]
+    return Screened(Tally(cells, counts, ranks, bits), as_rows(*doubted.T, queues))
+
+
+def read_scores(books: Sequence[Books], boxes: int) -> tuple[Array, Array]:
+    """For books kept by box: each box's witness ranks and numbers, as [box, WITNESSES]."""
+    words = np.max([each.tally.reshape(boxes, COLUMNS)[:, len(COUNTS) :] for each in books], axis=0)
+    return words >> np.uint64(32), ~words & _NUMBER

@@ -1,0 +1,79 @@
+"""Sweeps every float32 input in one GPU launch, with the kernels linked into the judge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ulpcheck.auditor.inputs.plan import Span
+from ulpcheck.auditor.judge import device_source
+from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, Books
+from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.staged import scrambling_stride
+from ulpcheck.backends.device import Device, Function, Launch
+from ulpcheck.backends.runner import Runner, outputs
+from ulpcheck.errors import UlpcheckError
+from ulpcheck.floats.dtypes import F32
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.toolchain import nvrtc
+from ulpcheck.toolchain.build import compile_function
+from ulpcheck.toolchain.link import link
+
+# Tuned on an H100.
+RUN, BLOCK, REGISTERS = 64, 64, 64
+
+MOST_MODES = 4  # Each takes a dozen registers.
+
+
+def compile_fused(kernel: Kernel, arch: str, reference: str, work: Work) -> nvrtc.Module | None:
+    """None for a kernel that has to be swept in stages."""
+    source = device_source.fused_source(kernel, reference, work.digest, RUN)
+    if not source or len(kernel.builds) > MOST_MODES:
+        return None
+
+    def compile_part(mode: int) -> nvrtc.Module:
+        if mode < len(kernel.builds):
+            return compile_function(
+                kernel, kernel.builds[mode], arch, device_source.mode_function(mode)
+            )
+        flags = (
+            *device_source.FLAGS,
+            "--relocatable-device-code=true",
+            f"--maxrregcount={REGISTERS}",
+        )
+        return nvrtc.compile_source(source, flags, arch)
+
+    try:
+        # Its own Work, since a failure here must not end the audit.
+        return link(Work(work.threads).map(compile_part, range(len(kernel.builds) + 1)), arch)
+    except UlpcheckError:
+        # Such as a kernel that is no expression, or that only nvcc compiles.
+        return None
+
+
+def same_bits(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -> bool:
+    """Whether linking left the kernels' bits alone. The assembler might fuse other products."""
+    x = np.arange(1 << 18, dtype=np.uint32) * np.uint32(0x9E3779B1)  # Spread over all of float32.
+    function, args = (
+        device.load(module, "ulpcheck_outputs"),
+        (device.upload(x), device.zeros(len(x), x.dtype)),
+    )
+    for mode, runner in enumerate(runners):
+        device.run([Launch(function, len(x) // 4 // BLOCK, BLOCK, (np.int32(mode), *args))])
+        if not np.array_equal(device.download(args[1]), outputs(runner, [x], F32)):
+            return False
+    return True
+
+
+def sweep_fused(kernel: Kernel, device: Device, function: Function, span: Span) -> list[Books]:
+    modes, regimes = len(kernel.builds), len(kernel.regimes)
+    tally = device.zeros(modes * regimes * kernel.first.binades * COLUMNS, np.uint64)
+    doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
+    budgets = device.upload(np.concatenate([device_source.budget_table(b) for b in kernel.builds]))
+    misses = device.zeros(kernel.first.binades, np.int32)
+    warps = BLOCK // 32
+    tiles = max(1 << ((span.count - 1) // (32 * RUN)).bit_length(), warps)
+    numbers = (span.starts[0], span.count - 1, tiles, scrambling_stride(tiles), regimes)
+    args = (*map(np.uint32, numbers), tally, doubts, budgets, misses)
+    device.run([Launch(function, tiles // warps, BLOCK, args)])
+    by_mode = (np.split(device.download(array), modes) for array in (tally, doubts))
+    return [Books(*pair) for pair in zip(*by_mode, strict=True)]

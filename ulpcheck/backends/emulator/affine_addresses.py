@@ -1,0 +1,73 @@
+"""Addresses that are evenly spaced across the lanes, unless a 32-bit index wraps around.
+
+shapes.py cannot rule out the wrap in `p[start + i]`. One scalar comparison at run time can.
+"""
+
+from dataclasses import dataclass
+
+from ulpcheck.backends.emulator.ir import Value
+from ulpcheck.backends.emulator.operation import Operation
+from ulpcheck.ptx.syntax import Name, Number, Operand
+
+_WIDENING = {
+    f"{opcode}.{sign}32": sign == "s"
+    for sign in "su"
+    for opcode in ("mul.wide", "mad.wide", "cvt.u64", "cvt.s64")
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """If `holds`, lane i is `base + i * stride`."""
+
+    base: Value
+    stride: int
+    holds: Value
+
+
+def line_of_result(op: Operation, lines: dict[str, Line]) -> Line | None:
+    """`lines` has those of the registers that were written earlier in the block."""
+    item, code = op.instruction, op.code
+
+    def line(operand: Operand, width: int) -> Line | None:
+        always = code.constant(1, "i1")
+        if isinstance(operand, Number):
+            return Line(code.constant(operand.value, f"i{width}"), 0, always)
+        if not isinstance(operand, Name) or op.registers.widths.get(operand.text) != width:
+            return None
+        if (stride := op.registers.stride(operand.text)) is None:
+            return lines.get(operand.text)
+        return Line(op.registers.base(operand.text).value, stride, always)
+
+    def times(a: Line | None, factor: int) -> Line | None:
+        return a and Line(a.base * factor, a.stride * factor, a.holds)
+
+    def plus(a: Line | None, b: Line | None) -> Line | None:
+        return a and b and Line(a.base + b.base, a.stride + b.stride, a.holds & b.holds)
+
+    sources = item.operands[1:]
+    if item.guard or not sources:
+        return None
+    if item.name in _WIDENING:
+        index, signed = line(sources[0], 32), _WIDENING[item.name]
+        if not index or not 0 < index.stride < 1 << 16:
+            return None
+        top = (1 << 32 - signed) - index.stride * code.lanes
+        holds = index.base.test("sle" if signed else "ule", top)
+        wide = Line(index.base.resize(64, signed), index.stride, holds)
+        match sources[1:]:
+            case ():
+                return wide
+            case (Number(value=factor),) if 0 < factor < 1 << 16:
+                return times(wide, factor)
+            case (Number(value=factor), addend) if 0 < factor < 1 << 16:
+                return plus(times(wide, factor), line(addend, 64))
+    elif lines and any(isinstance(x, Name) and x.text in lines for x in sources):
+        match item.name, sources:
+            case "add.s64" | "add.u64", (a, b):
+                return plus(line(a, 64), line(b, 64))
+            case "shl.b64", (a, Number(value=count)) if 0 <= count < 16:
+                return times(line(a, 64), 1 << count)
+            case "cvta.to.global.u64", (a,):
+                return line(a, 64)
+    return None

@@ -1,0 +1,145 @@
+"""`ld` and `st`: each takes the quickest way that what is known of its address allows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ulpcheck.backends.emulator.affine_addresses import Line
+from ulpcheck.backends.emulator.ir import Code, Value
+from ulpcheck.backends.emulator.memory import Access, Memory
+from ulpcheck.backends.emulator.operation import Operation
+from ulpcheck.ptx import layout
+from ulpcheck.ptx.refusals import malformed
+from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Name, Number, Operand, names
+
+_TYPES = (*(f"{kind}{bits}" for kind in "bus" for bits in (8, 16, 32, 64)), "f32", "f64")
+# One host thread runs a launch in order, so ordering and caching change nothing.
+_HINTS = (
+    *(
+        "weak",
+        "volatile",
+        "relaxed",
+        "acquire",
+        "release",
+        "acq_rel",
+        "cta",
+        "cluster",
+        "gpu",
+        "sys",
+    ),
+    *("nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::no_allocate", "L1::evict_unchanged"),
+    *(f"L{level}::evict_{how}" for level in (1, 2) for how in ("normal", "first", "last")),
+    *(f"L2::{size}B" for size in (64, 128, 256)),
+)
+NO_EFFECT = ("prefetch", "prefetchu", "membar", "fence", "nanosleep")
+
+
+def operands_without_hints(op: Operation, count: int) -> list[Operand]:
+    while op.take(*_HINTS):
+        pass
+    return list(op.operands(count + bool(op.take("L2::cache_hint")))[:count])
+
+
+def address_of(op: Operation, operand: Operand) -> tuple[Address, Value]:
+    if not isinstance(operand, Address):
+        raise malformed(op.instruction, "needs an address in square brackets")
+    short = isinstance(operand.base, Name) and op.registers.widths.get(operand.base.text) == 32
+    return operand, op.read(operand, "u32" if short else "u64").resize(64)
+
+
+def load_or_store(op: Operation, memory: Memory, mask: Value, lines: dict[str, Line]) -> None:
+    kind, write = op.need(*_TYPES), op.opcode == "st"
+    space = op.take("global", "local", *["const", "param", "param::entry"] * (not write))
+    count = int(op.take("v2", "v4", "v8")[1:] or 1)
+    data, place = operands_without_hints(op, 2)[:: -1 if write else 1]
+    items = data.items if isinstance(data, Group) else (data,)
+    if len(items) != count:
+        raise malformed(op.instruction, f"moves {count} values")
+    values = [op.read(item, kind) for item in items if write]
+    access = Access(mask, TYPE_BITS[kind], count, op.instruction.line, write)
+    place, address = address_of(op, place)
+    name = place.base.text if isinstance(place.base, Name) else ""
+    step = access.width // 8
+    if (offset := _parameter_offset(place, access, memory)) is not None:
+        loaded = [memory.parameter(offset + index * step, access.width) for index in range(count)]
+    elif space == "local":
+        loaded = memory.local(access, address, values)
+    elif not space and memory.kernel.generic_local:
+        loaded = _generic(memory, access, address, values)
+    elif address.lanes == 1:
+        loaded = memory.uniform(access, address, values)
+    elif op.registers.stride(name) == access.size and op.registers.widths.get(name) == 64:
+        loaded = memory.contiguous(access, op.registers.base(name).value + place.offset, values)
+    else:
+        quick, way = _quick_way(op, memory, access, address, place, values, lines.get(name))
+        loaded = _either(memory.code, quick, way, lambda: memory.scattered(access, address, values))
+    for item, value in zip(items, loaded, strict=False):
+        op.write(item, value, kind)
+
+
+def _quick_way(
+    op: Operation,
+    memory: Memory,
+    access: Access,
+    addresses: Value,
+    place: Address,
+    values: list[Value],
+    line: Line | None,
+) -> tuple[Value, Callable[[], list[Value]]]:
+    """A guess at how the lanes' addresses lie: a test of it, and the access if it is right."""
+    shapes, (name,) = op.registers.shapes, names(place)
+    if line and line.stride == access.size:
+        return line.holds, lambda: memory.contiguous(access, line.base + place.offset, values)
+    table = shapes.near.get(name, 0) & ~layout.OFFSET_MASK
+    if not values and (size := memory.variable_size(table)) >= access.size:
+        offsets = addresses - table
+        inside = offsets.test("ule", size - access.size) & (offsets & access.size - 1).test("eq", 0)
+        return access.everywhere(inside), lambda: memory.table(access, table, offsets.resize(32))
+    if name in shapes.follow_thread:
+        iota = memory.code.vector(range(memory.code.lanes), "i64")
+        even, base = access.common(addresses - iota * access.size)
+        return even, lambda: memory.contiguous(access, base, values)
+    shared, address = access.common(addresses)
+    return shared, lambda: memory.uniform(access, address, values)
+
+
+def _either(
+    code: Code, test: Value, usual: Callable[[], list[Value]], rare: Callable[[], list[Value]]
+) -> list[Value]:
+    after, slots = code.name(), []
+    with code.when(~test, rare=True, leave=after):
+        for value in rare():
+            slots.append(code.slot(value.element, code.lanes))
+            slots[-1].set(value)
+    for slot, value in zip(slots, usual(), strict=True):
+        slot.set(value)
+    code.emit(f"br label %{after}")
+    code.start(after)
+    return [slot.get() for slot in slots]
+
+
+def _parameter_offset(place: Address, access: Access, memory: Memory) -> int | None:
+    if not isinstance(place.base, Number) or access.write:
+        return None
+    offset = place.base.value + place.offset - (layout.PARAMETER_REGION << layout.REGION_SHIFT)
+    spans = memory.kernel.parameters
+    return offset if any(0 <= offset - at <= size - access.size for at, size in spans) else None
+
+
+def _generic(memory: Memory, access: Access, address: Value, values: list[Value]) -> list[Value]:
+    """Each lane's address says whether it is local."""
+    code = memory.code
+    offsets = address - (layout.LOCAL_REGION << layout.REGION_SHIFT)
+    is_local = offsets.test("ule", layout.OFFSET_MASK)
+    slots = [code.slot(access.element, code.lanes) for _ in range(access.count * (not values))]
+    for slot in slots:
+        slot.set(0)
+    for lanes, way, where in (
+        (is_local, memory.local, offsets),
+        (~is_local, memory.scattered, address),
+    ):
+        mask = lanes.pack() & access.mask
+        with code.when(mask.test("ne", 0)):
+            loaded = way(replace(access, mask=mask), where, values)
+            for slot, value in zip(slots, loaded, strict=True):
+                slot.set(lanes.select(value, slot.get()))
+    return [slot.get() for slot in slots]

@@ -1,0 +1,198 @@
+"""Finds the registers that one scalar can describe: lane i holds `base + i * stride`.
+
+They are computed once for all lanes, and as addresses they give plain vector loads and stores.
+Every other register is *varying*, and its shape is None.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+from ulpcheck.ptx import flow, layout
+from ulpcheck.ptx.flatten import INDICES, Kernel
+from ulpcheck.ptx.syntax import TYPE_BITS, Address, Instruction, Name, Number, Operand
+
+_SPACES = ("global", "const", "param", "param::entry")
+_LINEAR = ("mov", "cvta", "cvt", "add", "sub", "mul", "mad", "shl", "or", "bfi")
+
+
+@dataclass(frozen=True)
+class Shape:
+    stride: int = 0
+    zeros: int = 0  # how many low bits of the base are known to be 0
+    value: int | None = None
+
+
+@dataclass(frozen=True)
+class Shapes:
+    of: dict[str, Shape | None]
+    kept: list[set[str]]  # These two are by block. See flow.company.
+    together: list[bool]
+    # Two hints about addresses, which code must check: a constant that a register is an offset
+    # from, and the registers to which a multiple of the thread's index has been added.
+    near: dict[str, int]
+    follow_thread: set[str]
+
+
+def _zeros(value: int) -> int:
+    return (value & -value).bit_length() - 1 if value else 64
+
+
+def _constant(value: int) -> Shape:
+    return Shape(0, _zeros(value), value)
+
+
+def find_shapes(kernel: Kernel, blocks: list[flow.Block], lanes: int, ragged: bool) -> Shapes:
+    """`ragged` says that the block size is no multiple of `lanes`."""
+    zeros = _zeros(lanes)
+    # A register that is read before it is written holds 0.
+    shapes: dict[str, Shape | None] = dict.fromkeys(blocks[0].live_in, _constant(0))
+    shapes |= dict.fromkeys(INDICES, Shape())
+    shapes |= {"%tid.x": Shape(1, zeros), "%laneid": Shape(1, zeros)}
+    shapes["%ntid.x"] = Shape(0, 0 if ragged else zeros)
+    divergent: set[flow.Block] = set()
+    kept, together = flow.company(blocks, divergent)
+    steps = [[(x, flow.written(x), flow.read(x)) for x in block.instructions] for block in blocks]
+    while True:
+        old = dict(shapes)
+        for block in blocks:
+            for instruction, results, sources in steps[block.index]:
+                if all(shapes.get(name, True) is None for name in results):
+                    continue
+                shape = _result(instruction, sources, shapes, kernel, lanes)
+                for name in results:
+                    new = None if name in kept[block.index] else shape
+                    shapes[name] = _meet(shapes.get(name, new), new)
+        forks = {b for b in blocks if b.condition and shapes.get(b.condition.text) is None}
+        if forks != divergent:
+            divergent, (kept, together) = forks, flow.company(blocks, forks)
+        elif old == shapes:
+            return Shapes(shapes, kept, together, *_hints(blocks, shapes))
+
+
+def _meet(a: Shape | None, b: Shape | None) -> Shape | None:
+    if a == b:
+        return a
+    return Shape(a.stride, min(a.zeros, b.zeros)) if a and b and a.stride == b.stride else None
+
+
+def _result(
+    instruction: Instruction,
+    sources: list[str],
+    shapes: dict[str, Shape | None],
+    kernel: Kernel,
+    lanes: int,
+) -> Shape | None:
+    opcode, modifiers = instruction.opcode, instruction.modifiers
+    inputs = [shapes.get(name, Shape()) for name in sources]
+    if None in inputs or opcode == "atom":
+        return None
+    generic = kernel.generic_local and not any(word in _SPACES for word in modifiers)
+    if opcode in ("ld", "ldu") and ("local" in modifiers or generic):
+        return None
+    uniform = None if any(shape and shape.stride for shape in inputs) else Shape()
+    operands = [_operand(item, shapes) for item in instruction.operands[1:]]
+    known = [shape for shape in operands if shape]
+    result = instruction.operands[0]
+    if instruction.guard or len(known) < len(operands) or not isinstance(result, Name):
+        return uniform
+    bits = TYPE_BITS.get(modifiers[-1], 0) if modifiers else 0
+    size = kernel.registers.get(result.text)
+    if opcode == "mov" and len(known) == 1 and size == bits > 1:
+        source = instruction.operands[1]
+        converted = isinstance(source, Number) and (modifiers[-1][0] == "f" or source.float_bits)
+        if not converted or (isinstance(source, Number) and source.float_bits == bits):
+            value = known[0].value
+            return known[0] if value is None else _constant(value % (1 << bits))
+    if bits < 32 or modifiers[-1][0] not in "bsu" or "x" in modifiers[-1] or "bf16" in modifiers:
+        return uniform
+    return _integer(opcode, modifiers[:-1], known, bits, size, lanes) or uniform
+
+
+def _operand(operand: Operand, shapes: dict[str, Shape | None]) -> Shape | None:
+    if isinstance(operand, Number):
+        return _constant(operand.value)
+    if isinstance(operand, Name):
+        return shapes.get(operand.text, Shape())
+    if isinstance(operand, Address) and isinstance(operand.base, Number):
+        return _constant(operand.base.value + operand.offset)
+    return None
+
+
+def _add(a: Shape | None, b: Shape | None) -> Shape | None:
+    return Shape(a.stride + b.stride, min(a.zeros, b.zeros)) if a and b else None
+
+
+def _multiply(a: Shape, b: Shape) -> Shape | None:
+    a, b = (b, a) if b.stride else (a, b)
+    if a.stride and not 0 <= (-1 if b.value is None else b.value) < 1 << 24:
+        return None
+    return Shape(a.stride * (b.value or 0), min(a.zeros + b.zeros, 64))
+
+
+def _integer(
+    opcode: str, how: tuple[str, ...], known: list[Shape], bits: int, size: int | None, lanes: int
+) -> Shape | None:
+    """Sums and products are exact modulo 2^bits. The other rules need `apart`."""
+
+    def span(shape: Shape) -> int:
+        """A mask of the low bits in which lanes can differ."""
+        return (1 << (shape.stride * (lanes - 1)).bit_length()) - 1
+
+    def apart(shape: Shape) -> bool:
+        """Whether the lanes' part never carries into the base's, or reaches the sign."""
+        return shape.stride >= 0 and span(shape) < 1 << min(shape.zeros, 31)
+
+    if opcode == "cvt":
+        wanted = how in (("u32",), ("s32",), ("u64",), ("s64",)) and size == TYPE_BITS[how[0]]
+        if wanted and len(known) == 1 and apart(known[0]):
+            return Shape(known[0].stride, known[0].zeros)
+        return None
+    if size != bits << (how == ("wide",)):
+        return None
+    match opcode, how, known:
+        case "cvta", _, [a]:
+            return Shape(a.stride, min(a.zeros, 32))
+        case "add", (), [a, b]:
+            return _add(a, b)
+        case "sub", (), [a, b]:
+            return _add(a, Shape(-b.stride, b.zeros))
+        case "mul" | "mad", ("lo",) | ("wide",), [a, b, *rest]:
+            if how == ("lo",) or (apart(a) and apart(b)):
+                return reduce(_add, rest, _multiply(a, b))
+        case "shl", (), [a, Shape(value=int(count))] if 0 <= count < 24:
+            return _multiply(a, _constant(1 << count))
+        case "shr", (), [a, Shape(value=int(count))] if 0 <= count < bits and apart(a):
+            if span(a) >> count == 0 or _zeros(a.stride) >= count:
+                return Shape(a.stride >> count, max(min(a.zeros, bits - 1) - count, 0))
+        case "and", (), [a, Shape(value=int(mask))] | [Shape(value=int(mask)), a] if apart(a):
+            used = span(a) & -(1 << _zeros(a.stride))
+            if mask & used in (0, used):
+                if mask & used:
+                    return Shape(a.stride, a.zeros)
+                return Shape(0, max(a.zeros, _zeros(mask)))
+        case "bfi", (), [Shape(stride=0), b, Shape(value=int(start)), Shape(value=int())]:
+            if apart(b) and 0 <= start < bits and span(b) >> start == 0:
+                return Shape(b.stride, min(b.zeros, start))
+        case "or" | "xor", (), [a, b] if not (a.stride and b.stride):
+            both = Shape(a.stride + b.stride, min(a.zeros, b.zeros))
+            return both if apart(both) else None
+    return None
+
+
+def _hints(
+    blocks: list[flow.Block], shapes: dict[str, Shape | None]
+) -> tuple[dict[str, int], set[str]]:
+    near: dict[str, int] = {}
+    follow = {name for name, shape in shapes.items() if shape and shape.stride}
+    for item in (item for block in blocks for item in block.instructions):
+        results, sources = flow.written(item), flow.read(item)
+        if item.opcode not in _LINEAR or len(results) != 1:
+            continue
+        if not follow.isdisjoint(sources):
+            follow.update(results)
+        addresses = [near.get(name, 0) for name in sources]
+        if item.opcode in ("mov", "cvta") and (source := _operand(item.operands[-1], {})):
+            addresses.append(source.value or 0)
+        if item.opcode in ("mov", "cvta", "add") and max(addresses, default=0) > layout.OFFSET_MASK:
+            near[results[0]] = max(addresses)
+    return near, follow

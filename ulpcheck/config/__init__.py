@@ -1,0 +1,1 @@
+"""Turns TOML, options and specs into kernels."""

@@ -1,0 +1,181 @@
+"""Budgets from a platform's published bounds. The figures and their sources are in specs/."""
+
+import functools
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ulpcheck.config import keys
+from ulpcheck.config.keys import Table, pick
+from ulpcheck.config.spec_function import FOLDER, arity, functions
+from ulpcheck.errors import UsageError, suggest
+from ulpcheck.floats.dtypes import DTYPES, F32, Dtype
+
+SPECS = ("cuda", "cuda-precise", "opencl", "metal", "metal-fast", "wgsl")
+
+_FAST_MATH = {"ftz": "true", "prec-div": "false", "prec-sqrt": "false"}
+
+
+class NoBound(UsageError):
+    """The spec has nothing to hold this kernel to."""
+
+
+@dataclass(frozen=True)
+class Clause:
+    """Inputs that a spec treats apart."""
+
+    where: str
+    keys: Table  # Its bounds replace the function's. With none, the spec leaves it unspecified.
+    reason: str = ""
+    text: str = ""  # For a reader, where the condition is no help.
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What a spec asks of one function at one dtype. The first clause that matches applies."""
+
+    bounds: Table = field(default_factory=dict)
+    clauses: Mapping[str, Clause] = field(default_factory=dict)
+    allow_flush: bool = False
+    reason: str = ""
+
+    def budget_keys(self, clause: str) -> Table:
+        own = self.clauses[clause].keys if clause in self.clauses else self.bounds
+        unspecified = clause in self.clauses and not own
+        return {"allow_flush": self.allow_flush, "accept": unspecified, **own}
+
+
+def spec_name(given: str) -> str:
+    name = given.strip().lower().replace("_", "-")
+    if name not in SPECS:
+        raise UsageError(f'there is no spec "{given}". {suggest(name, SPECS)}')
+    return name
+
+
+@functools.cache
+def _document(spec: str) -> Table:
+    file = FOLDER / f"{spec.removesuffix('-precise')}.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def _settings(flags: Sequence[str]) -> set[str]:
+    """The compiler's settings, as NAME=VALUE. A flag wins over what fast math implies."""
+    words = " ".join(flags).replace(" true", "=true").replace(" false", "=false").split()
+    given = dict(word.lstrip("-").partition("=")[::2] for word in words)
+    settings = _FAST_MATH | given if "use_fast_math" in given else given
+    return {f"{name}={value}" if value else name for name, value in settings.items()}
+
+
+def flushes_to_zero(flags: Sequence[str]) -> bool:
+    """Whether these compiler flags make float32 subnormals zero."""
+    return "ftz=true" in _settings(flags)
+
+
+def _bounds(row: Table, dtype: Dtype) -> Table:
+    checked = {key: keys.BUDGET_KEYS[key](row[key]) for key in keys.BOUND_KEYS if key in row}
+    picked = {key: pick(value, dtype) for key, value in checked.items()}
+    return {key: value for key, value in picked.items() if value is not None}
+
+
+def _missing(spec: str, name: str, row: Table, dtype: Dtype) -> NoBound:
+    title = _document(spec)["title"]
+    dtypes = [other.name for other in DTYPES.values() if _bounds(row, other)]
+    if dtypes:
+        return NoBound(
+            f"spec {spec} has no bound for {name} in {dtype.name}, only in {', '.join(dtypes)}."
+        )
+    if "derived" in row:
+        return NoBound(
+            f"{title} bounds {name} only by the formula {row['derived']}, which is not supported."
+        )
+    return NoBound(f"{title} gives no bound for {name}.")
+
+
+def _check_arguments(function: str, arguments: Mapping[str, Dtype], dtype: Dtype) -> None:
+    if (count := arity(function)) not in (None, len(arguments)):
+        raise NoBound(f"{function} takes {count} arguments, and the kernel {len(arguments)}.")
+    for name, own in arguments.items():
+        fits = 0 < own.precision <= dtype.precision and own.max_exponent <= dtype.max_exponent
+        if not fits and (function, name) != ("ldexp", "y"):
+            raise NoBound(f"no spec bounds {function} from {own.name} to {dtype.name}.")
+
+
+def find_rule(
+    spec: str,
+    names: tuple[str, str] | None,
+    arguments: Mapping[str, Dtype],
+    dtype: Dtype,
+    flags: Sequence[str],
+) -> Rule:
+    """`names` are the function as it was spelt, which may be an intrinsic, and its plain name."""
+    if names is None:
+        raise NoBound("neither its reference nor its name is a function that a spec bounds.")
+    document, (name, function) = _document(spec), names
+    _check_arguments(function, arguments, dtype)
+    settings = _settings(flags) if spec == "cuda" and dtype == F32 else set()
+    if name == function or name not in document["functions"]:
+        # An intrinsic with a rounding mode has its function's bound, whatever the flags.
+        substitutes = {} if name.endswith("_rn") else document.get("substitutes", {})
+        applying = (table for when, table in substitutes.items() if {*when.split()} <= settings)
+        name = next((table[function] for table in applying if function in table), function)
+    row = _document(document.get("borrows", {}).get(dtype.name, spec))["functions"].get(name, {})
+    if not (bounds := _bounds(row, dtype)):
+        raise _missing(spec, name, row, dtype)
+    title, clauses = document["title"], {}
+    if document.get("finite_only"):
+        finite = " and ".join(f"abs({each}) <= MAX" for each in ("exact", *arguments))
+        reason = f"{title} leaves infinities, NaN and overflow unspecified"
+        text = "an argument or exact is not finite"
+        clauses["not finite"] = Clause(f"not ({finite})", {}, reason, text)
+    for label, clause in row.get("clauses", {}).items():
+        own = _bounds(clause, dtype)
+        if clause.get("allow_zero"):
+            own |= {"allow_zero": True}
+        where = pick(keys.REGIME_KEYS["where"](clause["where"]), dtype)
+        reason = clause.get("reason", "") if own else f"{title} gives {name} no bound here"
+        clauses[label] = Clause(where, own, reason)
+    flushes = dtype.name in document.get("flushes", ()) or "ftz=true" in settings
+    flushes = row.get("allow_flush", flushes)
+    if flushes:
+        clauses |= _flush_clause(bounds, dtype)
+    if "max_ulp" in bounds:
+        clauses |= _ulp_clauses(document, function, bounds["max_ulp"], dtype)
+    reason = f"{title} also accepts the error of {row.get('derived')}, which is not checked"
+    return Rule(bounds, clauses, flushes, reason * ("derived" in row))
+
+
+def _flush_clause(bounds: Table, dtype: Dtype) -> dict[str, Clause]:
+    """Where a normal result is due, but a subnormal is within the bound and so may be flushed."""
+    limit = bounds.get("max_ulp", bounds.get("max_distance"))
+    if limit is None:
+        return {}
+    gap = f"2**{dtype.least_exponent}"
+    clause = Clause(
+        f"MIN - {gap} / 2 <= abs(exact) < MIN + ({limit}) * {gap}",
+        bounds | {"max_abs": f"MIN + (({limit}) + 1) * {gap}"},
+        text="exact is within the bound of a subnormal",
+    )
+    return {"first values": clause}
+
+
+def _ulp_clauses(
+    document: Table, function: str, limit: float | str, dtype: Dtype
+) -> dict[str, Clause]:
+    """The two places where a spec's ULP is not ours."""
+    clauses = {}
+    if document.get("overflow_within_bound"):
+        last_ulp = dtype.max_exponent - dtype.precision + 1
+        clauses["last values"] = Clause(
+            f"({limit}) * -(2**{last_ulp}) <= (abs(exact) - MAX) - 2**{last_ulp} < 0",
+            {"max_ulp": limit, "allow_overflow": True},
+            text="exact is within the bound of overflow",
+        )
+    inputs = functions()[function].get("power_of_two")
+    if inputs and document.get("smaller_gap"):
+        clauses["power of two"] = Clause(
+            f"({inputs}) and MIN < abs(exact) <= MAX and abs(exact) == exp2(logb(exact))",
+            {"max_ulp": f"({limit}) / 2"},
+            f"{document['title']} takes the smaller gap as the ULP here",
+            "exact is a power of two",
+        )
+    return clauses

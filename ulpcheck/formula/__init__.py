@@ -1,0 +1,1 @@
+"""Real-number expressions: the table of functions, and their readers."""

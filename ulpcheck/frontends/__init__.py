@@ -1,0 +1,1 @@
+"""One front end for each kind of source. Each turns a source into something that runs."""

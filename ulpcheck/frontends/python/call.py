@@ -1,0 +1,231 @@
+"""Calls a user's function on arrays of bits, and checks what it returns."""
+
+import contextlib
+import importlib
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.backends.device import DeviceArray
+from ulpcheck.backends.runner import TILE
+from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.floats.dtypes import Dtype, find_dtype
+from ulpcheck.frontends.python.arrays import (
+    CPU,
+    LIBRARIES,
+    Library,
+    is_on_cpu,
+    library_of,
+    settings,
+    store,
+)
+from ulpcheck.frontends.python.guess import likely_libraries, loaded_libraries
+from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
+from ulpcheck.reference.importing import import_callable
+
+_LONGEST_REASON = 400
+# Longer arrays are not watched for changes, to keep a sweep quick. Every audit has shorter ones.
+_LONGEST_WATCHED = 1 << 18
+
+
+@dataclass(frozen=True)
+class Signature:
+    """All that is needed to find a callable and to call it, in this process or in another."""
+
+    python: str
+    directory: Path
+    arrays: str  # Empty to detect the library.
+    arguments: tuple[Dtype, ...]
+    result: Dtype
+    trial: tuple[int, ...]  # The bits of one input in its range.
+    may_use_gpu: bool
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What runs a callable."""
+
+    library: str  # With its version.
+    gpu: str | None
+    note: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.library} arrays on {self.gpu or CPU}"
+
+
+class _Raised(UsageError):
+    """The callable raised an error, so it may take another library's arrays."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    signature: Signature
+    function: Callable[..., Any]
+    library: Library
+    gpu: str | None
+    warnings: set[str] = field(default_factory=set)  # On outputs that are not judged.
+
+    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
+        """Fill `out`, and return the warnings so far. The callable may change `args` themselves."""
+        with self.result(args) as (_, integers):
+            store(integers, out)
+        return frozenset(self.warnings)
+
+    @contextlib.contextmanager
+    def result(self, args: Sequence[DeviceArray]) -> Iterator[tuple[Library, DeviceArray]]:
+        signature, library = self.signature, self.library
+        try:
+            with settings(library, (*signature.arguments, signature.result)):
+                pairs = zip(args, signature.arguments, strict=True)
+                arrays = [library.wrap(bits, dtype, bool(self.gpu)) for bits, dtype in pairs]
+                # JAX's arrays cannot be changed.
+                watched = len(args[0]) <= _LONGEST_WATCHED and library.module != "jax"
+                before = [bits.copy() for bits in args] if watched else []
+                result = self._first(self.function(*arrays))
+                owner = _check(signature, result, len(args[0]))
+                # A GPU reports a fault only when it is waited for.
+                integers = owner.unwrap(result)
+                for name, bits, array in zip(ARGUMENTS, before, arrays, strict=False):
+                    self._watch(name, bits, array, integers)
+                yield owner, integers
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:  # The user's code can raise anything.
+            given = f"{library.title} arrays on {self.gpu or CPU}"
+            raise _Raised(
+                f"{signature.python}, given {given}, raised {_reason(error, self.function)}"
+            ) from error
+
+    def _first(self, returned: Any) -> Any:
+        """The result to judge. Of several, it is the first."""
+        if not (isinstance(returned, tuple | list) and returned and library_of(returned[0])):
+            return returned
+        if len(returned) > 1:
+            self.warnings.add(
+                f"{self.signature.python} returns {len(returned)} results, and those after the "
+                "first were not judged. Declare a kernel for each, with a callable that returns it."
+            )
+        return returned[0]
+
+    def _watch(self, name: str, before: DeviceArray, array: Any, result: DeviceArray) -> None:
+        """Warn if the call has left in an argument anything but its old values or the result."""
+        if tuple(array.shape) == before.shape:
+            after = _like(before, self.library.unwrap(array))
+            if (after == before).all():
+                return
+            same_width = before.itemsize * 8 == self.signature.result.bits
+            if same_width and (after == _like(before, result)).all():
+                return
+        self.warnings.add(
+            f"{self.signature.python} also writes to its argument {name}, which was not judged. "
+            "If that is an output, declare a kernel for it, with a callable that returns it."
+        )
+
+
+def _like(bits: DeviceArray, integers: DeviceArray) -> DeviceArray:
+    """Unwrapped `integers`, copied to an array of the same kind as `bits`."""
+    copy = bits.copy()
+    store(integers, copy)
+    return copy
+
+
+def _reason(error: BaseException, function: object) -> str:
+    text = " ".join(str(error).split())
+    text = text[:_LONGEST_REASON] + "..." * (len(text) > _LONGEST_REASON)
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
+    return f"{type(error).__name__}{place}{': ' * bool(text)}{text}"
+
+
+def _check(signature: Signature, result: Any, count: int) -> Library:
+    name, wanted = signature.python, signature.result
+    library = library_of(result)
+    if library is None:
+        what = "None" if result is None else f"a {type(result).__name__}"
+        raise UsageError(f"{name} returned {what}. It must return its one result as an array.")
+    if tuple(result.shape) != (count,):
+        raise UsageError(
+            f"{name} returned the shape {tuple(result.shape)} for arguments of the shape "
+            f"({count},). It must give one result for each element."
+        )
+    spelling = str(result.dtype).removeprefix("torch.")
+    if spelling != wanted.numpy_name:
+        fix = "Cast it in the callable"
+        if (found := find_dtype(spelling)) and found.is_float:
+            own = (f"{n}={d.name}" for n, d in zip(ARGUMENTS, signature.arguments, strict=False))
+            fix += f", or audit it as it is with --dtype {','.join([found.name, *own])}"
+        raise UsageError(f"{name} returned {spelling}, not {wanted.numpy_name}. {fix}.")
+    return library
+
+
+def _places(library: Library, signature: Signature) -> list[str | None]:
+    """Where to try it, in order: a GPU's name, and None for the CPU."""
+    try:
+        importlib.import_module(library.module)
+        gpu = library.gpu() if signature.may_use_gpu else None
+    except Exception as error:  # A broken installation fails in many ways.
+        raise BackendError(
+            f"{signature.python} takes {library.title} arrays, but {library.title} cannot be "
+            f"loaded ({_reason(error, None)}). Install it, or name another library with --arrays."
+        ) from error
+    if not (gpu or library.has_cpu):
+        raise BackendError(
+            f"{signature.python} takes {library.title} arrays, which need a GPU. Run it where "
+            "there is one, without --backend emulator."
+        )
+    return [*[gpu] * bool(gpu), *[None] * library.has_cpu]
+
+
+def _libraries(signature: Signature, function: object) -> Iterator[Library]:
+    if signature.arrays:
+        yield LIBRARIES[signature.arrays]
+        return
+    likely = likely_libraries(function)
+    yield from (LIBRARIES[name] for name in likely)
+    # Looked up only now, since a failed call may itself have imported its library.
+    yield from (LIBRARIES[name] for name in loaded_libraries() if name not in likely)
+
+
+def open_caller(signature: Signature) -> tuple[Caller, Placement]:
+    """Import the callable, and find by trial which arrays it takes."""
+    python = signature.python
+    function = (
+        python.function
+        if isinstance(python, GivenCallable)
+        else import_callable(python, signature.directory)
+    )
+    failures: list[UsageError | BackendError] = []
+    for library in _libraries(signature, function):
+        try:
+            places = _places(library, signature)
+        except BackendError as error:
+            failures.append(error)
+            continue
+        note = ""
+        for gpu in places:
+            caller = Caller(signature, function, library, gpu)
+            pairs = zip(signature.trial, signature.arguments, strict=True)
+            try:
+                with caller.result([np.full(TILE, b, d.unsigned) for b, d in pairs]) as result:
+                    owner, integers = result
+                    # A callable may move its arguments to another library, or to the GPU.
+                    ran_on = gpu if is_on_cpu(integers) else owner.gpu()
+                    if not isinstance(python, GivenCallable):
+                        # Again, to check the modules that the call imported.
+                        import_callable(python, signature.directory)
+                    return caller, Placement(owner.version, ran_on, note)
+            except _Raised as error:
+                failures.append(error)
+                note = f"It ran on the CPU because {error}"
+    if isinstance(failures[0], BackendError):
+        raise failures[0]
+    takes = ", ".join(ARGUMENTS[: len(signature.arguments)])
+    raise UsageError(
+        f"{failures[0]}\nIt must take an array for {takes} and return an array. "
+        "If it takes another library's, name that with --arrays."
+    ) from failures[0].__cause__

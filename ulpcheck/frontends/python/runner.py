@@ -1,0 +1,143 @@
+"""Runs a Python callable as a kernel."""
+
+import contextlib
+import ctypes
+import functools
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ulpcheck.backends.device import Device, DeviceArray
+from ulpcheck.backends.runner import Step, marker
+from ulpcheck.frontends.python.call import Placement, Signature, open_caller
+from ulpcheck.frontends.python.process import Child
+from ulpcheck.model.kernel import Build, Kernel
+
+T = TypeVar("T")
+
+# Fills its second argument from its first, which it leaves unchanged. It returns the warnings
+# that the callable has earned so far.
+Call = Callable[[Sequence[DeviceArray], DeviceArray], Set[str]]
+
+
+@functools.cache
+def _thread() -> ThreadPoolExecutor:
+    """Every callable is imported and called on this one thread.
+
+    So it need not be thread-safe, and if it sets its thread to flush subnormals, as
+    `torch.set_flush_denormal` does, that holds for all of its calls and never for the judge.
+    """
+    return ThreadPoolExecutor(1, "ulpcheck-callable")
+
+
+def _renew_thread() -> None:
+    _thread.cache_clear()
+    _thread()
+
+
+_renew_thread()  # Now, so that two threads never race to make it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_thread)
+
+
+@functools.cache
+def _c_library() -> Any:
+    return ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+
+
+@contextlib.contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """Standard output may be carrying JSON. This catches a native printf too."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # One of the two is closed.
+            saved = os.dup(1)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, 1)
+            stack.callback(_c_library().fflush, None)
+            os.dup2(2, 1)
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        yield
+
+
+def _on_its_thread(function: Callable[..., T], *args: Any) -> T:
+    return _thread().submit(_printing_to_stderr()(function), *args).result()
+
+
+def _signature(kernel: Kernel, build: Build, may_use_gpu: bool) -> Signature:
+    trial = []
+    for name, dtype in kernel.arguments.items():
+        low, high = kernel.domain.get(name, (-math.inf, math.inf))
+        trial.append(int(dtype.round(min(max(1.0, low), high))))
+    source, dtypes = build.source, tuple(kernel.arguments.values())
+    return Signature(
+        source.python,
+        source.directory,
+        source.arrays,
+        dtypes,
+        kernel.dtype,
+        tuple(trial),
+        may_use_gpu,
+    )
+
+
+def open_callable(kernel: Kernel, build: Build, may_use_gpu: bool) -> tuple[Call, Placement, bool]:
+    """How to call it, what runs it, and whether its arguments are on the GPU."""
+    signature = _signature(kernel, build, may_use_gpu)
+    if build.mode.env:
+        child = Child(signature, dict(build.mode.env))
+        return child, child.placement, bool(child.placement.gpu)
+    caller, placement = _on_its_thread(open_caller, signature)
+
+    def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
+        copies = [array.copy() for array in args]  # So it may work in place.
+        if not isinstance(out, np.ndarray):
+            # The callable is free to use any stream, so none may still be writing its arguments.
+            sys.modules["cupy"].cuda.get_current_stream().synchronize()
+        return _on_its_thread(caller, copies, out)
+
+    return call, placement, bool(caller.gpu)
+
+
+def unheeded(kernel: Kernel, build: Build) -> tuple[str, ...]:
+    """A warning if the mode's name promises a difference that cannot reach a callable."""
+    mode, python = build.mode, build.source.python
+    ignored = [*mode.flags, *(f"-D{define}" for define in mode.defines)]
+    others = [other.source.python for other in kernel.builds if other is not build]
+    if not ignored or mode.env or (others and python not in others):
+        return ()
+    return (
+        f'Mode "{mode.name}" changed nothing: {" ".join(ignored)} cannot reach a Python callable, '
+        f"so {python} ran as it stands. Give the mode an `env`, or a callable of its own.",
+    )
+
+
+@dataclass(frozen=True)
+class PythonRunner:
+    kernel: Kernel
+    call: Call
+    device: Device | None
+    notes: tuple[str, ...]
+    module: None = None
+    _earned: set[str] = field(default_factory=set, compare=False, init=False)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.notes, *sorted(self._earned))
+
+    def bind(self, args: Sequence[DeviceArray], out: DeviceArray) -> Step:
+        result = self.kernel.dtype
+        converts = any(dtype != result for dtype in self.kernel.arguments.values())
+
+        def step() -> None:
+            self._earned.update(self.call(args, out))
+            if converts:
+                # A converted NaN can have the payload that marks an output as never written.
+                out[...] ^= out == marker(result)
+
+        return step

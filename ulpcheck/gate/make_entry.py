@@ -1,0 +1,177 @@
+"""Makes a baseline's entry from results."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES
+from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.verdict import EXHAUSTIVE
+from ulpcheck.gate.criteria import how_built, terms_of
+from ulpcheck.gate.entry import KNOWN, NATURAL, SAMPLE, Entry, Key, Measured, Record, Witness
+from ulpcheck.gate.runs import cells_of, one_line, pack
+from ulpcheck.model.kernel import Coverage
+from ulpcheck.model.result import Environment, Result
+from ulpcheck.model.tally import WRONG_CLASSES, Tally, merge
+
+_MOST_UNJUDGED = 8
+
+
+def key_of(result: Result) -> Key:
+    return result.kernel, result.dtype, result.mode
+
+
+def kind_of(result: Result) -> str:
+    return EXHAUSTIVE if result.plan == EXHAUSTIVE else SAMPLE
+
+
+def by_regime(tally: Tally, result: Result) -> dict[int, Tally]:
+    regime = tally.cells // result.subject.first.binades
+    return {index: tally.select(regime == index) for index in np.unique(regime).tolist()}
+
+
+def digests(result: Result) -> dict[int, str]:
+    parts = by_regime(result.swept, result)
+    return {index: f"{part.total('digest'):016x}" for index, part in parts.items()}
+
+
+def recorded_digests(record: Record) -> dict[int, str]:
+    return {index: measured.digest for index, measured in record.regimes.items()}
+
+
+def sample_settings(coverage: Coverage, default_size: int) -> dict[str, int]:
+    # The size is spelt out, so that the same sample can be drawn if the default changes.
+    search = {} if coverage.search is None else {"search": coverage.search}
+    return {"seed": coverage.seed, "samples": coverage.samples or default_size, **search}
+
+
+def settings_of(result: Result) -> dict[str, int]:
+    if result.plan == EXHAUSTIVE:
+        return {}
+    default_size = SAMPLES if result.inputs >= SAMPLES else HOST_SAMPLES
+    return sample_settings(result.subject.coverage, default_size)
+
+
+def _record(result: Result, device: str) -> Record:
+    dtype, sums = result.subject.first, digests(result)
+    regimes = {
+        index: Measured(sums[index], pack(cells, dtype, result.plan == EXHAUSTIVE))
+        for index, cells in cells_of(result.swept, dtype).items()
+    }
+    return Record(result.plan, settings_of(result), device, regimes)
+
+
+def _natural_record(result: Result, device: str) -> Record | None:
+    if not result.singled_out:
+        return None
+    tally, dtype = result.singled_out.natural, result.subject.first
+    cells = cells_of(tally, dtype)
+    regimes = {
+        index: Measured(f"{part.total('digest'):016x}", (one_line(cells[index], dtype),))
+        for index, part in by_regime(tally, result).items()
+    }
+    return Record(result.singled_out.plan, {}, device, regimes)
+
+
+def unjudged_witnesses(tally: Tally) -> list[tuple[int, ...]]:
+    """A few inputs that are not judged, each with its result, spread over the tally's binades."""
+    rows = tally.witness("not_judged")[tally.rank("not_judged") > 0]
+    picks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UNJUDGED)).round().astype(int)
+    return [tuple(row) for row in rows[picks].tolist()]
+
+
+def _worst(tally: Tally, result: Result) -> tuple[Witness, ...]:
+    names = ["ulp", "failing", *WRONG_CLASSES, "flushes"]
+    names += ["abs"] * bool(tally.maximum("distance").any())
+    rows = list(
+        dict.fromkeys(
+            tuple(tally.witness(name)[tally.rank(name).argmax()].tolist())
+            for name in names
+            if tally.rank(name).any()
+        )
+    )
+    rows += unjudged_witnesses(tally)
+    if not rows:
+        return ()
+    examples = confirm(result.subject, result.build, np.array(rows, np.uint64))
+    return tuple(Witness(row, e.errors.get("ulp")) for row, e in zip(rows, examples, strict=True))
+
+
+def make_entry(results: Sequence[Result], environment: Environment, declared: bool) -> Entry:
+    """`results` are of one kernel in one mode, each under another kind of coverage."""
+    first = results[0]
+    parts = by_regime(merge([tally for r in results for tally in (r.swept, r.found)]), first)
+    known = {
+        (index, name): frozenset((cells % first.subject.first.binades).tolist())
+        for index, part in parts.items()
+        for name in KNOWN
+        if len(cells := part.cells[part.count(name) > 0])
+    }
+    # The arbiter has the last word on an example, whatever the tally counted.
+    names, dtype = [regime.name for regime in first.subject.regimes], first.subject.first
+    for regime in (own for result in results for own in result.regimes if not own.passed):
+        failing = [example.args[0] for example in regime.examples.values() if not example.passed]
+        binades = frozenset(dtype.binade(dtype.round(failing)).tolist())
+        known.setdefault((names.index(regime.name), "failing"), binades)
+    records = {kind_of(result): _record(result, environment.device) for result in results}
+    for result in results:
+        if natural := _natural_record(result, environment.device):
+            records[NATURAL] = natural
+    return Entry(
+        key_of(first),
+        declared,
+        terms_of(first.subject, first.build),
+        how_built(first, environment),
+        records,
+        known,
+        {index: own for index, part in parts.items() if (own := _worst(part, first))},
+    )
+
+
+def same_code(old: Entry, built: Mapping[str, str]) -> bool:
+    """Without compiled code to hash, all that is known of the build must be the same."""
+    return old.built.get("code") == built["code"] if "code" in built else old.built == built
+
+
+def carry_over(old: Entry, new: Entry) -> Entry:
+    """`new`, with all that is still true of `old`.
+
+    An exhaustive record outlives an update on a sample. And since the last digits of a maximum may
+    differ between machines, figures are rewritten only if the bits behind them changed.
+    """
+    if old.terms != new.terms or not same_code(old, new.built):
+        return new
+    records = dict(old.records)
+    for kind, record in new.records.items():
+        before = records.get(kind)
+        if not before or before.plan != record.plan:
+            records[kind] = record
+        elif recorded_digests(before) != recorded_digests(record):
+            return new
+        else:
+            records[kind] = dataclasses.replace(before, settings=record.settings)
+    known = {
+        key: old.known.get(key, frozenset()) | new.known.get(key, frozenset())
+        for key in {*old.known, *new.known}
+    }
+
+    def largest(witnesses: Sequence[Witness]) -> float:
+        return max((witness.ulp or 0 for witness in witnesses), default=-1)
+
+    worst = dict(old.worst)
+    for index, witnesses in new.worst.items():
+        more_known = any(known.get((index, n)) != old.known.get((index, n)) for n in KNOWN)
+        if (
+            more_known
+            or old.settings is None  # Such an entry lacks the inputs that are not judged.
+            or new.records.keys() - old.records.keys()
+            or largest(witnesses) > largest(worst.get(index, ())) * 1.001
+        ):
+            # Only an exhaustive sweep may have found the old ones, so a migration keeps them.
+            kept = worst.get(index, ()) if old.settings is None else ()
+            worst[index] = tuple({w.bits: w for w in (*kept, *witnesses)}.values())
+    typical = new.typical
+    if old.typical and typical and old.typical.plan == typical.plan:
+        typical = old.typical
+    return dataclasses.replace(new, records=records, known=known, worst=worst, typical=typical)

@@ -1,0 +1,1 @@
+"""Reads PTX, and holds every pass over it."""

@@ -1,0 +1,203 @@
+"""Basic blocks, the order in which they run, and which registers are live in them.
+
+Threads run as the lanes of a vector. Each block has a mask of the lanes that wait for it, and the
+earliest block with any lane runs next. In this order lanes that part meet again as soon as they
+can, and only a loop's *latch*, an empty block at its end, ever leads backward.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ulpcheck.ptx.flatten import CARRY, Kernel
+from ulpcheck.ptx.refusals import malformed, unsupported
+from ulpcheck.ptx.syntax import Instruction, Name, names
+
+_NO_RESULT = ("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep")
+
+
+@dataclass(eq=False)
+class Block:
+    """With a condition, `exits` is where true and false lanes go. None ends the thread."""
+
+    instructions: list[Instruction] = field(default_factory=list)
+    condition: Name | None = None
+    exits: list["Block | None"] = field(default_factory=list)
+    line: int = 0
+    index: int = 0
+    live_in: set[str] = field(default_factory=set)
+
+    @property
+    def successors(self) -> list["Block"]:
+        return [block for block in self.exits if block]
+
+    @property
+    def live_out(self) -> set[str]:
+        return set().union(*(block.live_in for block in self.successors))
+
+
+def written(instruction: Instruction) -> list[str]:
+    if instruction.opcode in _NO_RESULT or not instruction.operands:
+        return []
+    found = [name for name in names(instruction.operands[0]) if name != "_"]
+    return found + [CARRY] * ("cc" in instruction.modifiers)
+
+
+def read(instruction: Instruction) -> list[str]:
+    sources = instruction.operands[instruction.opcode not in _NO_RESULT :]
+    found = [name for operand in sources for name in names(operand)]
+    if instruction.guard:
+        found += [instruction.guard.text, *written(instruction)]
+    return found + [CARRY] * (instruction.opcode in ("addc", "subc", "madc"))
+
+
+def basic_blocks(kernel: Kernel) -> list[Block]:
+    """The blocks that can be reached, in running order."""
+    entry = _split(kernel)
+    blocks = _postorder(entry, lambda block: block.successors)[::-1]
+    _merge(blocks)
+    blocks = _order(entry, set(blocks))
+    for index, block in enumerate(blocks):
+        block.index = index
+    _find_live(blocks)
+    return blocks
+
+
+def _split(kernel: Kernel) -> Block:
+    instructions = kernel.instructions
+    starts = {0, len(instructions)}
+    targets = {}
+    for index, item in enumerate(instructions):
+        if item.opcode == "bra":
+            label = item.operands[0] if len(item.operands) == 1 else None
+            if not isinstance(label, Name) or label.text not in kernel.labels:
+                raise malformed(item, "needs a label")
+            if set(item.modifiers) - {"uni"}:
+                raise unsupported(item)
+            targets[index] = kernel.labels[label.text]
+            starts.add(targets[index])
+        if item.opcode in ("bra", "exit"):
+            starts.add(index + 1)
+    blocks = {start: Block() for start in starts}
+
+    def arrive(index: int) -> Block | None:
+        seen = set()
+        while index in targets and not instructions[index].guard and index not in seen:
+            seen.add(index)
+            index = targets[index]
+        ended = index == len(instructions) or instructions[index].opcode == "exit"
+        return None if ended else blocks[index]
+
+    ordered = sorted(starts)
+    for start, end in pairwise(ordered):
+        block, last = blocks[start], instructions[end - 1]
+        block.line = instructions[start].line
+        block.instructions = instructions[start : end - (last.opcode in ("bra", "exit"))]
+        if last.opcode == "bra":
+            block.condition = last.guard
+            block.exits = [arrive(targets[end - 1])] + [arrive(end)] * bool(last.guard)
+        else:
+            block.exits = [None if last.opcode == "exit" else arrive(end)]
+    return Block(exits=[arrive(0)])
+
+
+def _postorder(start: Block, following: Callable[[Block], Iterable[Block]]) -> list[Block]:
+    found, seen, stack = [], {start}, [(start, iter(following(start)))]
+    while stack:
+        block = next((item for item in stack[-1][1] if item not in seen), None)
+        if block:
+            seen.add(block)
+            stack.append((block, iter(following(block))))
+        else:
+            found.append(stack.pop()[0])
+    return found
+
+
+def _predecessors(blocks: list[Block]) -> dict[Block, list[Block]]:
+    found: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for successor in block.successors:
+            if successor in found:
+                found[successor].append(block)
+    return found
+
+
+def _merge(blocks: list[Block]) -> None:
+    before = _predecessors(blocks)
+    for block in blocks:
+        while len(block.exits) == 1 and (after := block.exits[0]) and len(before[after]) == 1:
+            block.instructions += after.instructions
+            block.condition, block.exits, after.exits = after.condition, after.exits, []
+
+
+def _order(start: Block, within: set[Block]) -> list[Block]:
+    """Strongly connected components in topological order, each ordered in turn, and its latch."""
+    blocks = _postorder(start, lambda block: (b for b in block.successors if b in within))[::-1]
+    before, left, ordered = _predecessors(blocks), set(blocks), []
+
+    def unplaced_before(block: Block) -> Iterable[Block]:
+        return (item for item in before[block] if item in left)
+
+    for head in blocks:
+        if head not in left:
+            continue
+        loop = set(_postorder(head, unplaced_before))
+        left -= loop
+        if len(loop) == 1 and head not in head.exits:
+            ordered.append(head)
+            continue
+        latch = Block(exits=[head], line=head.line)
+        for block in loop:
+            block.exits = [latch if item is head else item for item in block.exits]
+        ordered += [*_order(head, loop), latch]
+    return ordered
+
+
+def _find_live(blocks: list[Block]) -> None:
+    defined: dict[Block, set[str]] = {}
+    for block in blocks:
+        defined[block] = set()
+        for instruction in block.instructions:
+            block.live_in |= set(read(instruction)) - defined[block]
+            defined[block].update(written(instruction))
+        block.live_in |= set(names(block.condition)) - defined[block]
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks):
+            more = block.live_out - defined[block] - block.live_in
+            block.live_in |= more
+            changed |= bool(more)
+
+
+def company(blocks: list[Block], divergent: set[Block]) -> tuple[list[set[str]], list[bool]]:
+    """For each block: the registers that lanes waiting elsewhere may need while it runs, and
+    whether no lane can be waiting elsewhere or have ended."""
+    end = Block(index=len(blocks))
+    work = [tuple(item or end for item in block.exits) for block in divergent]
+    waiting: list[set[Block]] = [set() for _ in blocks]
+    while work:
+        first, second = sorted(work.pop(), key=lambda block: block.index)
+        if first is not second and second not in waiting[first.index]:
+            waiting[first.index].add(second)
+            work += [(item or end, second) for item in first.exits]
+    kept = [set().union(*(block.live_in for block in others)) for others in waiting]
+    return kept, [not others for others in waiting]
+
+
+def skip_targets(blocks: list[Block]) -> list[int]:
+    """For each block, the next one that can have lanes if it has none."""
+    found, pending = [], {len(blocks)}
+    after_loop = {
+        successor.index: block.index + 1
+        for block in blocks
+        for successor in block.successors
+        if successor.index < block.index
+    }
+    for block in blocks:
+        if block.index in after_loop:  # where the lanes that left on earlier turns may wait
+            pending.add(after_loop[block.index])
+        pending = {index for index in pending if index > block.index}
+        found.append(min(pending))
+        pending |= {successor.index for successor in block.successors}
+    return found

@@ -1,0 +1,24 @@
+"""The errors for PTX that the emulator will not run."""
+
+from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.ptx.syntax import Instruction
+
+_FAMILIES = {
+    "shared memory": "ldmatrix stmatrix mapa cp",
+    "barriers": "bar barrier mbarrier",
+    "warp operations": "shfl vote match redux activemask elect",
+    "tensor operations": "mma wmma wgmma tcgen05 movmatrix tensormap",
+    "textures": "tex tld4 txq suld sust sured suq",
+}
+
+
+def unsupported(instruction: Instruction, what: str = "") -> BackendError:
+    family = (name for name, codes in _FAMILIES.items() if instruction.opcode in codes.split())
+    return BackendError(
+        f"The emulator does not support {what or next(family, 'this instruction')} "
+        f"({instruction.name}, PTX line {instruction.line}). Run this kernel with --backend cuda."
+    )
+
+
+def malformed(instruction: Instruction, problem: str) -> UsageError:
+    return UsageError(f"PTX line {instruction.line}: {instruction.name} {problem}.")

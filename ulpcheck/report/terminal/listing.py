@@ -1,0 +1,65 @@
+"""The table of `ulpcheck list`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from ulpcheck.config.file import Declaration
+from ulpcheck.config.resolve import supports
+from ulpcheck.floats.dtypes import DTYPES
+from ulpcheck.report.as_json import SCHEMA
+from ulpcheck.report.terminal.columns import paragraph, table
+from ulpcheck.report.wording import listed, printable
+
+
+def _entry(kernel: Declaration) -> dict[str, Any]:
+    keys = kernel.keys
+    possible = [dtype for dtype in DTYPES.values() if dtype.is_float and supports(kernel, dtype)]
+    declared = keys.get("dtype", {}).get("result", [DTYPES["f32"]])
+    texts = (keys.get(key) for key in ("description", "ref", "expr", "python", "entry"))
+    return {
+        "name": kernel.name,
+        "built_in": kernel.built_in,
+        "dtypes": [dtype.name for dtype in (possible if kernel.built_in else declared)],
+        "groups": list(dict.fromkeys(keys.get("group", ()))),
+        "description": next((text for text in texts if isinstance(text, str)), ""),
+    }
+
+
+def listing_document(kernels: Iterable[Declaration]) -> dict[str, Any]:
+    return {"schema": SCHEMA, "kernels": [_entry(kernel) for kernel in kernels]}
+
+
+def _section(title: str, entries: Sequence[dict[str, Any]]) -> list[Text]:
+    """Each kernel is shown once, under the first of its groups."""
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for entry in entries:
+        groups.setdefault(next(iter(entry["groups"]), "-"), []).append(entry)
+    rows = [
+        [
+            printable(group) * (entry is members[0]),
+            printable(entry["name"]),
+            " ".join(entry["dtypes"]),
+            printable(entry["description"]),
+        ]
+        for group, members in groups.items()
+        for entry in members
+    ]
+    skipped = int(list(groups) == ["-"])
+    header = ("group", "kernel", "dtypes", "what it computes")
+    lines = table(header[skipped:], [row[skipped:] for row in rows])
+    return [Text(title, "bold"), *lines, Text()] if rows else []
+
+
+def render_listing(document: dict[str, Any]) -> list[Text]:
+    entries = document["kernels"]
+    sizes = Counter(group for entry in entries for group in entry["groups"])
+    groups = [f"{printable(group)} ({size})" for group, size in sorted(sizes.items())]
+    return [
+        *_section("Your kernels", [entry for entry in entries if not entry["built_in"]]),
+        *_section("Built-in kernels", [entry for entry in entries if entry["built_in"]]),
+        *paragraph(f"Groups among these: {listed(groups, most=100)}." * bool(groups)),
+        Text("`ulpcheck run NAME` audits a kernel or a group.", "dim"),
+    ]
