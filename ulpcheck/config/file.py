@@ -1,6 +1,5 @@
 """Finds and reads ulpcheck.toml, or [tool.ulpcheck] in pyproject.toml."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from ulpcheck.config import keys
 from ulpcheck.config.keys import Table
 from ulpcheck.config.toml import check_depth, parse_toml
 from ulpcheck.errors import UsageError
-from ulpcheck.model.files import read_at_most
+from ulpcheck.model.files import decode_config, read_at_most
 from ulpcheck.model.kernel import BUILT_IN_MODES, Mode
 
 FILE_NAME = "ulpcheck.toml"
@@ -59,12 +58,7 @@ def find_config(chosen: Path | None = None) -> Config:
 
 def _read_text(path: Path) -> str:
     data = read_at_most(path, MAX_BYTES, "is over 1 MiB, the limit for a config. Split it.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"\r\n?", "\n", decode_config(data))
 
 
 def _load(text: str) -> Table:

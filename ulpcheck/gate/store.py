@@ -1,6 +1,5 @@
 """The baseline on disk. A reader sees the old file or the new one, whatever stops a writer."""
 
-import codecs
 import contextlib
 import os
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 from ulpcheck.errors import UsageError
 from ulpcheck.gate.entry import Baseline
 from ulpcheck.gate.text import baseline_text, parse_baseline
-from ulpcheck.model.files import read_at_most
+from ulpcheck.model.files import decode, read_at_most
 from ulpcheck.model.writing import replacing
 
 MAX_BYTES = 64 << 20
@@ -31,8 +30,7 @@ def read_baseline(path: Path) -> Baseline | None:
     data = _read_bytes(path)
     if data is None:
         return None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return parse_baseline(data.decode("utf-16" if wide else "utf-8-sig", "replace"), str(path))
+    return parse_baseline(decode(data), str(path))
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ The cache is keyed by what was gathered. An include that is missed here is there
 error, and never a stale result.
 """
 
-import codecs
 import functools
 import os
 import re
@@ -14,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
-from ulpcheck.model.files import read_at_most
+from ulpcheck.model.files import decode, read_at_most
 
 MAX_FILE_BYTES = 32 << 20
 MAX_FILES = 20_000
@@ -45,7 +44,6 @@ _COMPUTED = re.compile(r"""^[ \t]*#[ \t]*include(?![ \t]*["<])(?:\\\n|.)*""", re
 _ABSOLUTE = re.compile(r"(?<![\w.*/)])(?:[A-Za-z]:[/\\]|/)[\w.-]+")
 _DEFINE = re.compile(r"#[ \t]*define\b.*")
 _ONCE = re.compile(r"#[ \t]*pragma[ \t]+once\b|_Pragma *\( *\"once\" *\)[ \t]*$", re.MULTILINE)
-_BOMS = ((codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"), (b"", "utf-8-sig"))
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ def read_text(path: Path) -> str:
     data = read_at_most(
         path, MAX_FILE_BYTES, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB."
     )
-    encoding = next(name for mark, name in _BOMS if data.startswith(mark))
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
+    return re.sub(r"\r\n?", "\n", decode(data))
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from ulpcheck.floats.dtypes import DTYPES, Array, Dtype, find_dtype
 from ulpcheck.frontends.recorded import binary
 from ulpcheck.frontends.recorded.numbers import write_cells
 from ulpcheck.frontends.recorded.reading import Reading, Rows
-from ulpcheck.frontends.recorded.table import encoding_of, read_table
+from ulpcheck.frontends.recorded.table import read_table
+from ulpcheck.model.files import decode, encoding_of
 from ulpcheck.model.writing import writing
 
 NOTATIONS = ("decimal", "hex", "bits")
@@ -60,12 +62,20 @@ def _open(reading: Reading, file: IO[bytes]) -> Opened:
             raise reading.error(f"it is {what}. Save the array itself, as .npy, .bin or text.")
     if named == "npy":
         raise reading.error("it has no .npy header. If it is raw binary, rename it to .bin.")
-    if not (encoding := encoding_of(start)):
-        fix = "rename it to .bin" + " or pass --format raw" * (
-            suffix not in _BY_SUFFIX and reading.is_recording
-        )
+    if _is_binary(start):
+        fix = "rename it to .bin"
+        if suffix not in _BY_SUFFIX and reading.is_recording:
+            fix += " or pass --format raw"
         raise reading.error(f"it is neither text nor .npy. If it is raw binary, {fix}.")
-    return Opened(None, os.fstat(file.fileno()).st_size, read_table(reading, file, encoding))
+    rows = read_table(reading, file, encoding_of(start))
+    return Opened(None, os.fstat(file.fileno()).st_size, rows)
+
+
+def _is_binary(start: bytes) -> bool:
+    """Whether over 1% of it is control characters, or none of it is ASCII."""
+    text = decode(start)
+    controls = len(re.findall("[\x00-\x08\x0e-\x19]", text))
+    return controls > len(text) // 100 + 1 or (text != "" and not re.search("[\n -~]", text))
 
 
 def _is_text(start: bytes) -> bool:

@@ -1,7 +1,6 @@
 """Reads a text table, as programs print it and as editors and spreadsheets save it."""
 
 import bisect
-import codecs
 import csv
 import io
 import itertools
@@ -19,12 +18,6 @@ MOST_TITLE_LINES = 32
 
 _BLOCK = 1 << 19
 _SEPARATORS = (";", ",", "\t", "|", " ")
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # Not every #: a spreadsheet writes #N/A or #NUM!, and Microsoft's C library used to print 1.#INF.
 _ERROR_CELL = r"N/A|[A-Z][A-Z/0]+[!?]"
 _COMMENT = re.compile(rf"(?<!\d\.)#(?!{_ERROR_CELL}).*|(?<!\S)//.*|^[^\S\n]*(```|~~~|sep=).*")
@@ -41,22 +34,6 @@ _STARTS_AS_NUMBER = re.compile(r"\s*[-+−]?\.?\d")
 
 # Lines, with their numbers.
 Block = tuple[Sequence[int], list[str]]
-
-
-def encoding_of(start: bytes) -> str | None:
-    """None if a file that starts so is not text."""
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
-    encoding = next(marked, "utf-8-sig")
-    for name, high in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if encoding == "utf-8-sig" and high.count(0) > 0.9 * len(high):
-            encoding = name
-    text = start.decode(encoding, errors="replace")
-    odd = len(re.findall("[\x00-\x08\x0e-\x19]", text))
-    return (
-        None
-        if odd > len(text) // 100 + 1 or (text and not re.search("[\n -~]", text))
-        else encoding
-    )
 
 
 def _blocks(reading: Reading, file: IO[str]) -> Iterator[Block]:
