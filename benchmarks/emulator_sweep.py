@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.peers import FUNCTIONS, array_audit, seconds, sweeper_for
 from ulpcheck.auditor.inputs.plan import Span
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 
 # Both take one binade in 16, spread evenly over float32. NumPy takes a part of each, in chunks of
 # whichever size is quickest.
@@ -33,7 +33,7 @@ def numpy(name):
 
 
 def ours(name, threads, digest=False):
-    sweeper = sweeper_for("emulator", Work(threads, digest=digest), expr=f"{name}f(x)")
+    sweeper = sweeper_for("emulator", Scheduler(threads, digest=digest), expr=f"{name}f(x)")
     spans = [Span((start,), (BINADE,)) for start in STARTS]
     sweeper.sweep(spans[0], [0, 1])  # Compiles it.
     time = seconds(

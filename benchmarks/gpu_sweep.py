@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.peers import FUNCTIONS, array_audit, seconds, sweeper_for
 from ulpcheck.auditor.inputs.plan import domain
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 
 CUPY_CHUNK = 1 << 26
 NUMPY_CHUNK, NUMPY_CHUNKS = 1 << 16, 128  # A slice, spread evenly over the inputs.
@@ -33,7 +33,8 @@ def peer(sweeper, name, xp, starts, chunk):
 
 def measure(name):
     ours, with_digest = (
-        sweeper_for("cuda", Work(digest=digest), expr=f"{name}f(x)") for digest in (False, True)
+        sweeper_for("cuda", Scheduler(digest=digest), expr=f"{name}f(x)")
+        for digest in (False, True)
     )
     span = domain(ours.kernel)
     cupy.get_default_memory_pool().free_all_blocks()

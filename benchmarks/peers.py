@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from ulpcheck.auditor.sweep.dispatch import Sweeper
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import open_backend
 from ulpcheck.config import keys
 from ulpcheck.config.file import Config
@@ -18,7 +18,7 @@ FUNCTIONS = ("expm1", "sin", "log", "tanh")
 def sweeper_for(backend, work=None, names=(), **given):
     (kernel,) = select(names, keys.checked(given, keys.KERNEL_KEYS, "The benchmark"), Config())
     opened = open_backend(backend)
-    return Sweeper(kernel, [opened.runner(kernel, b) for b in kernel.builds], work or Work())
+    return Sweeper(kernel, [opened.runner(kernel, b) for b in kernel.builds], work or Scheduler())
 
 
 def seconds(action, repeats=3, warm=True):

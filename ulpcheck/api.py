@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.config import keys
@@ -85,7 +85,7 @@ def audit(kernel: Kernel | str, *, threads: int | None = None, **options: Any) -
     threads = _plain(threads)
     if threads is not None and not (type(threads) is int and 1 <= threads <= 1024):
         raise UsageError(f"threads must be a whole number from 1 to 1024, not {threads!r}.")
-    return audit_kernels(*_prepare(kernel, options), Work(threads))
+    return audit_kernels(*_prepare(kernel, options), Scheduler(threads))
 
 
 def _broadcast(*args: ArrayLike) -> tuple[Array, ...]:

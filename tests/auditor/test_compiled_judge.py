@@ -12,7 +12,7 @@ from ulpcheck.auditor.judge.tallying import settle
 from ulpcheck.auditor.sweep import staged
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.linked import compile_fused
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import open_backend
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.tally import COUNTS, EVENTS
@@ -38,7 +38,7 @@ def faulty(shift, **keys):
 
 def sweeper_for(kernel, backend):
     opened = open_backend(backend)
-    return Sweeper(kernel, [opened.runner(kernel, build) for build in kernel.builds], Work())
+    return Sweeper(kernel, [opened.runner(kernel, build) for build in kernel.builds], Scheduler())
 
 
 def assert_alike(kernel, compiled, numpy):
@@ -56,7 +56,7 @@ def assert_alike(kernel, compiled, numpy):
                 one.maximum(metric)[noticed], other.maximum(metric)[noticed], 5e-3
             )
         for name in ("first_failing", "last_failing")[: 2 * (len(kernel.arguments) == 1)]:
-            assert one.witness(name).tolist() == other.witness(name).tolist(), name
+            assert one.witnesses(name) == other.witnesses(name), name
         for name in EVENTS:
             assert (one.rank(name) > 0).tolist() == (one.count(name) > 0).tolist(), name
 
@@ -140,7 +140,7 @@ def test_the_fused_sweep_equals_the_staged_one_without_its_glance(expr, ref, bud
 
 def test_the_fused_sweep_compiles_and_links_with_no_gpu():
     kernel = declare("expm1")
-    assert compile_fused(kernel, "sm_90", reference_source(kernel), Work()).cubin
+    assert compile_fused(kernel, "sm_90", reference_source(kernel), Scheduler()).cubin
 
 
 def planted(x, **options):

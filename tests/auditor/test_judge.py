@@ -14,6 +14,7 @@ from tests.kernels import declare
 from ulpcheck.auditor.judge.tallying import screen_outputs, settle
 from ulpcheck.auditor.verdict import conclude
 from ulpcheck.floats.dtypes import F32
+from ulpcheck.model.result import Plan
 from ulpcheck.reference.host import WIDEST
 
 TINY, MIN, MAX = 2.0**-149, 2.0**-126, F32.largest
@@ -26,7 +27,7 @@ def judged(args, got, **keys):
     ]
     build = kernel.builds[0]
     screened = screen_outputs(kernel, build, bits, kernel.dtype.round(np.ravel(got)))
-    return conclude(kernel, build, settle(kernel, build, screened), plan="test")
+    return conclude(kernel, build, settle(kernel, build, screened), plan=Plan("sample"))
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64"])
@@ -207,5 +208,5 @@ def test_numpy_judges_float64_results_itself_but_not_those_near_the_bound():
     kernel = declare(ref="np.sin(x)", dtype="f64", max_ulp=bound)
     build = kernel.builds[0]
     screened = screen_outputs(kernel, build, [x.view("u8")], got.view("u8"))
-    assert 0 < len(screened.doubts) < 50
+    assert 0 < len(screened.doubts.got) < 50
     assert settle(kernel, build, screened).total("failing") == 249

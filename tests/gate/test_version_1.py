@@ -84,7 +84,7 @@ def test_an_update_keeps_all_that_was_recorded_and_adds_the_rest_once(old):
         kept = {kind: after[key].records[kind] for kind in entry.records}
         assert (kept, after[key].terms) == (entry.records, entry.terms)
         for index, witnesses in entry.worst.items():
-            assert {w.bits for w in witnesses} <= {w.bits for w in after[key].worst[index]}
+            assert {w.witness for w in witnesses} <= {w.witness for w in after[key].worst[index]}
     assert not old.update().document["baseline"]["updated"]
     edit("(float)x<1.1f", "(float)x<2.f")
     assert "typical ULP error grew" in old.check("many_off").text("failure")

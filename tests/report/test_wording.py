@@ -48,7 +48,7 @@ def test_a_result_half_a_ulp_or_more_away_never_looks_exact(got, halves):
     ("value", "shown"), [(1.0, "1"), (0.99999994, "0.9999999"), (31.999, "31.999"), (88.72, "88.7")]
 )
 def test_an_input_beside_a_small_integer_does_not_look_like_it(report, value, shown):
-    assert wording.point(report.results[0].subject, example(args=(value,))) == shown
+    assert wording.point(report.results[0].definition, example(args=(value,))) == shown
 
 
 def test_an_error_just_over_its_bound_does_not_look_like_it():

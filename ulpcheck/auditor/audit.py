@@ -15,13 +15,13 @@ from ulpcheck.auditor.judge.tallying import Screened, join, settle
 from ulpcheck.auditor.search import search
 from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep.dispatch import Sweeper
-from ulpcheck.auditor.sweep.scheduler import Work
-from ulpcheck.auditor.verdict import EXHAUSTIVE, conclude
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.auditor.verdict import conclude
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import Runner
 from ulpcheck.errors import UsageError
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.result import Report, Result
+from ulpcheck.model.result import Plan, Report, Result
 from ulpcheck.model.tally import Tally, merge
 from ulpcheck.toolchain.assembler_options import identity
 
@@ -41,7 +41,7 @@ def require_reference(kernel: Kernel) -> None:
         )
 
 
-def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[list[Part], str]:
+def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[list[Part], Plan]:
     """What the counts will be made of, and a name that is equal only for equal inputs."""
     whole, coverage = domain(kernel), kernel.coverage
     if not whole.count:
@@ -57,14 +57,14 @@ def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[lis
     if whole.count <= (
         MOST_INPUTS if coverage.exhaustive or swift else min(8 * count, MOST_INPUTS)
     ):
-        return [whole], EXHAUSTIVE
+        return [whole], Plan("exhaustive")
     points, boxes = fixed_sample(kernel, count, coverage.seed)
     parts: list[Part] = [with_aims(kernel, points), *boxes]
     name = hashlib.sha256()
     for part in parts:
         tables = (part.starts, part.sizes) if isinstance(part, Boxes) else getattr(part, "args", ())
         name.update(b"".join(table.tobytes() for table in tables) + str(part.count).encode())
-    return parts, f"{coverage.seed}-{name.hexdigest()[:12]}"
+    return parts, Plan("sample", count, f"{coverage.seed}-{name.hexdigest()[:12]}")
 
 
 def _sweep_all(sweeper: Sweeper, parts: Iterable[Part]) -> list[Tally]:
@@ -102,7 +102,9 @@ def code_hash(build: Build, runner: Runner) -> str:
     return hashlib.sha256((identity(module) + repr(launch) * any(launch)).encode()).hexdigest()[:16]
 
 
-def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | None) -> list[Result]:
+def audit_kernel(
+    kernel: Kernel, backend: Backend, work: Scheduler, extra: Extra | None
+) -> list[Result]:
     work.advance()
     runners = work.map(lambda build: backend.runner(kernel, build), kernel.builds)
     sweeper = Sweeper(kernel, runners, work)
@@ -111,13 +113,13 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
         parts, plan = plan_inputs(kernel, bool(stages), bool(stages and stages.on_gpu))
     require_elementwise(kernel, runners, parts[0])
     effort = kernel.coverage.search
-    if plan == EXHAUSTIVE or effort is None:
-        effort = 0 if plan == EXHAUSTIVE else SEARCH if stages else HOST_SAMPLES // 2
+    if plan.exhaustive or effort is None:
+        effort = 0 if plan.exhaustive else SEARCH if stages else HOST_SAMPLES // 2
     work.expect((sum(part.count for part in parts) + effort) * len(runners))
     # First, since a file that cannot be read should not wait for a long sweep.
     added = _sweep_all(sweeper, _added_inputs(kernel, extra))
     sampled = _sweep_all(sweeper, parts)
-    singled = [] if plan == EXHAUSTIVE else try_singled_out(sweeper, sampled)
+    singled = [] if plan.exhaustive else try_singled_out(sweeper, sampled)
     results = []
     for mode, swept in enumerate(sampled):
         build, runner = kernel.builds[mode], runners[mode]
@@ -152,11 +154,11 @@ def audit_kernel(kernel: Kernel, backend: Backend, work: Work, extra: Extra | No
 def audit_kernels(
     kernels: Sequence[Kernel],
     backend: Backend,
-    work: Work | None = None,
+    work: Scheduler | None = None,
     extra: Extra | None = None,
 ) -> Report:
     for kernel in kernels:
         require_reference(kernel)
-    shared = work or Work()
+    shared = work or Scheduler()
     results = shared.map(lambda kernel: audit_kernel(kernel, backend, shared, extra), kernels)
     return Report(backend.environment(list(kernels)), tuple(r for own in results for r in own))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ulpcheck.auditor.inputs.plan import noise
-from ulpcheck.auditor.sweep.scheduler import Work, cores
+from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
 from ulpcheck.backends.choose import MEASURED_ARCH, Backend, open_backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.config.file import Config
@@ -61,7 +61,7 @@ def _difference(kernel: Kernel, backends: tuple[Backend, Backend]) -> str | None
 def _agreement(gpu: Backend) -> Part:
     backends = (gpu, open_backend("emulator", gpu.device.arch))
     kernels = [_kernel(expr, dtype) for dtype, exprs in _TRIALS.items() for expr in exprs]
-    found = [text for text in Work().map(lambda k: _difference(k, backends), kernels) if text]
+    found = [text for text in Scheduler().map(lambda k: _difference(k, backends), kernels) if text]
     if found:
         listed = "; ".join(found[:3])
         text = (

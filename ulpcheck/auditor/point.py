@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from ulpcheck.auditor.audit import require_reference
-from ulpcheck.auditor.judge.confirm import confirm
-from ulpcheck.auditor.judge.tallying import as_rows, screen_outputs, settle
+from ulpcheck.auditor.judge.confirm import exact_examples
+from ulpcheck.auditor.judge.tallying import screen_outputs, settle, witnesses_of
 from ulpcheck.auditor.verdict import conclude
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
@@ -13,7 +13,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.text import parse_number
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.result import Report, Result
+from ulpcheck.model.result import Plan, Report, Result
 
 
 def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
@@ -50,9 +50,9 @@ def audit_point(kernel: Kernel, backend: Backend, args: Sequence[Array]) -> list
         runner = backend.runner(kernel, build)
         got = outputs(runner, args, kernel.dtype)
         tally = settle(kernel, build, screen_outputs(kernel, build, args, got))
-        result = conclude(kernel, build, tally, plan="one input", warnings=runner.warnings)
+        result = conclude(kernel, build, tally, plan=Plan("one input"), warnings=runner.warnings)
         if not result.worst:
-            (example,) = confirm(kernel, build, as_rows(*args, got))
+            (example,) = exact_examples(kernel, build, witnesses_of(args, got))
             regimes = tuple(dataclasses.replace(own, worst=example) for own in result.regimes)
             result = dataclasses.replace(result, worst=example, regimes=regimes)
         results.append(dataclasses.replace(result, within_budget=None))

@@ -12,9 +12,10 @@ import numpy as np
 from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.kernel import Kernel, Range
-from ulpcheck.model.tally import Tally
+from ulpcheck.model.tally import WITNESSES, Tally
 
 Stretch = tuple[int, int]  # The first and last ordinals.
+Cell = tuple[int, int]  # A regime and a binade.
 
 # Among sampled failures, a gap this many times their mean spacing almost never comes by chance.
 MARGIN = 20
@@ -32,7 +33,7 @@ def _overlap(one: Stretch, other: Stretch) -> Stretch:
 
 def _numbers(kernel: Kernel) -> Stretch:
     """The kernel's range, without the NaNs."""
-    dtype, whole = kernel.first, domain(kernel)
+    dtype, whole = kernel.x_dtype, domain(kernel)
     lowest, highest = map(int, dtype.ordinal(dtype.round([-math.inf, math.inf])))
     return _overlap((lowest, highest), (whole.starts[0], whole.starts[0] + whole.sizes[0] - 1))
 
@@ -45,18 +46,22 @@ def _binades(dtype: Dtype, whole: Stretch) -> list[Stretch]:
     return [_overlap((start, start + size - 1), whole) for start in starts]
 
 
-def _failing_stretches(dtype: Dtype, tally: Tally) -> dict[int, Stretch]:
+def _cells(tally: Tally) -> list[Cell]:
+    return list(zip(tally.regime.tolist(), tally.binade.tolist(), strict=True))
+
+
+def _failing_stretches(tally: Tally) -> dict[Cell, Stretch]:
     """For each cell with a failure, from its first failing input to its last."""
     failing = tally.select(tally.count("failing") > 0)
     firsts, lasts = (
-        dtype.ordinal(failing.witness(name)[:, 0]).tolist()
+        tally.axis.ordinal(failing.inputs[:, WITNESSES.index(name), 0]).tolist()
         for name in ("first_failing", "last_failing")
     )
-    return dict(zip(failing.cells.tolist(), zip(firsts, lasts, strict=True), strict=True))
+    return dict(zip(_cells(failing), zip(firsts, lasts, strict=True), strict=True))
 
 
-def _per_cell(tally: Tally, name: str) -> Counter[int]:
-    return Counter(dict(zip(tally.cells.tolist(), tally.count(name).tolist(), strict=True)))
+def _per_cell(tally: Tally, name: str) -> Counter[Cell]:
+    return Counter(dict(zip(_cells(tally), tally.count(name).tolist(), strict=True)))
 
 
 def _with_margin(stretch: Stretch, failures: int, binade: Stretch) -> Stretch:
@@ -95,31 +100,30 @@ def within_budget(
     `swept` is the sweep or the fixed sample, and `everything` takes in the search too. After a
     sample, a range keeps clear of the failures and must itself hold enough inputs.
     """
-    dtype = kernel.first
+    dtype = kernel.x_dtype
     if len(kernel.arguments) > 1 or not dtype.is_float:
         return None
     whole = _numbers(kernel)
     binades = _binades(dtype, whole)
     tried: Counter[int] = Counter()
-    for cell, count in _per_cell(swept, "inputs").items():
-        tried[cell % dtype.binades] += count
+    for (_, binade), count in _per_cell(swept, "inputs").items():
+        tried[binade] += count
 
-    stretches, failures = _failing_stretches(dtype, everything), _per_cell(swept, "failing")
+    stretches, failures = _failing_stretches(everything), _per_cell(swept, "failing")
     removed = list(stretches.values())
     # In a regime that fails, a binade with inputs that nobody judged is not known to be any better.
-    failing_regimes = {cell // dtype.binades for cell in stretches}
+    failing_regimes = {regime for regime, _ in stretches}
     removed += [
-        binades[cell % dtype.binades]
-        for cell, doubts in _per_cell(everything, "doubtful").items()
-        if doubts and cell // dtype.binades in failing_regimes
+        binades[binade]
+        for (regime, binade), doubts in _per_cell(everything, "doubtful").items()
+        if doubts and regime in failing_regimes
     ]
     if not exhaustive:
         # Recorded outputs may leave out whole binades.
         removed += [own for binade, own in enumerate(binades) if not tried[binade]]
-        for cell, stretch in stretches.items():
-            binade = cell % dtype.binades
+        for (regime, binade), stretch in stretches.items():
             if tried[binade] < _size(binades[binade]):
-                removed.append(_with_margin(stretch, failures[cell], binades[binade]))
+                removed.append(_with_margin(stretch, failures[regime, binade], binades[binade]))
 
     kept = list(_without(whole, removed))
     if stretches and not exhaustive:

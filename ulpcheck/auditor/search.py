@@ -19,7 +19,7 @@ from ulpcheck.auditor.inputs.plan import (
 )
 from ulpcheck.auditor.inputs.sample import random_boxes
 from ulpcheck.auditor.judge.on_host import regimes_at
-from ulpcheck.auditor.judge.tallying import columns
+from ulpcheck.auditor.judge.tallying import argument_columns
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.budget import METRICS, Budget
@@ -65,8 +65,8 @@ def _scores(metrics: Array, ranks: Array) -> Array:
 def _roots(kernel: Kernel, tally: Tally, metrics: Array) -> _Pool:
     """For each cell, the box of the binades that its worst input is in."""
     tally = tally.select(tally.rank("ulp") > 0)
-    regime = tally.cells // kernel.first.binades
-    args, _ = columns(kernel, tally.bits[np.arange(len(regime)), metrics[regime]])
+    regime = tally.regime
+    args = argument_columns(kernel, tally.inputs[np.arange(len(regime)), metrics[regime]])
     whole, sides = domain(kernel), []
     for dtype, bits, first, size in zip(
         kernel.arguments.values(), args, whole.starts, whole.sizes, strict=True

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.on_host import ROUGH
 from ulpcheck.auditor.ranges import within_budget
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.result import Example, RegimeResult, Result, why_nothing_is_judged
+from ulpcheck.model.result import Example, Plan, RegimeResult, Result, why_nothing_is_judged
 from ulpcheck.model.tally import EVENTS, WRONG_CLASSES, Tally, merge
-
-EXHAUSTIVE = "exhaustive"
 
 _SHOWN = (*METRICS, "failing", *EVENTS)
 _UNREPEATABLE = (
@@ -25,19 +23,16 @@ _UNREPEATABLE = (
 
 def _examples(kernel: Kernel, build: Build, tally: Tally) -> dict[int, dict[str, Example]]:
     """For each regime, its best witness of each kind."""
-    regime = tally.cells // kernel.first.binades
-    found: dict[int, dict[str, tuple[int, ...]]] = {}
-    for index in np.unique(regime).tolist():
-        own = tally.select(regime == index)
-        found[index] = {
-            name: tuple(own.witness(name)[own.rank(name).argmax()].tolist())
-            for name in _SHOWN
-            if own.rank(name).any()
-        }
-    rows = list({row: None for own in found.values() for row in own.values()})
-    table = np.array(rows, np.uint64).reshape(len(rows), len(kernel.arguments) + 1)
-    confirmed = dict(zip(rows, confirm(kernel, build, table), strict=True))
-    return {i: {name: confirmed[row] for name, row in own.items()} for i, own in found.items()}
+    found = {
+        index: {name: witness for name in _SHOWN if (witness := part.best_witness(name))}
+        for index, part in tally.by_regime().items()
+    }
+    distinct = list(dict.fromkeys(witness for own in found.values() for witness in own.values()))
+    examples = dict(zip(distinct, exact_examples(kernel, build, distinct), strict=True))
+    return {
+        index: {name: examples[witness] for name, witness in own.items()}
+        for index, own in found.items()
+    }
 
 
 def _severity(name: str, example: Example) -> tuple[bool, float]:
@@ -71,7 +66,7 @@ def _figures(
 
 def _empty_regimes(kernel: Kernel, tally: Tally) -> list[str]:
     """A sentence for each of the user's regimes that no input fell in."""
-    reached = {kernel.regimes[i].name for i in np.unique(tally.cells // kernel.first.binades)}
+    reached = {kernel.regimes[i].name for i in np.unique(tally.regime)}
     return [
         f'Regime "{name}" has no effect, as no input fell in it. Check its condition, and that '
         "no earlier regime takes its inputs."
@@ -95,25 +90,23 @@ def conclude(
     swept: Tally,
     found: Tally | None = None,
     *,
-    plan: str,
+    plan: Plan,
     code: str = "",
     warnings: Sequence[str] = (),
     broken_rules: Sequence[str] = (),
 ) -> Result:
     """`swept` gives the counts. `found` can only raise a maximum or fail a regime."""
-    found = found or swept.select(np.arange(0))
+    found = found or swept.emptied()
     everything = merge([swept, found])
     examples = _examples(kernel, build, everything)
     doubts = bool(swept.total("doubtful"))
     regimes, notes = [], list(warnings)
     for index, own in examples.items():
-        part, both = (
-            t.select(t.cells // kernel.first.binades == index) for t in (swept, everything)
-        )
+        part, both = swept.in_regime(index), everything.in_regime(index)
         regime = kernel.regimes[index]
         # An input with no exact value may belong to any regime that depends on one.
         sampled = part.total("doubtful") or (doubts and "exact" in regime.where.variables)
-        figures = _figures(part, both, own, plan == EXHAUSTIVE and not sampled)
+        figures = _figures(part, both, own, plan.exhaustive and not sampled)
         regimes.append(RegimeResult(**figures, regime=regime, budget=build.budgets[index]))
         if not _repeats(both, own.get("ulp")):
             notes.append(_UNREPEATABLE)
@@ -125,16 +118,16 @@ def conclude(
         for name in _SHOWN
         if (rivals := [own[name] for own in examples.values() if name in own])
     }
-    figures = _figures(swept, everything, overall, plan == EXHAUSTIVE and not doubts)
+    figures = _figures(swept, everything, overall, plan.exhaustive and not doubts)
     if excuse := why_nothing_is_judged(regimes):
         notes.append(f"{excuse}, so it does not pass.")
     figures["passed"] = not excuse and not broken_rules and all(regime.passed for regime in regimes)
     return Result(
         **figures,
-        subject=kernel,
+        definition=kernel,
         build=build,
         regimes=tuple(regimes),
-        within_budget=within_budget(kernel, swept, everything, plan == EXHAUSTIVE),
+        within_budget=within_budget(kernel, swept, everything, plan.exhaustive),
         swept=swept,
         found=found,
         plan=plan,

@@ -38,7 +38,7 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     Failures that the baseline knows pass until they get worse. With no baseline, only budgets are
     checked.
     """
-    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.auditor.sweep.scheduler import Scheduler
     from ulpcheck.gate.check import check_project
     from ulpcheck.gate.context import Trial
     from ulpcheck.gate.project import open_project
@@ -52,7 +52,7 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     project = open_project(request.config, given["baseline"], whole, update)
     spare(report_destinations(given), [project.path], "is the baseline")
     with progress() as note:
-        trial = Trial(request.backend(), Work(given["threads"], note), _repeated(given))
+        trial = Trial(request.backend(), Scheduler(given["threads"], note), _repeated(given))
         if update:
             report, gate, changed = update_project(project, kernels, trial)
             lines = render_update(report, gate, project.path, changed)

@@ -24,7 +24,7 @@ def explain(names: tuple[str, ...], **given: Any) -> int:
     It ends with advice: the fastest set of flags that stays within budget. Speed is measured only
     on a GPU.
     """
-    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.auditor.sweep.scheduler import Scheduler
     from ulpcheck.config.resolve import SOURCE_KEYS
     from ulpcheck.explain.explanation import explain as explain_kernels
     from ulpcheck.report.as_json import json_text
@@ -37,6 +37,6 @@ def explain(names: tuple[str, ...], **given: Any) -> int:
         raise UsageError("Name a kernel to explain, or give --expr. `ulpcheck list` shows them.")
     kernels = request.kernels(names)
     with progress() as note:
-        found = explain_kernels(kernels, request.backend(), Work(given["threads"], note))
+        found = explain_kernels(kernels, request.backend(), Scheduler(given["threads"], note))
     emit(render(*found), given, {"json": lambda: json_text(document(*found))})
     return 0

@@ -71,7 +71,7 @@ def inputs(words: tuple[str, ...], output: str | None, format: str | None, **giv
     Record one output for each, in order, and give both files to `ulpcheck judge`.
     """
     from ulpcheck.auditor.recorded.export import export_inputs
-    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.auditor.sweep.scheduler import Scheduler
 
     request = options.Request.read(given)
     names, files = names_and_files(request, words)
@@ -83,6 +83,6 @@ def inputs(words: tuple[str, ...], output: str | None, format: str | None, **giv
     kernel = one_kernel(request, names)
     spare_headers([destination], [kernel])
     with progress() as note:
-        summary = export_inputs(kernel, destination, format or "", Work(progress=note))
+        summary = export_inputs(kernel, destination, format or "", Scheduler(progress=note))
     tell(summary)
     return 0

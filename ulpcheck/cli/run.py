@@ -19,7 +19,7 @@ def run(names: tuple[str, ...], **given: Any) -> int:
     expm1, divide and trig. It exits 1 only if a budget given as an option is broken.
     """
     from ulpcheck.auditor.audit import audit_kernels
-    from ulpcheck.auditor.sweep.scheduler import Work
+    from ulpcheck.auditor.sweep.scheduler import Scheduler
     from ulpcheck.config.resolve import SOURCE_KEYS
     from ulpcheck.report.terminal.run import render
 
@@ -27,7 +27,7 @@ def run(names: tuple[str, ...], **given: Any) -> int:
     request = options.Request.read(given)
     kernels = request.kernels(names)
     with progress() as note:
-        report = audit_kernels(kernels, request.backend(), Work(given["threads"], note))
+        report = audit_kernels(kernels, request.backend(), Scheduler(given["threads"], note))
     chosen = bool(names or request.keys.keys() & SOURCE_KEYS)
     publish(report, render(report, strips=chosen), given)
     return int(request.sets_budget and not report.passed)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.explain.advice import Advice, advise, choices
@@ -107,13 +107,13 @@ def _explain(trials: Trials, results: Sequence[Result]) -> Explanation:
 
 
 def explain(
-    kernels: Sequence[Kernel], backend: Backend, work: Work
+    kernels: Sequence[Kernel], backend: Backend, work: Scheduler
 ) -> tuple[Report, list[Explanation]]:
     """The usual audit of each kernel in its own modes, and what lies behind it."""
     report = audit_kernels(kernels, backend, work)
     explanations = []
     with tempfile.TemporaryDirectory() as folder:
         for kernel in kernels:
-            results = [result for result in report.results if result.subject is kernel]
+            results = [result for result in report.results if result.definition is kernel]
             explanations.append(_explain(Trials(kernel, backend, work, Path(folder)), results))
     return report, explanations

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.backends.runner import Step, run_steps
@@ -114,7 +114,7 @@ def _rounds(gpu: Gpu, steps: Sequence[Step], launches: int, ballast: DeviceArray
     return times[:, 1:]
 
 
-def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Work) -> list[Timing]:
+def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Scheduler) -> list[Timing]:
     """A whole kernel cannot be repeated in registers, so it is run on arrays that stay in cache."""
     width = sum(dtype.bits // 8 for dtype in (kernel.dtype, *kernel.arguments.values()))
     large, small = (size // width // _PATTERN * _PATTERN for size in (_MEMORY_BYTES, _CACHE_BYTES))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.inputs.plan import Points
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import Backend
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, split_flags
 from ulpcheck.frontends.compiled import compiled_runner
@@ -48,7 +48,7 @@ class Trials:
 
     kernel: Kernel
     backend: Backend
-    work: Work
+    work: Scheduler
     folder: Path  # For PTX that no flags produce.
     _results: list[tuple[str, bool, Result]] = field(default_factory=list)
 

@@ -34,9 +34,9 @@ def broken_budget(result: Result, regime: RegimeResult) -> Finding:
     return finding(
         "failure",
         result,
-        f"{text} {example_sentence(example, result.subject)}",
+        f"{text} {example_sentence(example, result.definition)}",
         regime.name,
-        eval_command(result.subject, result.mode, example.args),
+        eval_command(result.definition, result.mode, example.args),
     )
 
 

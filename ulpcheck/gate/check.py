@@ -38,14 +38,14 @@ def _against(project: Project, result: Result, entry: Entry | None, trial: Trial
         text = "It is not in the baseline, so nothing guards it against regressions. Record it."
         return [finding("failure", result, text, run=update), *broken_budgets(result)]
     found = compare(result, entry, trial)
-    settings = current_settings(project, key_of(result), result.subject)
+    settings = current_settings(project, key_of(result), result.definition)
     for text in weaker(entry.settings, settings):
         found.append(finding("failure", result, f"{text} {ASK_TO_RECORD}", run=update))
     for text in outdated(entry.settings, settings):
         found.append(finding("note", result, f"{text} {ASK_TO_RECORD}", run=update))
     if entry.key != key_of(result):
         text = f'It was compared with "{entry.key[0]}", which had the same code. Record the name.'
-        everything = project_command(result.subject.origin.file, *trial.words(), "--update")
+        everything = project_command(result.definition.origin.file, *trial.words(), "--update")
         found.append(finding("note", result, text, run=everything))
     return found
 

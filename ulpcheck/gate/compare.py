@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ulpcheck.auditor.inputs.plan import MOST_INPUTS, domain
-from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.gate import criteria, growth, messages, singled_out
 from ulpcheck.gate.budgets import broken_budget, broken_budgets
 from ulpcheck.gate.context import Level, Trial, finding
 from ulpcheck.gate.entry import SAMPLE, Entry, Record
 from ulpcheck.gate.growth import Change
 from ulpcheck.gate.make_entry import (
-    by_regime,
     digests,
     kind_of,
     recorded_digests,
@@ -25,7 +23,7 @@ from ulpcheck.gate.unjudged import unjudged_changes
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.kernel import Coverage, Kernel
 from ulpcheck.model.phrases import eval_command
-from ulpcheck.model.result import Result
+from ulpcheck.model.result import EXHAUSTIVE, Result
 from ulpcheck.model.tally import merge
 
 ASK_TO_RECORD = "If that is meant, record it."
@@ -51,7 +49,7 @@ class _Pair:
 
     @property
     def alike(self) -> bool:
-        return self.like.plan == self.record.plan
+        return self.like.plan.name == self.record.plan
 
     @property
     def changed(self) -> bool:
@@ -64,11 +62,11 @@ class _Pair:
 
     def new_bits_with(self, count: str) -> frozenset[int]:
         """The regimes whose bits changed, and in which some inputs are of this kind."""
-        parts = by_regime(self.like.swept, self.like)
+        parts = self.like.swept.by_regime()
         return self.new_bits & {index for index, part in parts.items() if part.total(count)}
 
     def names(self, regimes: frozenset[int]) -> str:
-        return ", ".join(self.seen.subject.regimes[index].name for index in sorted(regimes))
+        return ", ".join(self.seen.definition.regimes[index].name for index in sorted(regimes))
 
 
 def _pair(
@@ -79,7 +77,7 @@ def _pair(
     record, like = entry.records.get(kind_of(result)), result
     # New code meets the baseline's own search too, so that a shorter one excuses nothing.
     other_search = new_code and record and record.settings != settings_of(result)
-    if moved or not record or record.plan != result.plan or other_search:
+    if moved or not record or record.plan != result.plan.name or other_search:
         record = entry.records.get(SAMPLE) or entry.records[EXHAUSTIVE]
         seed, samples = record.settings.get("seed", 0), record.settings.get("samples")
         search = record.settings.get("search") if new_code else 0
@@ -93,7 +91,9 @@ def _pair(
         like if moved else result,
         retried,
         new_code,
-        frozenset(i for i in {*was, *now} if was.get(i) != now.get(i) and like.plan == record.plan),
+        frozenset(
+            i for i in {*was, *now} if was.get(i) != now.get(i) and like.plan.name == record.plan
+        ),
         frozenset(i for i, both in enumerate(budgets) if not criteria.same_budget(*both, kernel)),
     )
     if pair.changed and (typical := entry.typical or recover(kernel, entry)):
@@ -107,16 +107,16 @@ def _pair(
 def _searched(pair: _Pair) -> Iterator[Change]:
     """Growth in a regime's largest error, where the same search followed the same sample."""
     seen = pair.like
-    if seen.plan != pair.record.plan or settings_of(seen) != pair.record.settings:
+    if seen.plan.name != pair.record.plan or settings_of(seen) != pair.record.settings:
         return
-    for index, found in by_regime(seen.found, seen).items():
+    for index, found in seen.found.by_regime().items():
         # Inputs that had no error before, as a wrong class or a doubt, may have one now.
         if (index, "wrong_class") in pair.entry.known or seen.counts["doubtful"]:
             continue
         before = largest_before(pair.retried, index, "ulp")
         margin = growth.slack(before) if index in pair.new_bits else _SEARCH_MARGIN
         if found.maximum("distance").any() and found.maximum("ulp").max() > before * margin:
-            witness = tuple(found.witness("ulp")[found.rank("ulp").argmax()].tolist())
+            witness = found.witness("ulp", int(found.rank("ulp").argmax()))
             example = growth.example_of(seen, witness)
             if (after := example.errors.get("ulp", 0)) > before * margin:
                 yield Change(index, "ulp", before or None, after, None, example.passed, witness)
@@ -141,16 +141,17 @@ def _growth(pair: _Pair) -> Iterator[Change]:
     yield from _searched(pair)
     # No input at all was worse than an exhaustive record, so any that is now proves growth.
     if (whole := entry.records.get(EXHAUSTIVE)) and whole is not pair.record:
-        for index in by_regime(everything, seen):
+        for index in everything.by_regime():
             measured = whole.regimes.get(index)
             yield from growth.grown(seen, everything, index, measured, same_inputs=False)
 
 
 def _regressions(result: Result, pair: _Pair, context: str) -> Iterator[Finding]:
-    kernel, changes = pair.seen.subject, list(_growth(pair))
+    kernel, changes = pair.seen.definition, list(_growth(pair))
     for index in sorted({change.regime for change in changes}):
         own = [change for change in changes if change.regime == index]
         worst = messages.most_telling(own)[0]
+        assert worst.witness
         example = growth.example_of(pair.seen, worst.witness)
         # Both must permit it, or a change could bring its own permission.
         recorded = pair.entry.settings and pair.entry.settings.allow_growth
@@ -169,7 +170,7 @@ def _regressions(result: Result, pair: _Pair, context: str) -> Iterator[Finding]
             result,
             " ".join(filter(None, sentences)),
             kernel.regimes[index].name,
-            eval_command(result.subject, result.mode, example.args),
+            eval_command(result.definition, result.mode, example.args),
         )
 
 
@@ -180,7 +181,7 @@ def _improvements(result: Result, pair: _Pair, update: str) -> Iterator[Finding]
         if (changes := list(growth.shrunk(pair.like, index, pair.record.regimes[index])))
     }
     for index, change in found.items():
-        text = messages.change_sentence(change, result.subject)
+        text = messages.change_sentence(change, result.definition)
         if pair.record.plan != EXHAUSTIVE:
             text += " That is on the sample, and other inputs may be worse."
         yield finding("improvement", result, text, pair.names(frozenset([index])), update)
@@ -188,7 +189,7 @@ def _improvements(result: Result, pair: _Pair, update: str) -> Iterator[Finding]
 
 def _proof(result: Result, pair: _Pair, trial: Trial) -> tuple[str, str]:
     """How to settle what a sample leaves open: a sentence and a command."""
-    if domain(result.subject).count > MOST_INPUTS:
+    if domain(result.definition).count > MOST_INPUTS:
         return (
             "It has too many inputs to try them all, so only a larger sample can add to that.",
             "",
@@ -234,7 +235,7 @@ def _remarks(
 
 def _unjudged(result: Result, pair: _Pair) -> Iterator[Finding]:
     for index, text, example in unjudged_changes(pair.like, pair.retried, pair.new_bits):
-        command = eval_command(result.subject, result.mode, example.args)
+        command = eval_command(result.definition, result.mode, example.args)
         yield finding("note", result, text, pair.names(frozenset([index])), command)
 
 
@@ -260,14 +261,14 @@ def _coverage(result: Result, pair: _Pair, trial: Trial, update: str) -> Iterato
             "and record it before this change."
         )
         # An exhaustive check that passes is taken as a proof.
-        yield finding("failure" if result.plan == EXHAUSTIVE else "note", result, text)
+        yield finding("failure" if result.plan.exhaustive else "note", result, text)
     if unsure := pair.new_bits_with("undecided"):
         text = f"The bits changed where inputs are undecided, in: {pair.names(unsure)}."
         yield finding("failure", result, f"{text} They may be worse.", run=update)
 
 
 def _context(result: Result, pair: _Pair, trial: Trial) -> str:
-    environment = trial.backend.environment([result.subject])
+    environment = trial.backend.environment([result.definition])
     old = {**pair.entry.built, "device": pair.record.device}
     new = {**criteria.how_built(result, environment), "device": environment.device}
     changes = criteria.other_changes(old, new)
@@ -275,7 +276,7 @@ def _context(result: Result, pair: _Pair, trial: Trial) -> str:
 
 
 def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
-    kernel = dataclasses.replace(result.subject, builds=(result.build,))
+    kernel = dataclasses.replace(result.definition, builds=(result.build,))
     old, new = entry.terms, criteria.terms_of(kernel, result.build)
     update = trial.check_command(
         result, "--update", exhaustive={SAMPLE, EXHAUSTIVE} <= entry.records.keys()
@@ -327,7 +328,7 @@ def _unexcused(
     result: Result, entry: Entry, found: Sequence[Finding], older: Sequence[Finding]
 ) -> list[Finding]:
     """A regime that fails only when the arbiter confirms an example is in no tally's counts."""
-    names = [regime.name for regime in result.subject.regimes]
+    names = [regime.name for regime in result.definition.regimes]
     named = {each.regime for each in found if each.level == "failure"}
     named |= {each.regime for each in older}
     return [

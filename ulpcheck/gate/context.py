@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ulpcheck.auditor.audit import Extra, audit_kernel
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.choose import Backend
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.kernel import Coverage, Kernel
@@ -19,7 +19,7 @@ Level = Literal["failure", "note", "improvement"]
 @dataclass(frozen=True)
 class Trial:
     backend: Backend
-    work: Work
+    work: Scheduler
     options: Mapping[str, tuple[str, ...]]  # The words of each option that a command must repeat.
 
     def again(self, kernel: Kernel, coverage: Coverage, extra: Extra | None = None) -> list[Result]:
@@ -34,9 +34,9 @@ class Trial:
 
     def check_command(self, result: Result, *words: str, exhaustive: bool = False) -> str:
         chosen = ("--mode", result.mode, *self.words(exhaustive))
-        return command("check", result.subject, *chosen, *words)
+        return command("check", result.definition, *chosen, *words)
 
 
 def finding(level: Level, result: Result, text: str, regime: str = "", run: str = "") -> Finding:
-    origin = result.subject.origin
+    origin = result.definition.origin
     return Finding(level, text, result.kernel, result.dtype, result.mode, regime, run, origin)

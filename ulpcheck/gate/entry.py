@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.kernel import Range
+from ulpcheck.model.tally import Witness
 
 MAXIMA = ("ulp", "abs", "rel")
 COUNTED = ("failing", "wrong_class", "flushes")
@@ -63,8 +64,10 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Witness:
-    bits: tuple[int, ...]  # The arguments, and then the result that they gave.
+class StoredWitness:
+    """One of a regime's worst inputs, with the result and the error that it had."""
+
+    witness: Witness
     ulp: float | None
 
 
@@ -124,7 +127,7 @@ class Entry:
     records: Mapping[str, Record]  # "sample", "exhaustive" or both, and perhaps "natural".
     # By regime. These two take in the search and the user's own inputs too.
     known: Mapping[tuple[int, str], frozenset[int]]  # The binades that hold each of KNOWN.
-    worst: Mapping[int, tuple[Witness, ...]]
+    worst: Mapping[int, tuple[StoredWitness, ...]]
     # An entry from an early release has neither.
     settings: Settings | None = None
     typical: TypicalErrors | None = None

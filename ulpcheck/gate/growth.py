@@ -4,14 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from ulpcheck.auditor.judge.confirm import confirm
+from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.on_host import DIGITS, FINE
 from ulpcheck.gate.entry import COUNTED, KNOWN, MAXIMA, Binades, Count, Entry, Line, Measured
 from ulpcheck.gate.runs import Cell, cells_of, round_up
 from ulpcheck.model.result import Example, Result
-from ulpcheck.model.tally import WRONG_CLASSES, Tally
+from ulpcheck.model.tally import WRONG_CLASSES, Tally, Witness
 
 _NO_COUNT = Count(0, 0.0)
 
@@ -26,7 +24,7 @@ class Change:
     after: float
     binades: Binades | None = None  # None for the regime as a whole.
     in_budget: bool = False
-    witness: tuple[int, ...] = ()  # The bits of its arguments and result.
+    witness: Witness | None = None
     unit: str = ""  # "%" for a share of a binade, and "found" for a count outside the sample.
 
     @property
@@ -41,18 +39,18 @@ def slack(ulp: float) -> float:
 
 
 def _one(binade: int, result: Result) -> Binades:
-    negative, size = divmod(binade, result.subject.first.binades // 2)
+    negative, size = divmod(binade, result.swept.axis.binades // 2)
     return Binades(size, size, "+-"[negative])
 
 
-def _witness(tally: Tally, cell: Cell, figure: str) -> tuple[int, ...]:
+def _witness(tally: Tally, cell: Cell, figure: str) -> Witness:
     names = WRONG_CLASSES if figure == "wrong_class" else (figure,)
     name = max(names, key=lambda name: tally.rank(name)[cell.row])
-    return tuple(tally.witness(name)[cell.row].tolist())
+    return tally.witness(name, cell.row)
 
 
-def example_of(result: Result, witness: tuple[int, ...]) -> Example:
-    return confirm(result.subject, result.build, np.array([witness], np.uint64))[0]
+def example_of(result: Result, witness: Witness) -> Example:
+    return exact_examples(result.definition, result.build, [witness])[0]
 
 
 def _by_line(
@@ -61,7 +59,7 @@ def _by_line(
     """A cell that no line holds is compared with a perfect one."""
     left = dict(cells)
     for line in measured.lines if measured else ():
-        members = line.binades.members(result.subject.first)
+        members = line.binades.members(result.swept.axis)
         yield line, {binade: left.pop(binade) for binade in members if binade in left}
     for binade, cell in left.items():
         yield Line(_one(binade, result), {}, {}), {binade: cell}
@@ -83,8 +81,8 @@ def grown(
     result: Result, tally: Tally, regime: int, measured: Measured | None, *, same_inputs: bool
 ) -> Iterator[Change]:
     """With other inputs than the record's, which must then be exhaustive, counts are left out."""
-    own = tally.select(tally.cells // result.subject.first.binades == regime)
-    cells = cells_of(own, result.subject.first).get(regime, {})
+    own = tally.in_regime(regime)
+    cells = cells_of(own).get(regime, {})
     for line, held in _by_line(measured, cells, result):
         totals = {name: sum(cell.counts[name] for cell in held.values()) for name in COUNTED}
         before = {name: line.counts.get(name, _NO_COUNT) for name in COUNTED}
@@ -108,7 +106,7 @@ def grown(
 
 def shrunk(result: Result, regime: int, measured: Measured) -> Iterator[Change]:
     """For a record of the same inputs."""
-    cells = cells_of(result.swept, result.subject.first).get(regime, {})
+    cells = cells_of(result.swept).get(regime, {})
     for name in COUNTED:
         was = sum(line.counts.get(name, _NO_COUNT).total for line in measured.lines)
         if (now := sum(cell.counts[name] for cell in cells.values())) < was:
@@ -126,7 +124,7 @@ def unknown(result: Result, tally: Tally, entry: Entry, by_binade: bool) -> Iter
     Without `by_binade`, only failures in a regime that had none.
     """
     tally = tally.select(tally.count("failing") + tally.count("wrong_class") > 0)
-    for regime, cells in cells_of(tally, result.subject.first).items():
+    for regime, cells in cells_of(tally).items():
         for name in KNOWN if by_binade else ("failing",):
             known = entry.known.get((regime, name), frozenset())
             for binade, cell in cells.items():

@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES
-from ulpcheck.auditor.judge.confirm import confirm
-from ulpcheck.auditor.verdict import EXHAUSTIVE
+from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.gate.criteria import how_built, terms_of
-from ulpcheck.gate.entry import KNOWN, NATURAL, SAMPLE, Entry, Key, Measured, Record, Witness
+from ulpcheck.gate.entry import KNOWN, NATURAL, SAMPLE, Entry, Key, Measured, Record, StoredWitness
 from ulpcheck.gate.runs import cells_of, one_line, pack
 from ulpcheck.model.kernel import Coverage
-from ulpcheck.model.result import Environment, Result
-from ulpcheck.model.tally import WRONG_CLASSES, Tally, merge
+from ulpcheck.model.result import EXHAUSTIVE, Environment, Result
+from ulpcheck.model.tally import WRONG_CLASSES, Tally, Witness, merge
 
 _MOST_UNJUDGED = 8
 
@@ -23,16 +22,11 @@ def key_of(result: Result) -> Key:
 
 
 def kind_of(result: Result) -> str:
-    return EXHAUSTIVE if result.plan == EXHAUSTIVE else SAMPLE
-
-
-def by_regime(tally: Tally, result: Result) -> dict[int, Tally]:
-    regime = tally.cells // result.subject.first.binades
-    return {index: tally.select(regime == index) for index in np.unique(regime).tolist()}
+    return EXHAUSTIVE if result.plan.exhaustive else SAMPLE
 
 
 def digests(result: Result) -> dict[int, str]:
-    parts = by_regime(result.swept, result)
+    parts = result.swept.by_regime()
     return {index: f"{part.total('digest'):016x}" for index, part in parts.items()}
 
 
@@ -47,69 +41,63 @@ def sample_settings(coverage: Coverage, default_size: int) -> dict[str, int]:
 
 
 def settings_of(result: Result) -> dict[str, int]:
-    if result.plan == EXHAUSTIVE:
+    if result.plan.exhaustive:
         return {}
     default_size = SAMPLES if result.inputs >= SAMPLES else HOST_SAMPLES
-    return sample_settings(result.subject.coverage, default_size)
+    return sample_settings(result.definition.coverage, default_size)
 
 
 def _record(result: Result, device: str) -> Record:
-    dtype, sums = result.subject.first, digests(result)
+    dtype, sums = result.swept.axis, digests(result)
     regimes = {
-        index: Measured(sums[index], pack(cells, dtype, result.plan == EXHAUSTIVE))
-        for index, cells in cells_of(result.swept, dtype).items()
+        index: Measured(sums[index], pack(cells, dtype, result.plan.exhaustive))
+        for index, cells in cells_of(result.swept).items()
     }
-    return Record(result.plan, settings_of(result), device, regimes)
+    return Record(result.plan.name, settings_of(result), device, regimes)
 
 
 def _natural_record(result: Result, device: str) -> Record | None:
     if not result.singled_out:
         return None
-    tally, dtype = result.singled_out.natural, result.subject.first
-    cells = cells_of(tally, dtype)
+    tally, dtype = result.singled_out.natural, result.swept.axis
+    cells = cells_of(tally)
     regimes = {
         index: Measured(f"{part.total('digest'):016x}", (one_line(cells[index], dtype),))
-        for index, part in by_regime(tally, result).items()
+        for index, part in tally.by_regime().items()
     }
     return Record(result.singled_out.plan, {}, device, regimes)
 
 
-def unjudged_witnesses(tally: Tally) -> list[tuple[int, ...]]:
+def unjudged_witnesses(tally: Tally) -> list[Witness]:
     """A few inputs that are not judged, each with its result, spread over the tally's binades."""
-    rows = tally.witness("not_judged")[tally.rank("not_judged") > 0]
-    picks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_UNJUDGED)).round().astype(int)
-    return [tuple(row) for row in rows[picks].tolist()]
+    every = tally.witnesses("not_judged")
+    picks = np.linspace(0, len(every) - 1, min(len(every), _MOST_UNJUDGED)).round().astype(int)
+    return [every[pick] for pick in picks]
 
 
-def _worst(tally: Tally, result: Result) -> tuple[Witness, ...]:
+def _worst(tally: Tally, result: Result) -> tuple[StoredWitness, ...]:
     names = ["ulp", "failing", *WRONG_CLASSES, "flushes"]
-    names += ["abs"] * bool(tally.maximum("distance").any())
-    rows = list(
-        dict.fromkeys(
-            tuple(tally.witness(name)[tally.rank(name).argmax()].tolist())
-            for name in names
-            if tally.rank(name).any()
-        )
-    )
-    rows += unjudged_witnesses(tally)
-    if not rows:
-        return ()
-    examples = confirm(result.subject, result.build, np.array(rows, np.uint64))
-    return tuple(Witness(row, e.errors.get("ulp")) for row, e in zip(rows, examples, strict=True))
+    if tally.maximum("distance").any():
+        names.append("abs")
+    best = dict.fromkeys(witness for name in names if (witness := tally.best_witness(name)))
+    witnesses = [*best, *unjudged_witnesses(tally)]
+    examples = exact_examples(result.definition, result.build, witnesses)
+    pairs = zip(witnesses, examples, strict=True)
+    return tuple(StoredWitness(witness, example.errors.get("ulp")) for witness, example in pairs)
 
 
 def make_entry(results: Sequence[Result], environment: Environment, declared: bool) -> Entry:
     """`results` are of one kernel in one mode, each under another kind of coverage."""
     first = results[0]
-    parts = by_regime(merge([tally for r in results for tally in (r.swept, r.found)]), first)
+    parts = merge([tally for r in results for tally in (r.swept, r.found)]).by_regime()
     known = {
-        (index, name): frozenset((cells % first.subject.first.binades).tolist())
+        (index, name): frozenset(held.tolist())
         for index, part in parts.items()
         for name in KNOWN
-        if len(cells := part.cells[part.count(name) > 0])
+        if len(held := part.binade[part.count(name) > 0])
     }
     # The arbiter has the last word on an example, whatever the tally counted.
-    names, dtype = [regime.name for regime in first.subject.regimes], first.subject.first
+    names, dtype = [regime.name for regime in first.definition.regimes], first.swept.axis
     for regime in (own for result in results for own in result.regimes if not own.passed):
         failing = [example.args[0] for example in regime.examples.values() if not example.passed]
         binades = frozenset(dtype.binade(dtype.round(failing)).tolist())
@@ -121,7 +109,7 @@ def make_entry(results: Sequence[Result], environment: Environment, declared: bo
     return Entry(
         key_of(first),
         declared,
-        terms_of(first.subject, first.build),
+        terms_of(first.definition, first.build),
         how_built(first, environment),
         records,
         known,
@@ -156,7 +144,7 @@ def carry_over(old: Entry, new: Entry) -> Entry:
         for key in {*old.known, *new.known}
     }
 
-    def largest(witnesses: Sequence[Witness]) -> float:
+    def largest(witnesses: Sequence[StoredWitness]) -> float:
         return max((witness.ulp or 0 for witness in witnesses), default=-1)
 
     worst = dict(old.worst)
@@ -170,7 +158,7 @@ def carry_over(old: Entry, new: Entry) -> Entry:
         ):
             # Only an exhaustive sweep may have found the old ones, so a migration keeps them.
             kept = worst.get(index, ()) if old.settings is None else ()
-            worst[index] = tuple({w.bits: w for w in (*kept, *witnesses)}.values())
+            worst[index] = tuple({w.witness: w for w in (*kept, *witnesses)}.values())
     typical = new.typical
     if old.typical and typical and old.typical.plan == typical.plan:
         typical = old.typical

@@ -60,7 +60,7 @@ def _figure_text(change: Change, value: float | None) -> str:
 
 
 def change_sentence(change: Change, kernel: Kernel) -> str:
-    name, where = _FIGURES[change.figure], _where(change.binades, kernel.first)
+    name, where = _FIGURES[change.figure], _where(change.binades, kernel.x_dtype)
     if change.unit == "found":
         return f"There are {name}{where or ' at an input'}, where the baseline has none."
     before, after = (_figure_text(change, value) for value in (change.before, change.after))

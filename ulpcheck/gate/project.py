@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.inputs.plan import Points, points_in_domain
-from ulpcheck.auditor.judge.tallying import columns
+from ulpcheck.auditor.judge.tallying import argument_bits
 from ulpcheck.config.file import BASELINE_NAME, Config
 from ulpcheck.config.selection import select
 from ulpcheck.errors import UsageError
@@ -51,14 +49,14 @@ def open_project(config: Config, chosen: str | None, whole: bool, update: bool) 
 
 def _worst_inputs(baseline: Baseline, kernel: Kernel) -> Points | None:
     entries = (baseline.get((kernel.name, kernel.dtype.name, b.mode.name)) for b in kernel.builds)
-    rows = [
-        witness.bits
+    witnesses = [
+        stored.witness
         for entry in entries
         if entry and entry.terms.arguments == kernel.arguments
         for own in entry.worst.values()
-        for witness in own
+        for stored in own
     ]
-    return points_in_domain(kernel, columns(kernel, np.array(rows, np.uint64))[0]) if rows else None
+    return points_in_domain(kernel, argument_bits(kernel, witnesses)) if witnesses else None
 
 
 def absent(project: Project, report: Report) -> tuple[list[Entry], list[Entry]]:

@@ -4,17 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from ulpcheck.auditor.judge.confirm import confirm
-from ulpcheck.auditor.judge.tallying import as_rows, columns
+from ulpcheck.auditor.judge.confirm import exact_examples
+from ulpcheck.auditor.judge.tallying import argument_bits, witnesses_of
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.gate.entry import Entry
 from ulpcheck.gate.growth import Change, slack
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Example
-from ulpcheck.model.tally import WRONG_CLASSES
+from ulpcheck.model.tally import WRONG_CLASSES, Witness
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Retried:
     recorded_ulp: float | None
     before: Example
     after: Example
-    witness: tuple[int, ...]
+    witness: Witness
 
     @property
     def differs(self) -> bool:
@@ -46,14 +44,14 @@ def retry(kernel: Kernel, entry: Entry, backend: Backend) -> list[Retried]:
     if not kept:
         return []
     (build,) = kernel.builds
-    old = np.array([witness.bits for _, witness in kept], np.uint64)
-    args, _ = columns(kernel, old)
-    new = as_rows(*args, outputs(backend.runner(kernel, build), args, kernel.dtype))
-    before = confirm(kernel, build, old)
-    after = before if np.array_equal(old, new) else confirm(kernel, build, new)
+    old = [stored.witness for _, stored in kept]
+    args = argument_bits(kernel, old)
+    new = witnesses_of(args, outputs(backend.runner(kernel, build), args, kernel.dtype))
+    before = exact_examples(kernel, build, old)
+    after = before if old == new else exact_examples(kernel, build, new)
     return [
-        Retried(index, witness.ulp, was, now, tuple(row))
-        for (index, witness), was, now, row in zip(kept, before, after, new.tolist(), strict=True)
+        Retried(index, stored.ulp, was, now, witness)
+        for (index, stored), was, now, witness in zip(kept, before, after, new, strict=True)
     ]
 
 

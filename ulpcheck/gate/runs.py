@@ -31,13 +31,13 @@ class Cell:
         return 100 * self.counts[name] / self.inputs
 
 
-def cells_of(tally: Tally, dtype: Dtype) -> dict[int, dict[int, Cell]]:
+def cells_of(tally: Tally) -> dict[int, dict[int, Cell]]:
     """By regime and binade."""
     maxima = {name: tally.maximum(name).tolist() for name in (*MAXIMA, "distance")}
     counts = {name: tally.count(name).tolist() for name in (*COUNTED, "inputs")}
     found: dict[int, dict[int, Cell]] = {}
-    for row, number in enumerate(tally.cells.tolist()):
-        regime, binade = divmod(number, dtype.binades)
+    cells = zip(tally.regime.tolist(), tally.binade.tolist(), strict=True)
+    for row, (regime, binade) in enumerate(cells):
         found.setdefault(regime, {})[binade] = Cell(
             max(counts["inputs"][row], 1),
             not maxima["distance"][row],

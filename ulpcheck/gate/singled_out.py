@@ -13,7 +13,6 @@ from ulpcheck.gate import growth
 from ulpcheck.gate.context import finding
 from ulpcheck.gate.entry import MAXIMA, NATURAL, Entry, Measured, Record
 from ulpcheck.gate.growth import Change
-from ulpcheck.gate.make_entry import by_regime
 from ulpcheck.gate.messages import example_sentence
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.phrases import eval_command
@@ -42,17 +41,14 @@ def caution(entry: Entry, result: Result, change: Change) -> str:
     """A sentence for a change that was seen at an input of which the entry knows nothing."""
     if not (result.singled_out and are_new(entry, result)):
         return ""
-    witnesses = result.singled_out.everything.bits
-    seen_there = (witnesses == np.array(change.witness, np.uint64)).all(axis=-1).any()
+    seen_there = change.witness and result.singled_out.everything.holds(change.witness)
     return _NEVER_TRIED if seen_there else ""
 
 
 def without_them(tally: Tally, result: Result) -> Tally:
     """A tally that takes in the result's singled-out inputs, less their counts."""
     assert result.singled_out
-    own, counts = result.singled_out.everything, tally.counts.copy()
-    counts[np.searchsorted(tally.cells, own.cells)] -= own.counts
-    return dataclasses.replace(tally, counts=counts)
+    return tally.minus(result.singled_out.everything)
 
 
 def natural_growth(entry: Entry, result: Result, new_bits: frozenset[int]) -> Iterator[Change]:
@@ -60,7 +56,7 @@ def natural_growth(entry: Entry, result: Result, new_bits: frozenset[int]) -> It
     record = record_of(entry, result)
     if not (record and result.singled_out):
         return
-    for index, part in by_regime(result.singled_out.natural, result).items():
+    for index, part in result.singled_out.natural.by_regime().items():
         measured = record.regimes.get(index, Measured("", ()))
         if measured.digest == f"{part.total('digest'):016x}":
             continue
@@ -73,15 +69,14 @@ def natural_growth(entry: Entry, result: Result, new_bits: frozenset[int]) -> It
 def old_faults(entry: Entry, result: Result) -> Iterator[Finding]:
     """For unchanged code: a note on each regime that fails where the entry never looked."""
     assert result.singled_out
-    for index, part in by_regime(result.singled_out.everything, result).items():
+    for index, part in result.singled_out.everything.by_regime().items():
         known = list(entry.known.get((index, "failing"), ()))
-        unseen = part.select(~np.isin(part.cells % result.subject.first.binades, known))
-        if unseen.total("failing"):
-            witness = unseen.witness("failing")[unseen.rank("failing").argmax()]
-            example = growth.example_of(result, tuple(witness.tolist()))
+        unseen = part.select(~np.isin(part.binade, known))
+        if witness := unseen.best_witness("failing"):
+            example = growth.example_of(result, witness)
             text = (
                 "The code is unchanged, but it breaks its budget at an input that the baseline "
-                f"never tried. {example_sentence(example, result.subject)}"
+                f"never tried. {example_sentence(example, result.definition)}"
             )
-            command = eval_command(result.subject, result.mode, example.args)
-            yield finding("note", result, text, result.subject.regimes[index].name, command)
+            command = eval_command(result.definition, result.mode, example.args)
+            yield finding("note", result, text, result.definition.regimes[index].name, command)

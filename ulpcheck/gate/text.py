@@ -6,7 +6,6 @@ import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
-from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES, Dtype
 from ulpcheck.floats.text import hex_float
@@ -25,13 +24,15 @@ from ulpcheck.gate.entry import (
     Record,
     RegimeTerms,
     Settings,
+    StoredWitness,
     Terms,
     TypicalErrors,
     TypicalLine,
-    Witness,
 )
 from ulpcheck.gate.runs import stretches
 from ulpcheck.model.budget import METRICS
+from ulpcheck.model.result import EXHAUSTIVE
+from ulpcheck.model.tally import Witness
 
 VERSION = 1
 
@@ -122,9 +123,9 @@ def _regime_text(entry: Entry, index: int, regime: RegimeTerms) -> Iterator[str]
     for name in KNOWN:
         if pieces := stretches(entry.known.get((index, name), ()), dtypes[0]):
             yield _say(2, "known", name, *(_binades_text(piece, dtypes[0]) for piece in pieces))
-    for witness in entry.worst.get(index, ()):
-        *args, got = map(_number_text, witness.bits, dtypes)
-        error = () if witness.ulp is None else ("ulp", f"{witness.ulp:.5g}")
+    for stored in entry.worst.get(index, ()):
+        *args, got = map(_number_text, (*stored.witness.input, stored.witness.got), dtypes)
+        error = () if stored.ulp is None else ("ulp", f"{stored.ulp:.5g}")
         yield _say(2, "worst", *args, "gives", got, *error)
     for typical in entry.typical.lines.get(index, ()) if entry.typical else ():
         yield _say(2, "typical", _binades_text(typical.binades, dtypes[0]), f"{typical.ulp:.3g}")
@@ -194,7 +195,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
     first, dtypes = arguments["x"], (*arguments.values(), DTYPES[dtype])
     coverages = {kind: _pairs(words) for kind, *words in said("coverage")}
     measured: dict[str, dict[int, tuple[str, list[Line]]]] = {kind: {} for kind in coverages}
-    known, worst, index = {}, dict[int, tuple[Witness, ...]](), -1
+    known, worst, index = {}, dict[int, tuple[StoredWitness, ...]](), -1
     figures: list[Line] = []
     typical_lines: dict[int, tuple[TypicalLine, ...]] = {}
     for tag, *words in rows:
@@ -205,7 +206,8 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         elif tag == "worst":
             numbers = (*words[: len(arguments)], words[len(dtypes)])
             ulp = float(words[-1]) if words[-2] == "ulp" else None
-            witness = Witness(tuple(map(_read_number, numbers, dtypes)), ulp)
+            *args, got = map(_read_number, numbers, dtypes)
+            witness = StoredWitness(Witness(tuple(args), got), ulp)
             worst[index] = (*worst.get(index, ()), witness)
         elif tag == "typical":
             line = TypicalLine(_read_binades(words[0], first), float(words[1]))

@@ -17,8 +17,7 @@ from ulpcheck.auditor.inputs.plan import Part, domain, inputs_at
 from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.auditor.judge import digest
 from ulpcheck.auditor.judge.on_host import Facts, describe, judge, screen
-from ulpcheck.auditor.judge.tallying import as_rows
-from ulpcheck.auditor.verdict import EXHAUSTIVE
+from ulpcheck.auditor.judge.tallying import input_words
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.floats.dtypes import Array
@@ -26,7 +25,8 @@ from ulpcheck.floats.error import place
 from ulpcheck.gate.entry import Binades, Entry, TypicalErrors, TypicalLine
 from ulpcheck.gate.growth import Change
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.tally import WRONG_CLASSES
+from ulpcheck.model.result import EXHAUSTIVE
+from ulpcheck.model.tally import WRONG_CLASSES, Witness, cell_numbers
 
 MOST_SAMPLES = 1 << 16
 
@@ -47,7 +47,7 @@ class Pool:
     level: float  # The mean.
     chance: float  # How far the mean could move if equally accurate code erred at other inputs.
     in_budget: bool
-    witness: tuple[int, ...]  # An input with about the typical error, and its result.
+    witness: Witness  # An input with about the typical error, and its result.
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,11 @@ def _survey_of(kernel: Kernel, samples: int, args: list[Array], facts: Facts, go
     errors = np.where(verdicts.numeric, np.minimum(verdicts.errors["ulp"], ceiling), 0)
     levels = np.log2(1 + np.where(wrong, ceiling, errors))
 
-    half, binade = kernel.first.binades // 2, kernel.first.binade(args[0]).astype(np.int64)
-    rows, pools = as_rows(*args, got), []
-    for held in _pooled(verdicts.regime * 2 * half + binade, half, 1 if complete else _POOL):
+    half, binade = kernel.x_dtype.binades // 2, kernel.x_dtype.binade(args[0]).astype(np.int64)
+    rows, pools = input_words(args), []
+    for held in _pooled(
+        cell_numbers(kernel.x_dtype, verdicts.regime, binade), half, 1 if complete else _POOL
+    ):
         if not complete and len(held) < _SMALLEST_POOL:
             continue
         own, first, last = levels[held], int(binade[held[0]]), int(binade[held[-1]])
@@ -115,10 +117,10 @@ def _survey_of(kernel: Kernel, samples: int, args: list[Array], facts: Facts, go
             mean,
             0 if complete else _STANDARD_ERRORS * chance,
             not verdicts.failing[held].any(),
-            tuple(rows[held[nearest]].tolist()),
+            Witness(tuple(rows[held[nearest]].tolist()), int(got[held[nearest]])),
         )
         pools.append(pool)
-    plan = hashlib.sha256(rows[:, :-1].tobytes()).hexdigest()[:12]
+    plan = hashlib.sha256(rows.tobytes()).hexdigest()[:12]
     return Survey(samples, plan, complete, pools)
 
 
@@ -163,9 +165,9 @@ def recover(kernel: Kernel, entry: Entry) -> TypicalErrors | None:
     target = place(dtype, facts.exact.hi, facts.exact.lo, facts.exact.scale)
     got = (target.rounded + target.negative * np.uint64(dtype.sign_bit)).astype(dtype.unsigned)
     got[np.isnan(facts.exact.hi)] = dtype.round([math.nan])[0]
-    rows = as_rows(*args)
-    for witness in itertools.chain(*entry.worst.values()):
-        got[(rows == np.array(witness.bits[:-1], np.uint64)).all(axis=1)] = witness.bits[-1]
+    rows = input_words(args)
+    for stored in itertools.chain(*entry.worst.values()):
+        got[(rows == np.array(stored.witness.input, np.uint64)).all(axis=1)] = stored.witness.got
     terms = digest.terms(digest.input_keys(list(kernel.arguments.values()), args), dtype, got)
     supposed = to_record(_survey_of(kernel, MOST_SAMPLES, args, facts, got))
     lines = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck.floats.text import shortest
 from ulpcheck.gate.growth import example_of
-from ulpcheck.gate.make_entry import by_regime, unjudged_witnesses
+from ulpcheck.gate.make_entry import unjudged_witnesses
 from ulpcheck.gate.messages import point_text
 from ulpcheck.gate.recheck_worst import Retried
 from ulpcheck.model.result import Example, Result
@@ -21,8 +21,8 @@ def unjudged_changes(
     result: Result, retried: Sequence[Retried], new_bits: frozenset[int]
 ) -> Iterator[tuple[int, str, Example]]:
     """For each regime where such an input changed, or may have: its index, a text and an input."""
-    kernel = result.subject
-    for index, part in by_regime(result.swept, result).items():
+    kernel = result.definition
+    for index, part in result.swept.by_regime().items():
         known = [r for r in retried if r.regime == index and "not_judged" in r.after.events]
         count = part.total("not_judged")
         if changed := [own for own in known if own.differs]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck.auditor.audit import HOST_SAMPLES
 from ulpcheck.auditor.inputs.plan import domain
-from ulpcheck.auditor.verdict import EXHAUSTIVE
 from ulpcheck.gate.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare import ASK_TO_RECORD, compare
 from ulpcheck.gate.context import Trial, finding
@@ -18,14 +17,14 @@ from ulpcheck.gate.store import update_baseline
 from ulpcheck.gate.typical import MOST_SAMPLES, survey, to_record
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.result import Report, Result
+from ulpcheck.model.result import EXHAUSTIVE, Report, Result
 
 
 def _samples(project: Project, results: Sequence[Result], trial: Trial) -> dict[Key, Result]:
     """For each exhaustive result, the sample that a machine with no GPU would take."""
 
     def sample(first: Result) -> list[Result]:
-        kernel = first.subject
+        kernel = first.definition
         samples = kernel.coverage.samples
         if declared := project.declared.get(key_of(first)):
             samples = samples or declared.coverage.samples
@@ -34,13 +33,13 @@ def _samples(project: Project, results: Sequence[Result], trial: Trial) -> dict[
         coverage = dataclasses.replace(kernel.coverage, exhaustive=False, samples=samples)
         return trial.again(kernel, coverage)
 
-    swept = {key_of(r)[:2]: r for r in results if r.plan == EXHAUSTIVE}
+    swept = {key_of(r)[:2]: r for r in results if r.plan.exhaustive}
     found = (result for own in trial.work.map(sample, swept.values()) for result in own)
-    return {key_of(result): result for result in found if result.plan != EXHAUSTIVE}
+    return {key_of(result): result for result in found if not result.plan.exhaustive}
 
 
 def _typical_errors(project: Project, result: Result, trial: Trial) -> TypicalErrors:
-    kernel = dataclasses.replace(result.subject, builds=(result.build,))
+    kernel = dataclasses.replace(result.definition, builds=(result.build,))
     declared = project.declared.get(key_of(result), kernel)
     samples = kernel.coverage.samples or declared.coverage.samples or MOST_SAMPLES
     return to_record(survey(kernel, trial.backend, min(samples, MOST_SAMPLES)))
@@ -48,7 +47,7 @@ def _typical_errors(project: Project, result: Result, trial: Trial) -> TypicalEr
 
 def _outdated(old: Entry, result: Result, new: Entry, trial: Trial) -> bool:
     """Whether a worst input gives other bits, though all that is known of the code is the same."""
-    kernel = dataclasses.replace(result.subject, builds=(result.build,))
+    kernel = dataclasses.replace(result.definition, builds=(result.build,))
     return old.terms == new.terms and any(own.differs for own in retry(kernel, old, trial.backend))
 
 
@@ -89,11 +88,11 @@ def update_project(
     samples = _samples(project, results, trial)
 
     def record(result: Result) -> tuple[Entry, list[Finding]]:
-        key, environment = key_of(result), trial.backend.environment([result.subject])
+        key, environment = key_of(result), trial.backend.environment([result.definition])
         covered = [result, *filter(None, [samples.get(key)])]
         new = dataclasses.replace(
             make_entry(covered, environment, key in project.declared),
-            settings=current_settings(project, key, result.subject),
+            settings=current_settings(project, key, result.definition),
             typical=_typical_errors(project, result, trial),
         )
         old = (project.baseline or {}).get(key)

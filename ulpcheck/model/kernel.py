@@ -110,6 +110,6 @@ class Kernel:
     own_regimes: tuple[str, ...] = ()  # The names of those that the user gave a condition.
 
     @property
-    def first(self) -> Dtype:
+    def x_dtype(self) -> Dtype:
         """The dtype of `x`, whose binades a tally is kept by."""
         return self.arguments["x"]

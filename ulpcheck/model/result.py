@@ -2,10 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Build, Kernel, Range, Regime
 from ulpcheck.model.tally import Tally
+
+EXHAUSTIVE = "exhaustive"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which inputs a result's counts are of."""
+
+    kind: Literal["exhaustive", "sample", "recorded", "one input"]
+    samples: int = 0  # For a sample: the size that was asked for, or the default that was used.
+    fingerprint: str = ""  # For a sample: equal in two plans only if their inputs are equal.
+
+    @property
+    def exhaustive(self) -> bool:
+        return self.kind == EXHAUSTIVE
+
+    @property
+    def name(self) -> str:
+        """How a baseline stores it."""
+        return self.fingerprint or self.kind
 
 
 @dataclass(frozen=True)
@@ -52,11 +73,13 @@ class RegimeResult(Figures):
 
 
 def why_nothing_is_judged(regimes: Sequence[RegimeResult]) -> str:
-    """A clause, or nothing if some input was held to a budget that it could have broken."""
+    """Why there is no verdict. It is empty if some input was held to a budget that can fail."""
     known = [r for r in regimes if r.inputs > r.counts["not_judged"] + r.counts["doubtful"]]
     if any(not regime.budget.accept for regime in known):
         return ""
-    return "No input could be judged" + " outside an accepted regime" * bool(known)
+    if known:
+        return "No input could be judged outside an accepted regime"
+    return "No input could be judged"
 
 
 @dataclass(frozen=True)
@@ -73,13 +96,13 @@ class SingledOut:
 class Result(Figures):
     """One kernel at one dtype in one mode."""
 
-    subject: Kernel = field(repr=False)
+    definition: Kernel = field(repr=False)
     build: Build = field(repr=False)
     regimes: tuple[RegimeResult, ...] = field(repr=False)  # Those that hold an input.
     within_budget: tuple[Range, ...] | None  # For one float argument; true ends if exhaustive.
     swept: Tally = field(repr=False)  # The sweep or the fixed sample.
     found: Tally = field(repr=False)  # The search, and inputs added to the sample.
-    plan: str  # "exhaustive", or a hash that two results share if their fixed samples are equal.
+    plan: Plan
     code: str  # A hash of the compiled code, or empty where there is none to hash.
     warnings: tuple[str, ...] = ()
     broken_rules: tuple[str, ...] = ()  # Sentences on `require` and `forbid`; any one fails it.
@@ -87,17 +110,17 @@ class Result(Figures):
 
     def __post_init__(self) -> None:
         # However a result was made, it is no better than its settings and its reference.
-        inherited = self.subject.reference.warnings if self.subject.reference else ()
+        inherited = self.definition.reference.warnings if self.definition.reference else ()
         warnings = (*self.warnings, *self.build.warnings, *inherited)
         object.__setattr__(self, "warnings", tuple(dict.fromkeys(warnings)))
 
     @property
     def kernel(self) -> str:
-        return self.subject.name
+        return self.definition.name
 
     @property
     def dtype(self) -> str:
-        return self.subject.dtype.name
+        return self.definition.dtype.name
 
     @property
     def mode(self) -> str:

@@ -1,11 +1,11 @@
 """What a sweep keeps of its inputs: counts and witnesses for each regime and binade."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ulpcheck.floats.dtypes import Array
+from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.budget import METRICS
 
 WRONG_CLASSES = ("nan_for_number", "number_for_nan", "inf_for_finite", "missed_inf")
@@ -54,20 +54,47 @@ def from_key(metric: str, keys: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class Witness:
+    """An input that shows a figure, and the result that it gave."""
+
+    input: tuple[int, ...]  # The words that make it again: the bits of each argument.
+    got: int  # The result's bits.
+
+
+def cell_numbers(axis: Dtype, regime: Array, binade: Array) -> Array:
+    """The number of the cell for each regime and binade. The CUDA judge numbers them alike."""
+    return np.asarray(regime * axis.binades + binade)
+
+
+@dataclass(frozen=True)
 class Tally:
-    """One row for each cell that an input fell in. A cell is `regime * binades + binade of x`.
+    """Counts and witnesses, in one row for each cell that an input fell in.
+
+    A cell is a regime and a binade of the input's size, which for an elementwise kernel is x.
 
     A witness is the input with the highest rank; a rank of 0 means that there is none. A metric's
     rank is its key plus 1, and a larger x ranks higher as last_failing and lower as first_failing.
     """
 
-    cells: Array  # int64, ascending
-    counts: Array  # uint64 [cell, COUNTS]
-    ranks: Array  # uint64 [cell, WITNESSES]
-    bits: Array  # uint64 [cell, WITNESSES, the arguments and then the result]
+    axis: Dtype  # The sizes are numbers of this dtype, so its binades are the tally's.
+    cells: Array  # int64, ascending, from cell_numbers
+    counts: Array  # uint64 [row, COUNTS]
+    ranks: Array  # uint64 [row, WITNESSES]
+    inputs: Array  # uint64 [row, WITNESSES, word]: each Witness.input
+    results: Array  # uint64 [row, WITNESSES]: each Witness.got
+
+    @property
+    def regime(self) -> Array:
+        """Each row's index into the kernel's regimes."""
+        return np.asarray(self.cells // self.axis.binades)
+
+    @property
+    def binade(self) -> Array:
+        """Each row's binade, as `axis.binade` numbers them."""
+        return np.asarray(self.cells % self.axis.binades)
 
     def count(self, name: str) -> Array:
-        """For each cell. "wrong_class" adds up the four kinds."""
+        """Each row's count of this kind. "wrong_class" adds up the four kinds."""
         if name == "wrong_class":
             return np.asarray(sum(map(self.count, WRONG_CLASSES)))
         return self.counts[:, COUNTS.index(name)]
@@ -82,12 +109,45 @@ class Tally:
         """Each cell's largest error as the screen saw it, and 0 where it has none."""
         return from_key(metric, np.maximum(self.rank(metric), 1) - np.uint64(1))
 
-    def witness(self, name: str) -> Array:
-        """[cell, the arguments and then the result]. A row means nothing where its rank is 0."""
-        return self.bits[:, WITNESSES.index(name)]
+    def witness(self, name: str, row: int) -> Witness:
+        """A row's witness of this kind. It means nothing where the rank is 0."""
+        at = row, WITNESSES.index(name)
+        return Witness(tuple(self.inputs[at].tolist()), int(self.results[at]))
+
+    def witnesses(self, name: str) -> list[Witness]:
+        """The witness of this kind from each row that has one."""
+        return [self.witness(name, row) for row in np.flatnonzero(self.rank(name)).tolist()]
+
+    def best_witness(self, name: str) -> Witness | None:
+        """The witness of this kind with the highest rank, if there is any."""
+        ranks = self.rank(name)
+        return self.witness(name, int(ranks.argmax())) if ranks.any() else None
+
+    def holds(self, witness: Witness) -> bool:
+        """Whether this is one of its witnesses, of any kind."""
+        same_input = (self.inputs == np.array(witness.input, np.uint64)).all(axis=-1)
+        return bool((same_input & (self.results == witness.got) & (self.ranks > 0)).any())
 
     def select(self, rows: Array) -> "Tally":
-        return Tally(self.cells[rows], self.counts[rows], self.ranks[rows], self.bits[rows])
+        tables = (self.cells, self.counts, self.ranks, self.inputs, self.results)
+        return Tally(self.axis, *(table[rows] for table in tables))
+
+    def emptied(self) -> "Tally":
+        """A tally of the same shape that holds no input."""
+        return self.select(np.arange(0))
+
+    def in_regime(self, index: int) -> "Tally":
+        return self.select(self.regime == index)
+
+    def by_regime(self) -> dict[int, "Tally"]:
+        """The part of it in each regime that has an input, by the regime's index."""
+        return {index: self.in_regime(index) for index in np.unique(self.regime).tolist()}
+
+    def minus(self, part: "Tally") -> "Tally":
+        """This tally without the counts of a part that it holds. The witnesses stay."""
+        counts = self.counts.copy()
+        counts[np.searchsorted(self.cells, part.cells)] -= part.counts
+        return replace(self, counts=counts)
 
 
 def merge(tallies: Sequence[Tally]) -> Tally:
@@ -95,11 +155,13 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     cells = np.unique(np.concatenate([tally.cells for tally in tallies]))
     counts = np.zeros((len(cells), len(COUNTS)), np.uint64)
     ranks = np.zeros((len(cells), len(WITNESSES)), np.uint64)
-    bits = np.zeros((len(cells), *tallies[0].bits.shape[1:]), np.uint64)
+    inputs = np.zeros((*ranks.shape, tallies[0].inputs.shape[-1]), np.uint64)
+    results = np.zeros_like(ranks)
     for tally in tallies:
         rows = np.searchsorted(cells, tally.cells)
         counts[rows] += tally.counts
         row, column = np.nonzero(tally.ranks > ranks[rows])
         ranks[rows[row], column] = tally.ranks[row, column]
-        bits[rows[row], column] = tally.bits[row, column]
-    return Tally(cells, counts, ranks, bits)
+        inputs[rows[row], column] = tally.inputs[row, column]
+        results[rows[row], column] = tally.results[row, column]
+    return Tally(tallies[0].axis, cells, counts, ranks, inputs, results)

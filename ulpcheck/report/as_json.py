@@ -56,7 +56,7 @@ def _result(result: Result) -> dict[str, Any]:
         "dtype": result.dtype,
         "mode": result.mode,
         **_figures(result),
-        "arguments": {name: dtype.name for name, dtype in result.subject.arguments.items()},
+        "arguments": {name: dtype.name for name, dtype in result.definition.arguments.items()},
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
         "warnings": list(result.warnings),
         "broken_rules": list(result.broken_rules),

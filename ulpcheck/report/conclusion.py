@@ -31,7 +31,7 @@ def _inward(ends: Range, dtype: Dtype) -> list[str]:
 
 def within_budget(result: Result) -> str:
     """A sentence on the ranges that pass, or nothing for a kernel of several arguments."""
-    ranges, dtype = result.within_budget, result.subject.first
+    ranges, dtype = result.within_budget, result.definition.x_dtype
     if ranges is None:
         return ""
     if not ranges and result.exhaustive:
@@ -73,7 +73,7 @@ def _which(chosen: Sequence[Result], everything: Sequence[Result]) -> str:
 def _as_tried(results: Sequence[Result]) -> str:
     if not all(result.exhaustive for result in results):
         return ", as far as sampled"
-    return " for every input" + " in range" * any(result.subject.domain for result in results)
+    return " for every input" + " in range" * any(result.definition.domain for result in results)
 
 
 def _by_budget(results: Sequence[Result]) -> str:

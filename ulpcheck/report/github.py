@@ -75,7 +75,7 @@ def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
     result, finding = annotation.result, annotation.finding
     places = [declaration(finding.origin)] if finding else []
     if result:
-        places = [definition(result.build.source), declaration(result.subject.origin), *places]
+        places = [definition(result.build.source), declaration(result.definition.origin), *places]
     for path, line in filter(None, places):
         file, top = path.resolve(), workspace.resolve()
         if file.is_relative_to(top) and "site-packages" not in file.relative_to(top).parts:

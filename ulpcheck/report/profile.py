@@ -32,18 +32,19 @@ class Profile:
 
 
 def profile(result: Result) -> Profile:
-    tally, dtype = merge([result.swept, result.found]), result.subject.first
+    tally, dtype = merge([result.swept, result.found]), result.swept.axis
     tally = tally.select(tally.count("inputs") > tally.count("doubtful"))
-    regime, binade = np.divmod(tally.cells, dtype.binades)
-    negative, field = np.divmod(binade, dtype.binades // 2)
+    negative, field = np.divmod(tally.binade, dtype.binades // 2)
     exponent = field - float(dtype.max_exponent if dtype.is_float else 1)
     exponent[field == 0] = -np.inf
     if dtype.is_float:
         exponent[field == dtype.binades // 2 - 1] = np.inf
     error = np.where(tally.rank("ulp") > 0, tally.maximum("ulp"), -1)
     failing, wrong = (tally.count(name) > 0 for name in ("failing", "wrong_class"))
-    furthest = max(map(abs, result.subject.domain.get("x", (math.inf,))))
-    return Profile(regime, negative > 0, exponent, error, failing, wrong, math.log2(furthest or 1))
+    furthest = max(map(abs, result.definition.domain.get("x", (math.inf,))))
+    return Profile(
+        tally.regime, negative > 0, exponent, error, failing, wrong, math.log2(furthest or 1)
+    )
 
 
 @dataclass(frozen=True)

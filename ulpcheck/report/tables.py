@@ -88,7 +88,7 @@ def _regime_row(result: Result, regime: RegimeResult) -> tuple[str, ...]:
         wording.regime_text(regime.regime),
         wording.share(regime),
         wording.largest_error(regime) + ELSEWHERE * _peaks_elsewhere(regime),
-        wording.point(result.subject, example),
+        wording.point(result.definition, example),
         *wording.got_and_exact(example),
         wording.what_happens(result, example),
     )
@@ -97,7 +97,7 @@ def _regime_row(result: Result, regime: RegimeResult) -> tuple[str, ...]:
 def failing_regimes(standing: Standing) -> Table:
     """The regimes that break their budget. Under a gate, a last column says which are known."""
     result = standing.result
-    worst = f"worst {', '.join(result.subject.arguments)}"
+    worst = f"worst {', '.join(result.definition.arguments)}"
     header = ("regime", "inputs", "failing", "max ULP", worst, "got", "exact", "what happens")
     rows = (
         _regime_row(result, regime)
@@ -155,7 +155,7 @@ def advice(standing: Standing) -> tuple[str, str]:
     example = wording.shown_example(new[0] if 0 < len(new) < len(failing) else result)
     if not (failing and example):
         return "", ""
-    return within_budget(result), eval_command(result.subject, result.mode, example.args)
+    return within_budget(result), eval_command(result.definition, result.mode, example.args)
 
 
 def finding_place(finding: Finding) -> str:

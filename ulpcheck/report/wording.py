@@ -143,7 +143,7 @@ def _mode_flushes(result: Result, example: Example) -> bool:
 
     A result alone cannot show it: an intermediate that overflows or cancels gives the same zero.
     """
-    source, kernel = result.build.source, result.subject
+    source, kernel = result.build.source, result.definition
     if source.ptx or source.python or not flushes_to_zero(result.build.mode.flags):
         return False
     values = (*example.args, float(Decimal(example.exact, _context(MOST_DIGITS))))
@@ -217,9 +217,11 @@ def _extent(results: Sequence[Result]) -> str:
     """What was tried, where one phrase is true of every result."""
     if not results or not all(result.exhaustive for result in results):
         return ""
-    if any(result.subject.domain for result in results):
+    if any(result.definition.domain for result in results):
         return "every input in range"
-    dtypes = {d.numpy_name: None for result in results for d in result.subject.arguments.values()}
+    dtypes = {
+        d.numpy_name: None for result in results for d in result.definition.arguments.values()
+    }
     return f"every {listed(list(dtypes))} input"
 
 
@@ -247,7 +249,7 @@ def _zero_sign_note(result: Result) -> str:
     count = max(sum(regime.counts["wrong_zero_sign"] for regime in regimes), 1)
     return (
         f"A zero has the wrong sign for {counted(count, 'input')}: "
-        f"{point(result.subject, example)} gives {figure(example.got)}, not "
+        f"{point(result.definition, example)} gives {figure(example.got)}, not "
         f"{figure(-example.got)}. That fails only with --signed-zero, or signed_zero in the config."
     )
 
@@ -270,7 +272,7 @@ def notes(result: Result) -> list[str]:
     if example := result.examples.get("not_judged"):
         found.append(
             f"Not judged where the reference makes a NaN of an infinity: "
-            f"{point(result.subject, example)} gives {figure(example.got)}. "
+            f"{point(result.definition, example)} gives {figure(example.got)}. "
             "A regime's `expect` sets the value that is due."
         )
     found += [

@@ -6,7 +6,7 @@ A sweep tries each input in one lane of a vectorised kernel, which may treat the
 import numpy as np
 
 from ulpcheck.auditor.inputs.plan import Part, inputs_at
-from ulpcheck.auditor.judge.tallying import columns, screen_outputs, settle
+from ulpcheck.auditor.judge.tallying import argument_columns, screen_outputs, settle
 from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.tally import Tally
@@ -25,7 +25,9 @@ def changed_results(
     kernel: Kernel, build: Build, runner: Runner, tally: Tally, part: Part
 ) -> Tally | None:
     """Of the tally's witnesses and some of `part`: the tally of results that do not repeat."""
-    args, got = columns(kernel, tally.bits[tally.ranks > 0])
+    held = tally.ranks > 0
+    args = argument_columns(kernel, tally.inputs[held])
+    got = tally.results[held].astype(kernel.dtype.unsigned)
     # An expression has one thread for each input, and so no lanes.
     shifts = [1] if build.source.expr else range(1, LANES + 1)
     if not build.source.expr:

@@ -58,7 +58,7 @@ def near_quarter_turns(dtype: Dtype) -> Array:
 
 def _crossings(kernel: Kernel, uses: set[str]) -> Array:
     """The x on each side of the reference's zeros and poles, for |x| from 1/16 to 4096."""
-    dtype = kernel.first
+    dtype = kernel.x_dtype
     sizes = np.ldexp(1 + np.arange(32) / 32, np.arange(-4, 12)[:, None]).ravel()
     if uses & _BESSEL:
         # Their zeros are about pi apart, and no formula gives them. These reach 8192.
@@ -75,11 +75,11 @@ def _crossings(kernel: Kernel, uses: set[str]) -> Array:
 
 def with_aims(kernel: Kernel, points: Points) -> Points:
     """`points` and, for a kernel of one float argument, these inputs."""
-    if len(kernel.arguments) > 1 or not kernel.first.is_float:
+    if len(kernel.arguments) > 1 or not kernel.x_dtype.is_float:
         return points
     expression = kernel.reference.expression if kernel.reference else None
     uses = {step.op for step in expression.steps} if expression else set()
     found = [*points.args, _crossings(kernel, uses)]
     if uses & _PERIODIC:
-        found.append(near_quarter_turns(kernel.first))
+        found.append(near_quarter_turns(kernel.x_dtype))
     return points_in_domain(kernel, [np.concatenate(found)])

@@ -116,7 +116,7 @@ def _mixed_boxes(kernel: Kernel, count: int, seed: int) -> tuple[Array, Array, i
         if index:
             # Sums cancel on arguments of like size, so a third of the boxes have them.
             dtype = list(kernel.arguments.values())[index]
-            x = kernel.first.widen(kernel.first.from_ordinal(strata[0][0][chosen[0]]))
+            x = kernel.x_dtype.widen(kernel.x_dtype.from_ordinal(strata[0][0][chosen[0]]))
             with np.errstate(all="ignore"):
                 like = x * np.array([1, -1, 1, -1, 2, 0.5, -4, -0.25])[random % 8]
             near = dtype.ordinal(dtype.round(np.nan_to_num(like)))
@@ -197,7 +197,7 @@ def hard_points(kernel: Kernel, seed: int) -> Points:
         known = _corners(kernel, seed)
     edges = _boundaries(kernel, known, seed)
     if len(dtypes) == 1:
-        edges = [with_neighbours(kernel.first, edges[0], 3)]
+        edges = [with_neighbours(kernel.x_dtype, edges[0], 3)]
     return points_in_domain(
         kernel, [np.concatenate(p) for p in zip(known.args, edges, strict=True)]
     )

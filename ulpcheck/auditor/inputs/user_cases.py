@@ -23,6 +23,6 @@ def own_inputs(kernel: Kernel) -> Iterator[Points]:
                 f"none of its {read:,} inputs is in the range of" if read else "it has no row for"
             )
             raise reading.error(
-                f'{lack} kernel "{kernel.name}" in {kernel.first.name}, so it would check nothing. '
-                "Leave it out, or give inputs that fit."
+                f'{lack} kernel "{kernel.name}" in {kernel.x_dtype.name}, so it would check '
+                "nothing. Leave it out, or give inputs that fit."
             )

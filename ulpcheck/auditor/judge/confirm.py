@@ -1,27 +1,34 @@
 """Has the arbiter judge the inputs that a report will show."""
 
-from ulpcheck.auditor.judge.tallying import arbitrated, columns
-from ulpcheck.floats.dtypes import Array
+from collections.abc import Sequence
+
+import numpy as np
+
+from ulpcheck.auditor.judge.tallying import arbitrated, argument_bits
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Example
+from ulpcheck.model.tally import Witness
 from ulpcheck.reference.arbiter import DIGITS, decimal
 
 
-def confirm(kernel: Kernel, build: Build, rows: Array) -> list[Example]:
-    """An example for each row of argument bits and result bits."""
+def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -> list[Example]:
+    """An example for each witness, with its exact value and the arbiter's verdict."""
     assert kernel.reference is not None
-    args, got = columns(kernel, rows)
+    args = argument_bits(kernel, witnesses)
+    got = np.array([witness.got for witness in witnesses], kernel.dtype.unsigned)
     values = [
         dtype.widen(bits) for dtype, bits in zip(kernel.arguments.values(), args, strict=True)
     ]
     results = kernel.dtype.widen(got)
     examples = {}
-    for pending, verdicts, _ in arbitrated(kernel, build, rows):
+    for pending, verdicts, _ in arbitrated(kernel, build, args, got):
         for at, row in enumerate(pending):
             point = tuple(float(value[row]) for value in values)
             undecided = bool(verdicts.doubtful[at])
             events = [name for name, flags in verdicts.events.items() if flags[at]]
+            if undecided:
+                events.append("undecided")
             regime = kernel.regimes[verdicts.regime[at]]
             exact = decimal(kernel.reference, dict(zip(kernel.arguments, point, strict=True)))
             if exact == "nan" and regime.expect is not None:
@@ -33,6 +40,6 @@ def confirm(kernel: Kernel, build: Build, rows: Array) -> list[Example]:
                 {m: verdicts.errors[m][at].item() for m in METRICS if verdicts.numeric[at]},
                 not (verdicts.failing[at] or undecided),
                 regime.name,
-                (*events, *["undecided"] * undecided),
+                tuple(events),
             )
-    return [examples[row] for row in range(len(rows))]
+    return [examples[row] for row in range(len(witnesses))]

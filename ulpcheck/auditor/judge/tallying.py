@@ -12,7 +12,17 @@ from ulpcheck.auditor.judge.on_host import Facts, Verdicts, describe, judge, scr
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.tally import COUNTS, EVENTS, WITNESSES, WRONG_CLASSES, Tally, merge, to_key
+from ulpcheck.model.tally import (
+    COUNTS,
+    EVENTS,
+    WITNESSES,
+    WRONG_CLASSES,
+    Tally,
+    Witness,
+    cell_numbers,
+    merge,
+    to_key,
+)
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 
 # Each regime has two queues of doubts, so that a few suspects are never lost among the rest. The
@@ -24,27 +34,50 @@ WRONG_CLASS_RANK = 0xF0000001  # Among failing inputs, it outranks any error.
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """Inputs that the screen could not judge, with their results."""
+
+    args: list[Array]  # Bits.
+    got: Array
+    queue: Array  # QUEUES * regime, plus 1 for a suspect.
+
+    def take(self, rows: Array) -> "Doubts":
+        return Doubts([bits[rows] for bits in self.args], self.got[rows], self.queue[rows])
+
+
+@dataclass(frozen=True)
 class Screened:
     """A tally whose doubtful inputs still wait for the arbiter."""
 
     tally: Tally
-    doubts: Array  # uint64 [input, the arguments, the result, and QUEUES * regime + suspect]
+    doubts: Doubts
 
 
-def columns(kernel: Kernel, rows: Array) -> tuple[list[Array], Array]:
-    """The argument bits and result bits in rows of witnesses or doubts."""
-    dtypes = (*kernel.arguments.values(), kernel.dtype)
-    *args, got = (rows[:, i].astype(dtype.unsigned) for i, dtype in enumerate(dtypes))
-    return args, got
+def input_words(args: Sequence[Array]) -> Array:
+    """The arguments' bits as a tally holds them: uint64, with the argument as the last axis."""
+    return np.stack([bits.astype(np.uint64) for bits in args], axis=-1)
 
 
-def as_rows(*parts: Array) -> Array:
-    return np.stack([part.astype(np.uint64) for part in parts], axis=1)
+def argument_columns(kernel: Kernel, words: Array) -> list[Array]:
+    """Each argument's bits, from the [input, argument] words of a tally."""
+    return [words[:, i].astype(dtype.unsigned) for i, dtype in enumerate(kernel.arguments.values())]
+
+
+def argument_bits(kernel: Kernel, witnesses: Sequence[Witness]) -> list[Array]:
+    """Each argument's bits at these witnesses."""
+    words = np.array([witness.input for witness in witnesses], np.uint64)
+    return argument_columns(kernel, words.reshape(-1, len(kernel.arguments)))
+
+
+def witnesses_of(args: Sequence[Array], got: Array) -> list[Witness]:
+    """A witness for each of these inputs and its result."""
+    pairs = zip(input_words(args).tolist(), got.tolist(), strict=True)
+    return [Witness(tuple(words), result) for words, result in pairs]
 
 
 def place_ranks(kernel: Kernel, x: Array) -> tuple[Array, Array]:
     """The ranks of these bits as first_failing and as last_failing."""
-    ordinal = kernel.first.ordinal(x)
+    ordinal = kernel.x_dtype.ordinal(x)
     return np.maximum(~ordinal, 1), np.maximum(ordinal, 1)
 
 
@@ -79,10 +112,10 @@ def contest(kernel: Kernel, x: Array, verdicts: Verdicts, row: Array) -> tuple[A
 def reduce(
     kernel: Kernel, args: Sequence[Array], got: Array, verdicts: Verdicts, final: bool = False
 ) -> Tally:
-    """With `final`, a doubt is undecided."""
-    cells, row = np.unique(
-        verdicts.regime * kernel.first.binades + kernel.first.binade(args[0]), return_inverse=True
-    )
+    """The tally of these verdicts. With `final`, a doubt counts as undecided, and so fails."""
+    axis = kernel.x_dtype
+    cell_of_input = cell_numbers(axis, verdicts.regime, axis.binade(args[0]))
+    cells, row = np.unique(cell_of_input, return_inverse=True)
     undecided = verdicts.doubtful & final
     failing = verdicts.failing | undecided
     counts = np.zeros((len(COUNTS), len(cells)), np.uint64)
@@ -95,8 +128,10 @@ def reduce(
         counts[COUNTS.index(name)] = np.bincount(row[flag], minlength=len(cells))
 
     ranks, winners = contest(kernel, args[0], dataclasses.replace(verdicts, failing=failing), row)
-    bits = np.stack([part[winners].astype(np.uint64) for part in (*args, got)], axis=2)
-    return Tally(cells, counts.T.copy(), ranks, bits * (ranks > 0)[:, :, None])
+    inputs = input_words([bits[winners] for bits in args])
+    results = got[winners].astype(np.uint64)
+    inputs[ranks == 0] = results[ranks == 0] = 0
+    return Tally(axis, cells, counts.T.copy(), ranks, inputs, results)
 
 
 def screen_outputs(
@@ -106,73 +141,80 @@ def screen_outputs(
     facts = facts or describe(kernel, args, screen(kernel))
     verdicts = judge(kernel.dtype, build.budgets, facts, got)
     queue = QUEUES * verdicts.regime + verdicts.suspect
-    doubts = as_rows(*(part[verdicts.doubtful] for part in (*args, got, queue)))
+    doubts = Doubts(list(args), got, queue).take(np.flatnonzero(verdicts.doubtful))
     return Screened(reduce(kernel, args, got, verdicts), doubts)
 
 
-def queue_lengths(kernel: Kernel, cells: Array, counts: Array) -> Array:
-    """How many doubts each queue has in all, from a tally's cells and counts."""
+def queue_lengths(kernel: Kernel, tally: Tally) -> Array:
+    """How many doubts each queue has in all."""
     doubtful, suspect = (
-        np.bincount(cells // kernel.first.binades, counts[:, COUNTS.index(n)], len(kernel.regimes))
-        for n in ("doubtful", "suspect")
+        np.bincount(tally.regime, tally.count(name), len(kernel.regimes))
+        for name in ("doubtful", "suspect")
     )
     return np.stack([doubtful - suspect, suspect], axis=1).ravel()
 
 
-def _thin(kernel: Kernel, doubts: Array, queue: int, most: int) -> Array:
-    """A choice among one queue's doubts that does not depend on their order."""
-    own = doubts[doubts[:, -1] == queue]
-    keys = digest.input_keys(list(kernel.arguments.values()), columns(kernel, own)[0])
-    return np.asarray(own[np.argsort(digest.mix(~keys), kind="stable")[:most]])
+def _thin(kernel: Kernel, doubts: Doubts, most: Sequence[int]) -> Doubts:
+    """At most `most[queue]` doubts of each queue. The choice does not depend on their order."""
+    keys = digest.input_keys(list(kernel.arguments.values()), doubts.args)
+    order = np.lexsort((digest.mix(~keys), doubts.queue))
+    queues = doubts.queue[order]
+    place_in_queue = np.arange(len(order)) - np.searchsorted(queues, queues)
+    return doubts.take(order[place_in_queue < np.array(most)[queues]])
 
 
 def join(kernel: Kernel, parts: Sequence[Screened]) -> Screened:
     """All the parts as one, in bounded memory."""
-    doubts = np.concatenate([part.doubts for part in parts])
-    kept = [_thin(kernel, doubts, queue, MOST_DOUBTS) for queue in np.unique(doubts[:, -1])]
-    return Screened(merge([part.tally for part in parts]), np.concatenate(kept) if kept else doubts)
+    doubts = Doubts(
+        [np.concatenate(bits) for bits in zip(*(part.doubts.args for part in parts), strict=True)],
+        np.concatenate([part.doubts.got for part in parts]),
+        np.concatenate([part.doubts.queue for part in parts]),
+    )
+    most = [MOST_DOUBTS] * (QUEUES * len(kernel.regimes))
+    return Screened(merge([part.tally for part in parts]), _thin(kernel, doubts, most))
 
 
-def arbitrated(kernel: Kernel, build: Build, rows: Array) -> Iterator[tuple[Array, Verdicts, bool]]:
-    """At each precision: the rows still in doubt, their verdicts, and whether it is the last."""
+def arbitrated(
+    kernel: Kernel, build: Build, args: Sequence[Array], got: Array
+) -> Iterator[tuple[Array, Verdicts, bool]]:
+    """Has the arbiter judge these results, at higher precisions while any is in doubt.
+
+    At each precision it yields the indices judged, their verdicts, and whether it is the last.
+    """
     assert kernel.reference is not None
-    pending = np.arange(len(rows))
+    pending = np.arange(len(got))
     for precision in PRECISIONS:
         if not len(pending):
             return
-        args, got = columns(kernel, rows[pending])
         evaluator = functools.partial(arbitrate, kernel.reference, precision=precision)
-        verdicts = judge(kernel.dtype, build.budgets, describe(kernel, args, evaluator), got)
+        facts = describe(kernel, [bits[pending] for bits in args], evaluator)
+        verdicts = judge(kernel.dtype, build.budgets, facts, got[pending])
         yield pending, verdicts, precision == PRECISIONS[-1]
         pending = pending[verdicts.doubtful]
 
 
-def _without(kernel: Kernel, doubts: Array) -> Tally:
-    """The tally that takes these doubts out again. Counts wrap round, so it can be merged."""
-    args, got = columns(kernel, doubts)
-    nothing = np.zeros(len(got), bool)
+def _as_doubtful(kernel: Kernel, doubts: Doubts, regime: Array) -> Tally:
+    """What these doubts add to a tally, where they are counted in these regimes."""
+    nothing = np.zeros(len(doubts.got), bool)
     events, errors = dict.fromkeys(EVENTS, nothing), dict.fromkeys(METRICS, nothing)
-    regime = doubts[:, -1].astype(np.int64) // QUEUES
-    verdicts = Verdicts(regime, errors, nothing, events, nothing, ~nothing, nothing)
-    tally = reduce(kernel, args, got, verdicts)
-    return Tally(tally.cells, -tally.counts, tally.ranks, tally.bits)
+    verdicts = Verdicts(
+        regime, errors, nothing, events, failing=nothing, doubtful=~nothing, suspect=nothing
+    )
+    return reduce(kernel, doubts.args, doubts.got, verdicts)
 
 
 def settle(kernel: Kernel, build: Build, screened: Screened) -> Tally:
     """The tally, with its doubts replaced by the arbiter's verdicts as far as the limits allow."""
-    tally, doubts = screened.tally, screened.doubts
-    if not len(doubts):
+    tally = screened.tally
+    if not len(screened.doubts.got):
         return tally
-    lengths = queue_lengths(kernel, tally.cells, tally.counts)
-    most = np.where(lengths <= MOST_DOUBTS, MOST_DOUBTS, DOUBT_SAMPLE).tolist()
-    doubts = np.concatenate([_thin(kernel, doubts, q, most[q]) for q in np.unique(doubts[:, -1])])
-    parts = [tally, _without(kernel, doubts)]
-    for pending, verdicts, final in arbitrated(kernel, build, doubts):
-        parts.append(reduce(kernel, *columns(kernel, doubts[pending]), verdicts, final))
-        if not final and verdicts.doubtful.any():
-            again = doubts[pending[verdicts.doubtful]]
-            again[:, -1] = QUEUES * verdicts.regime[verdicts.doubtful]
-            parts.append(_without(kernel, again))
-    merged = merge(parts)
-    merged.counts[:, COUNTS.index("suspect")] = 0
-    return merged.select(merged.count("inputs") > 0)
+    most = np.where(queue_lengths(kernel, tally) <= MOST_DOUBTS, MOST_DOUBTS, DOUBT_SAMPLE)
+    doubts = _thin(kernel, screened.doubts, most.tolist())
+    tally = tally.minus(_as_doubtful(kernel, doubts, doubts.queue // QUEUES))
+    for pending, verdicts, final in arbitrated(kernel, build, doubts.args, doubts.got):
+        judged = doubts.take(pending)
+        tally = merge([tally, reduce(kernel, judged.args, judged.got, verdicts, final)])
+        if not final and (left := verdicts.doubtful).any():
+            tally = tally.minus(_as_doubtful(kernel, judged.take(left), verdicts.regime[left]))
+    tally.counts[:, COUNTS.index("suspect")] = 0
+    return tally.select(tally.count("inputs") > 0)

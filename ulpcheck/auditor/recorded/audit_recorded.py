@@ -17,15 +17,15 @@ from ulpcheck.auditor.judge.tallying import Screened, join, screen_outputs, sett
 from ulpcheck.auditor.recorded import misread
 from ulpcheck.auditor.recorded.judge_recorded import replay
 from ulpcheck.auditor.sweep.dispatch import DEVICE_FROM, HOST_CHUNK
-from ulpcheck.auditor.sweep.scheduler import Work
-from ulpcheck.auditor.verdict import EXHAUSTIVE, conclude
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.auditor.verdict import conclude
 from ulpcheck.backends.choose import host_device
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.frontends.recorded.files import Opened, open_rows
 from ulpcheck.frontends.recorded.reading import GOT, Reading, Rows
 from ulpcheck.model.kernel import Kernel, Source
-from ulpcheck.model.result import Environment, Report
+from ulpcheck.model.result import Environment, Plan, Report
 
 # The bits of each argument, and then of the result.
 Columns = list[Array]
@@ -154,7 +154,7 @@ def _in_range(kernel: Kernel, columns: Columns) -> Columns:
     return [column[kept] for column in columns]
 
 
-def _screen(kernel: Kernel, columns: Columns, work: Work) -> Iterator[Screened]:
+def _screen(kernel: Kernel, columns: Columns, work: Scheduler) -> Iterator[Screened]:
     count = len(columns[0])
     device = host_device() if count >= DEVICE_FROM else None
     if device and (reference := device_source.reference_source(kernel)):
@@ -188,7 +188,7 @@ def _open(kernel: Kernel, recording: Recording, warnings: list[str]) -> Iterator
         yield Opened(count, min(args.most, results.most), _paired(kernel, recording, args, results))
 
 
-def audit_recording(kernel: Kernel, recording: Recording, work: Work) -> Report:
+def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Report:
     """The recording is held to the budgets of the kernel's first mode."""
     require_reference(kernel)
     build = dataclasses.replace(kernel.builds[0], source=Source())
@@ -212,7 +212,7 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Work) -> Report:
     if not kept:
         lack = f"none of its {read:,} inputs is in the range of" if read else "it has no row for"
         raise UsageError(
-            f'{recording.inputs}: {lack} kernel "{kernel.name}" in {kernel.first.name}.'
+            f'{recording.inputs}: {lack} kernel "{kernel.name}" in {kernel.x_dtype.name}.'
         )
     if kept < read:
         warnings.append(
@@ -227,7 +227,7 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Work) -> Report:
         kernel,
         build,
         tally,
-        plan=EXHAUSTIVE if census.is_complete else "recorded",
+        plan=Plan("exhaustive" if census.is_complete else "recorded"),
         warnings=warnings,
         broken_rules=broken_rules(build, None),
     )

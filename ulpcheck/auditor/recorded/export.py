@@ -8,8 +8,7 @@ import numpy as np
 from ulpcheck.auditor.audit import plan_inputs, require_reference
 from ulpcheck.auditor.inputs.plan import inputs_at
 from ulpcheck.auditor.inputs.user_cases import own_inputs
-from ulpcheck.auditor.sweep.scheduler import Work
-from ulpcheck.auditor.verdict import EXHAUSTIVE
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.frontends.recorded.files import format_to_write, write_rows
 from ulpcheck.model.kernel import Kernel
@@ -17,13 +16,13 @@ from ulpcheck.model.kernel import Kernel
 _CHUNK = 1 << 16
 
 
-def export_inputs(kernel: Kernel, destination: str, format: str, work: Work) -> str:
+def export_inputs(kernel: Kernel, destination: str, format: str, work: Scheduler) -> str:
     """Returns a sentence on what was written."""
     require_reference(kernel)
     format = format_to_write(destination, format)
     parts, plan = plan_inputs(kernel, compiled_judge=True, on_gpu=False)
     # They are read twice, since a .npy file starts with its length.
-    added = sum(points.count for points in own_inputs(kernel)) * (plan != EXHAUSTIVE)
+    added = 0 if plan.exhaustive else sum(points.count for points in own_inputs(kernel))
     count = sum(part.count for part in parts) + added
     work.expect(count)
 
@@ -36,9 +35,9 @@ def export_inputs(kernel: Kernel, destination: str, format: str, work: Work) -> 
 
     write_rows(destination, format, kernel.arguments, count, chunks())
     columns = ", ".join(f"{name} in {dtype.name}" for name, dtype in kernel.arguments.items())
-    which = "every input" if plan == EXHAUSTIVE else "a sample"
+    which = "every input" if plan.exhaustive else "a sample"
     summary = f"Wrote {count:,} rows of {columns} ({which}) to {destination}, as {format}."
     has_nans = any(d.is_float and n not in kernel.domain for n, d in kernel.arguments.items())
-    if plan == EXHAUSTIVE and has_nans and format in ("decimal", "hex"):
+    if plan.exhaustive and has_nans and format in ("decimal", "hex"):
         summary += " All NaNs are alike in this format; for an exhaustive result use --format bits."
     return summary

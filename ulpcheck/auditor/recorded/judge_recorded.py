@@ -1,6 +1,5 @@
 """Takes recorded outputs through the compiled judge, which is many times quicker than NumPy's."""
 
-import dataclasses
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.plan import Points
 from ulpcheck.auditor.judge.tallying import Screened
 from ulpcheck.auditor.sweep.device_tally import read_books
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Feed, Stages
 from ulpcheck.backends.device import Device, DeviceArray
 from ulpcheck.backends.runner import Step, marker
@@ -62,14 +61,14 @@ def _in_order(kernel: Kernel, x: Array, got: Array) -> list[Array]:
         got = pairs.astype(got.dtype)
         pairs >>= np.uint64(32)
         x = pairs.astype(x.dtype)
-    if kernel.first.is_float:
-        negative = slice(np.searchsorted(x, x.dtype.type(kernel.first.sign_bit)), None)
+    if kernel.x_dtype.is_float:
+        negative = slice(np.searchsorted(x, x.dtype.type(kernel.x_dtype.sign_bit)), None)
         x[negative], got[negative] = x[negative][::-1], got[negative][::-1]
     return [x, got]
 
 
 def replay(
-    kernel: Kernel, device: Device, reference: str, columns: Sequence[Array], work: Work
+    kernel: Kernel, device: Device, reference: str, columns: Sequence[Array], work: Scheduler
 ) -> Screened:
     """Judge the arguments' bits and the result's, on a device whose arrays are NumPy's."""
     *args, got = _in_order(kernel, *columns) if len(columns) == 2 else columns
@@ -77,7 +76,5 @@ def replay(
     playback, points = _Playback([*args, got]), Points((*args, got))
     stages = Stages(kernel, device, [playback], reference, work)
     (books,) = stages.sweep(Feed(points.count, _CHUNK, playback.arguments), [0])
-    screened = read_books(kernel, points, playback, books)
-    # Each row has the result twice: as the last of the points' columns, and as the output.
-    tally = dataclasses.replace(screened.tally, bits=screened.tally.bits[:, :, :-1])
-    return Screened(tally, np.delete(screened.doubts, -2, axis=1))
+    # The witnesses' outputs are the last of the points' columns.
+    return read_books(kernel, points, playback, books)

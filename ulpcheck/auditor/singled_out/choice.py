@@ -57,7 +57,7 @@ def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
         with sweeper.work.host:
             coded, warnings = _in_code(kernel, runner)
         at_coded = _tallies(sweeper, coded, [mode])
-        nothing = swept[mode].select(np.arange(0))
+        nothing = swept[mode].emptied()
         own = [tallies.get(mode, nothing) for tallies in (at_natural, at_stated, at_coded)]
         found.append(SingledOut(merge(own), own[0], plan, warnings))
     return found

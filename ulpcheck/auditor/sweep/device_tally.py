@@ -11,8 +11,9 @@ from ulpcheck.auditor.judge.tallying import (
     DOUBT_SAMPLE,
     MOST_DOUBTS,
     QUEUES,
+    Doubts,
     Screened,
-    as_rows,
+    input_words,
     place_ranks,
     queue_lengths,
 )
@@ -65,16 +66,20 @@ def read_books(kernel: Kernel, part: Part, runner: Runner, books: Sequence[Books
         raise never_written(missed, part.count)
     ranks, numbers = words >> np.uint64(32), ~words & _NUMBER
     numbers[:, _LAST] ^= _NUMBER
-    doubts, queues = _doubts(books, queue_lengths(kernel, cells, counts))
+    axis = kernel.x_dtype
+    inputs = np.zeros((*ranks.shape, len(kernel.arguments)), np.uint64)
+    tally = Tally(axis, cells, counts, ranks, inputs, np.zeros_like(ranks))
+    doubts, queues = _doubts(books, queue_lengths(kernel, tally))
 
     held = ranks > 0
     args = inputs_at(kernel, part, np.concatenate([numbers[held], doubts]))
-    rows = as_rows(*args, outputs(runner, args, kernel.dtype))
-    bits = np.zeros((*ranks.shape, rows.shape[1]), np.uint64)
-    bits[held], doubted = np.split(rows, [held.sum()])
+    got, witnesses = outputs(runner, args, kernel.dtype), int(held.sum())
+    args = args[: len(kernel.arguments)]
+    tally.inputs[held] = input_words(args)[:witnesses]
+    tally.results[held] = got[:witnesses]
     for side, column in enumerate((_FIRST, _LAST)):
-        ranks[:, column] *= place_ranks(kernel, bits[:, column, 0])[side]
-    return Screened(Tally(cells, counts, ranks, bits), as_rows(*doubted.T, queues))
+        ranks[:, column] *= place_ranks(kernel, inputs[:, column, 0])[side]
+    return Screened(tally, Doubts([bits[witnesses:] for bits in args], got[witnesses:], queues))
 
 
 def read_scores(books: Sequence[Books], boxes: int) -> tuple[Array, Array]:

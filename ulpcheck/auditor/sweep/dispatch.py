@@ -11,7 +11,7 @@ from ulpcheck.auditor.judge.on_host import describe, judge, screen
 from ulpcheck.auditor.judge.tallying import Screened, contest, join, screen_outputs
 from ulpcheck.auditor.sweep.device_tally import read_books, read_scores
 from ulpcheck.auditor.sweep.linked import compile_fused, same_bits, sweep_fused
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Stages
 from ulpcheck.backends.device import Function
 from ulpcheck.backends.runner import Runner, outputs
@@ -24,7 +24,7 @@ FUSED_FROM = 1 << 26
 
 
 class Sweeper:
-    def __init__(self, kernel: Kernel, runners: Sequence[Runner], work: Work) -> None:
+    def __init__(self, kernel: Kernel, runners: Sequence[Runner], work: Scheduler) -> None:
         """There is a runner for each build."""
         self.kernel, self.runners, self.work = kernel, runners, work
         device = runners[0].device

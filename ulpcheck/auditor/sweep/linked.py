@@ -7,7 +7,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.plan import Span
 from ulpcheck.auditor.judge import device_source
 from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, Books
-from ulpcheck.auditor.sweep.scheduler import Work
+from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import scrambling_stride
 from ulpcheck.backends.device import Device, Function, Launch
 from ulpcheck.backends.runner import Runner, outputs
@@ -24,7 +24,9 @@ RUN, BLOCK, REGISTERS = 64, 64, 64
 MOST_MODES = 4  # Each takes a dozen registers.
 
 
-def compile_fused(kernel: Kernel, arch: str, reference: str, work: Work) -> nvrtc.Module | None:
+def compile_fused(
+    kernel: Kernel, arch: str, reference: str, work: Scheduler
+) -> nvrtc.Module | None:
     """None for a kernel that has to be swept in stages."""
     source = device_source.fused_source(kernel, reference, work.digest, RUN)
     if not source or len(kernel.builds) > MOST_MODES:
@@ -43,8 +45,8 @@ def compile_fused(kernel: Kernel, arch: str, reference: str, work: Work) -> nvrt
         return nvrtc.compile_source(source, flags, arch)
 
     try:
-        # Its own Work, since a failure here must not end the audit.
-        return link(Work(work.threads).map(compile_part, range(len(kernel.builds) + 1)), arch)
+        # Its own Scheduler, since a failure here must not end the audit.
+        return link(Scheduler(work.threads).map(compile_part, range(len(kernel.builds) + 1)), arch)
     except UlpcheckError:
         # Such as a kernel that is no expression, or that only nvcc compiles.
         return None
@@ -66,10 +68,10 @@ def same_bits(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -
 
 def sweep_fused(kernel: Kernel, device: Device, function: Function, span: Span) -> list[Books]:
     modes, regimes = len(kernel.builds), len(kernel.regimes)
-    tally = device.zeros(modes * regimes * kernel.first.binades * COLUMNS, np.uint64)
+    tally = device.zeros(modes * regimes * kernel.x_dtype.binades * COLUMNS, np.uint64)
     doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
     budgets = device.upload(np.concatenate([device_source.budget_table(b) for b in kernel.builds]))
-    misses = device.zeros(kernel.first.binades, np.int32)
+    misses = device.zeros(kernel.x_dtype.binades, np.int32)
     warps = BLOCK // 32
     tiles = max(1 << ((span.count - 1) // (32 * RUN)).bit_length(), warps)
     numbers = (span.starts[0], span.count - 1, tiles, scrambling_stride(tiles), regimes)

@@ -39,7 +39,7 @@ def once(function: Callable[P, T]) -> Callable[P, T]:
     return wrapper
 
 
-class Work:
+class Scheduler:
     def __init__(
         self, threads: int | None = None, progress: Progress | None = None, digest: bool = True
     ) -> None:

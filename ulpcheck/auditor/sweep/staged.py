@@ -9,7 +9,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.plan import Boxes, Span
 from ulpcheck.auditor.judge import device_source
 from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, Books
-from ulpcheck.auditor.sweep.scheduler import Work, once
+from ulpcheck.auditor.sweep.scheduler import Scheduler, once
 from ulpcheck.backends.device import Device, DeviceArray, Function, Launch
 from ulpcheck.backends.runner import Runner, Step, marker, run_steps
 from ulpcheck.floats.dtypes import Dtype
@@ -58,7 +58,7 @@ class Stages:
     device: Device
     runners: Sequence[Runner]
     reference: str
-    work: Work
+    work: Scheduler
     _describers: list[Function] = field(default_factory=list)
 
     @property
@@ -141,14 +141,14 @@ class Stages:
             np.uint32(stride),
             *(device.zeros(chunk, t) for t in (np.uint64, np.uint32)),
         )
-        box, cells = (0, 0), len(kernel.regimes) * kernel.first.binades
+        box, cells = (0, 0), len(kernel.regimes) * kernel.x_dtype.binades
         if by_box and isinstance(part, Boxes):
             box, cells = (0xFFFFFFFF, part.shift), part.count >> part.shift
         order = map(np.uint64, (scrambling_stride(chunks), chunks, chunk))
         every_arg = (args * len(ARGUMENTS))[: len(ARGUMENTS)]
         describe = self._describer()
         steps = [
-            Launch(self._generator(kernel.first, "advance"), 1, BLOCK, (cursor, *order)),
+            Launch(self._generator(kernel.x_dtype, "advance"), 1, BLOCK, (cursor, *order)),
             *self._generate(part, cursor, args),
             Launch(describe, grid, BLOCK, (cursor, *every_arg, *facts, *map(np.uint32, box))),
         ]

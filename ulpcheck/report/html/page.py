@@ -128,7 +128,7 @@ def _figure(standing: Standing, plot: str) -> str:
 def _card(number: int, modes: Sequence[Standing], many: bool) -> str:
     first = modes[0].result
     is_open = not many or any(standing.status == "fail" for standing in modes)
-    reference = getattr(first.subject.reference, "text", "")
+    reference = getattr(first.definition.reference, "text", "")
     about = first.dtype + f" · against {reference}" * bool(reference)
     figures = "".join(_figure(*pair) for pair in zip(modes, plots(modes), strict=True))
     return (

@@ -161,7 +161,7 @@ def _lanes(standing: Standing, own: Profile) -> Iterator[tuple[str, str, Array]]
     for regime in result.regimes:
         status = standing.status_of(regime)
         if status != "pass" and not regime.passed:
-            rows = own.failing & (own.regime == result.subject.regimes.index(regime.regime))
+            rows = own.failing & (own.regime == result.definition.regimes.index(regime.regime))
             yield printable(regime.name) + " (known)" * (status == "known"), status, rows
 
 

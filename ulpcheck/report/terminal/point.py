@@ -29,7 +29,7 @@ def _row(result: Result, example: Example) -> Sequence[Cell]:
     errors = example.errors
     return (
         printable(result.mode),
-        shortest(example.got, result.subject.dtype),
+        shortest(example.got, result.definition.dtype),
         hex_float(example.got),
         wording.error_figure(errors["ulp"], example.passed) if errors else "-",
         f"{errors['distance']:,}" if errors else "-",
@@ -45,7 +45,7 @@ def _facts(results: Sequence[Result], example: Example) -> dict[str, str]:
     facts = {
         name: shortest(value, dtype) + f" ({hex_float(value)})" * dtype.is_float
         for (name, dtype), value in zip(
-            results[0].subject.arguments.items(), example.args, strict=True
+            results[0].definition.arguments.items(), example.args, strict=True
         )
     }
     regime = results[0].regimes[0].regime
