@@ -1,7 +1,8 @@
 """The errors that users see. Each says what happened and what to do, and carries its exit code."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class UlpcheckError(Exception):
@@ -22,6 +23,15 @@ class BackendError(UlpcheckError):
 
 class ReaderLeft(Exception):
     """The reader of standard output has stopped early, as `head` does, so the work is over."""
+
+
+@contextlib.contextmanager
+def within(place: str) -> Iterator[None]:
+    """Put `place` before the message of any UsageError."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,0 +1,173 @@
+"""Checks of a setting's value, which may come from TOML, from an option or from Python.
+
+Each returns the value in one form, or raises a UsageError that says what was expected.
+"""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ulpcheck.errors import UsageError, suggest
+from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
+from ulpcheck.floats.text import parse_number, parse_whole
+from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
+
+
+def expect(value: Any, kind: type | tuple[type, ...], wanted: str) -> Any:
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+        raise UsageError(f"expected {wanted}, not {value!r}.")
+    return value
+
+
+def text(value: Any) -> str:
+    return str(expect(value, str, "text in quotes"))
+
+
+def callable_or_name(value: Any) -> str:
+    if not callable(value):
+        return text(value)
+    name = getattr(value, "__name__", type(value).__name__)
+    given = GivenCallable(f"{getattr(value, '__module__', type(value).__module__)}:{name}")
+    given.function = value
+    return given
+
+
+def switch(value: Any) -> bool:
+    return bool(expect(value, bool, "true or false"))
+
+
+def table(value: Any) -> dict[str, Any]:
+    return dict(expect(value, Mapping, "a table"))
+
+
+def items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(text(item) for item in items(value))
+
+
+def names(value: Any) -> tuple[str, ...]:
+    found = [name.strip() for item in texts(value) for name in item.split(",") if name.strip()]
+    if not found:
+        raise UsageError("expected at least one name.")
+    return tuple(dict.fromkeys(found))
+
+
+def paths(value: Any) -> tuple[Path, ...]:
+    return tuple(path(item) for item in items(value))
+
+
+def path(value: Any) -> Path:
+    return value if isinstance(value, Path) else Path(text(value).replace("\\", "/"))
+
+
+def number(value: Any) -> float:
+    expect(value, (str, int, float), "a number")
+    try:
+        return parse_number(str(value))
+    except ValueError:
+        raise UsageError(f'"{value}" is not a number such as 0.5, 1e-3, 0x1p-8 or inf.') from None
+
+
+def whole(least: int, most: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        expect(value, (str, int, float), "a whole number")
+        with contextlib.suppress(ValueError):
+            parsed = parse_whole(value.hex() if isinstance(value, float) else str(value))
+            if least <= parsed <= most:
+                return parsed
+        raise UsageError(f"expected a whole number from {least} to {most:,}, not {value}.")
+
+    return check
+
+
+def choice(*choices: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        if (word := text(value).strip().lower()) not in choices:
+            raise UsageError(f'"{value}" is not known. {suggest(word, choices)}')
+        return word
+
+    return check
+
+
+def bound(value: Any) -> float | str:
+    expect(value, (str, int, float), "a number or an expression")
+    try:
+        parsed = parse_number(str(value))
+    except ValueError:
+        return str(value)
+    if not parsed >= 0:
+        raise UsageError(f"a bound must be 0 or more, not {value}.")
+    return parsed
+
+
+def _pairs(value: Any, unnamed: str) -> dict[str, Any]:
+    """A table, given as one or as words of the form [NAME=]VALUE."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    parts = (word.rpartition("=") for word in texts(value))
+    return {name.strip() or unnamed: rest for name, _, rest in parts}
+
+
+def _interval(value: Any) -> tuple[float, float]:
+    ends = value.split(":") if isinstance(value, str) else items(value)
+    if len(ends) != 2:
+        raise UsageError(f'expected LO:HI, such as "-1:1" or "0:inf", not {value!r}.')
+    low, high = number(ends[0]), number(ends[1])
+    if not low <= high:
+        raise UsageError(f"{value!r} holds no number. Put the lower end first.")
+    return low, high
+
+
+def ranges(value: Any) -> dict[str, tuple[float, float]]:
+    """By argument. "all" is the range of every argument that has none of its own."""
+    bare = isinstance(value, list | tuple) and not all(":" in str(item) for item in value)
+    named = {"all": value} if bare else _pairs(value, "all")
+    return {choice(*ARGUMENTS, "all")(name): _interval(ends) for name, ends in named.items()}
+
+
+def _dtype(value: Any) -> Dtype:
+    spelling = str(getattr(value, "__name__", value))
+    if not (found := find_dtype(spelling)):
+        raise UsageError(f'"{spelling}" is not a dtype. {suggest(spelling, DTYPES)}')
+    return found
+
+
+def dtypes(value: Any) -> dict[str, Any]:
+    """An argument's own dtype by its name, and under "result" the dtypes that cover the rest."""
+    found: dict[str, Any] = {}
+    for item in items(value):
+        for word in names(item) if isinstance(item, str) else [item]:
+            named = isinstance(word, str | Mapping)
+            for name, given in (_pairs(word, "result") if named else {"result": word}).items():
+                part = choice(*ARGUMENTS, "result")(name)
+                if part == "result":
+                    found[part] = (*found.get(part, ()), *map(_dtype, items(given)))
+                elif found.setdefault(part, _dtype(given)) != _dtype(given):
+                    raise UsageError(f"{part} has two dtypes. Declare a kernel for each.")
+    if not found or not all(dtype.is_float for dtype in found.get("result", ())):
+        raise UsageError("a result must be f16, bf16, f32 or f64. For an argument, write x=i32.")
+    return found
+
+
+def defines(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, Mapping):
+        return texts(value)
+    return tuple(f"{name}={setting}" for name, setting in environment(value))
+
+
+def environment(value: Any) -> tuple[tuple[str, str], ...]:
+    settings = table(value).items()
+    return tuple((name, str(int(v) if isinstance(v, bool) else v)) for name, v in settings)
+
+
+def words(value: Any) -> tuple[str, ...]:
+    parts = value.split(",") if isinstance(value, str) else items(value)
+    return tuple(str(expect(i, (str, int, float), "a name or a number")).strip() for i in parts)
+
+
+def flags(value: Any) -> tuple[str, ...]:
+    return tuple(value.split()) if isinstance(value, str) else texts(value)

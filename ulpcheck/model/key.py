@@ -1,0 +1,18 @@
+"""The declaration of one setting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key of the config and a keyword of `ulpcheck.Kernel`. With `help`, it is an option too."""
+
+    check: Callable[[Any], Any]  # Returns the value in its one form, or raises UsageError.
+    metavar: str = ""  # Names the option's value. An option without one is a flag.
+    help: str = ""
+    short: str = ""  # Another spelling of the option, such as "-I".
+    by_case: bool = False  # It may be a table, with a value for each dtype or mode.
+    shared: bool = False  # It may stand at the top of a config, for all of its kernels.
+    repeats: bool = False  # The option may be given several times.
