@@ -1,8 +1,9 @@
 import pytest
 
 from ulpcheck.errors import UsageError
+from ulpcheck.model.location import Location
 from ulpcheck.ptx.reader import read
-from ulpcheck.ptx.syntax import Address, Group, Location, Name, Number
+from ulpcheck.ptx.syntax import Address, Group, Name, Number
 
 TEXT = """\ufeff// A comment; with { marks.
 .version 8.7

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
-from ulpcheck.explain.trials import needs_bare_divide, variant, with_bare_divide
+from ulpcheck.explain.trials import needs_bare_divide, variant
 from ulpcheck.model.kernel import Build, Kernel, Source
-from ulpcheck.ptx.fusion import fusions
-from ulpcheck.ptx.instructions import float_type
-from ulpcheck.ptx.reader import file_names, read
-from ulpcheck.ptx.syntax import Instruction, Location
-from ulpcheck.toolchain.assembler_options import as_assembled
+from ulpcheck.model.location import Location
+from ulpcheck.ptx.edit import with_approximate_divide
+from ulpcheck.ptx.syntax import Instruction, Program
+from ulpcheck.toolchain.assembler_options import as_assembled, possible_fusions
 from ulpcheck.toolchain.build import compile_kernel
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
+from ulpcheck.toolchain.ptx_validity import read_ptx
 
 _MOVES = ("ld", "ldu", "st", "mov", "selp", "call")
 # They give the same answer in any precision.
@@ -56,9 +56,9 @@ class Change:
     added: tuple[Use, ...]
 
 
-def _compiled_in(ptx: str) -> str:
+def _compiled_in(program: Program) -> str:
     """What the compiler put before each relative name: the folder of whichever run was cached."""
-    mains = (name for name in file_names(ptx).values() if Path(name).name == MAIN_FILE)
+    mains = (name for name in program.files if Path(name).name == MAIN_FILE)
     return min(mains, key=len, default="").removesuffix(MAIN_FILE)
 
 
@@ -84,24 +84,24 @@ def _place(location: Location | None, source: Source, folder: str) -> Place:
 
 
 def _precision(instruction: Instruction) -> str:
-    return "" if instruction.opcode in _EXACT else float_type(instruction).removesuffix("x2")
+    return "" if instruction.opcode in _EXACT else instruction.float_type.removesuffix("x2")
 
 
 def _uses(module: Module, source: Source) -> list[Use]:
-    program = read(module.ptx)
+    program = read_ptx(module.ptx)
     routines = program.reachable(module.entry)
-    fusible = {instruction.offset for instruction in fusions(module, program)}
-    folder = _compiled_in(module.ptx)
+    fusible = {instruction.offset for instruction in possible_fusions(module)}
+    folder = _compiled_in(program)
     place = functools.cache(lambda location: _place(location, source, folder))
 
-    def name(instruction: Instruction) -> str:
-        return instruction.name + " (may fuse)" * (instruction.offset in fusible)
+    def name(item: Instruction) -> str:
+        return f"{item.name} (may fuse)" if item.offset in fusible else item.name
 
     counts = Counter(
         (name(item), place(item.location), _precision(item))
         for routine in routines
         for item in routine.instructions
-        if float_type(item) and item.opcode not in _MOVES
+        if item.float_type and item.opcode not in _MOVES
     )
     return [Use(name, count, at, dtype) for (name, at, dtype), count in counts.items()]
 
@@ -109,7 +109,9 @@ def _uses(module: Module, source: Source) -> list[Use]:
 def listing(kernel: Kernel, build: Build, arch: str, bare_divide: bool = False) -> list[Use]:
     module = compile_kernel(kernel, build, arch, lines=True)
     ptx = as_assembled(module.ptx, compile_kernel(kernel, build, arch))
-    return _uses(replace(module, ptx=with_bare_divide(ptx) if bare_divide else ptx), build.source)
+    return _uses(
+        replace(module, ptx=with_approximate_divide(ptx) if bare_divide else ptx), build.source
+    )
 
 
 def _beyond(uses: Sequence[Use], others: Sequence[Use]) -> list[Use]:

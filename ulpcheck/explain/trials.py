@@ -13,6 +13,7 @@ from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, split_fl
 from ulpcheck.frontends.compiled import compiled_runner
 from ulpcheck.model.kernel import Build, Kernel, Source
 from ulpcheck.model.result import Result
+from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.toolchain import cache
 from ulpcheck.toolchain.assembler_options import as_assembled, identity
 from ulpcheck.toolchain.build import compile_kernel
@@ -38,10 +39,6 @@ def needs_bare_divide(build: Build, parts: Parts) -> bool:
     return FUNCTIONS in split_flags(build.mode.flags)[0] - parts and DIVIDE in parts
 
 
-def with_bare_divide(ptx: str) -> str:
-    return ptx.replace("div.full.", "div.approx.")
-
-
 @dataclass
 class Trials:
     """Remembers each audit by its code, since most parts change nothing in a given kernel."""
@@ -61,10 +58,13 @@ class Trials:
     def isolated(self, build: Build, parts: Parts) -> Build:
         """Like `variant`, but each part acts just as it does in `build`."""
         plain = variant(build, parts)
-        if not needs_bare_divide(build, parts) or "div.full." not in self.code(plain):
+        if not needs_bare_divide(build, parts):
             return plain
         runner = compiled_runner(self.kernel, plain, self.backend.device)
-        text = with_bare_divide(as_assembled(runner.module.ptx, runner.module))
+        original = as_assembled(runner.module.ptx, runner.module)
+        text = with_approximate_divide(original)
+        if text == original:
+            return plain
         path = self.folder / f"{cache.key(text)}.ptx"
         path.write_text(text, encoding="utf-8")
         launch = Source(args=runner.words, block=runner.block, per_block=runner.per_block)

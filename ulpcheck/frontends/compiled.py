@@ -13,11 +13,12 @@ from ulpcheck.config.keys import within
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel, Source
+from ulpcheck.ptx.parameters import Kind, Parameter
 from ulpcheck.toolchain import nvcc
 from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, Count, infer, match
 from ulpcheck.toolchain.build import compile_kernel, takes_count
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.signature import Parameter, read_signature
+from ulpcheck.toolchain.signature import read_signature
 
 BLOCK = 256
 _MARGIN = 64  # How many times its own length a trial's array is given to overrun into.
@@ -125,7 +126,7 @@ def _other_outputs(
     """A warning if the kernel writes to anything but `out`, by its code or in the trial."""
     others = [name for name in changed if name != OUT]
     for position, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True), 1):
-        if parameter.kind != "pointer" or not parameter.is_written or parameter.is_const:
+        if parameter.kind != Kind.POINTER or not parameter.is_written or parameter.is_const:
             continue
         if not isinstance(argument, ArrayArgument):
             others.append(f"parameter {position} (given as null)")

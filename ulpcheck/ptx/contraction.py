@@ -1,7 +1,7 @@
 """Matches the assembler where it may merge two instructions into one, which changes the bits.
 
 The PTX shows where that is possible. If it is anywhere, the machine code shows what was done.
-The first instruction of a pair then leaves copies of its operands beside its result, in *shadow*
+The first instruction of a pair then leaves copies of its operands beside its result, in spare
 registers, and the second computes from those.
 """
 
@@ -14,12 +14,9 @@ from ulpcheck.errors import BackendError
 from ulpcheck.ptx.dataflow import Dataflow
 from ulpcheck.ptx.expansion import SCALED, expand, fold_constants, is_foldable, single
 from ulpcheck.ptx.flatten import Kernel
-from ulpcheck.ptx.instructions import float_type
-from ulpcheck.ptx.producers import Source, copied, is_plain, trace
+from ulpcheck.ptx.producers import Producers, copied, is_plain, trace
+from ulpcheck.ptx.sass import MachineCode, MachineInstruction
 from ulpcheck.ptx.syntax import TYPE_BITS, Instruction, Name, Number, Operand
-from ulpcheck.toolchain.assembler import MachineInstruction
-
-MachineCode = dict[int, list[MachineInstruction]]
 
 _SCALES = {"M2": 2.0, "M4": 4.0, "M8": 8.0, "D2": 0.5, "D4": 0.25, "D8": 0.125}
 _SCALE_BITS = {single(scale).value for scale in _SCALES.values()}
@@ -44,10 +41,12 @@ def match_assembler(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list
         except _UnclearError:
             unclear.append(kernel.instructions[index])
     kernel.splice(matcher.changes())
-    others = f", and of {len(unclear) - 1} more" * (len(unclear) > 1)
+    if not unclear:
+        return []
+    first = unclear[0]
+    others = f", and of {len(unclear) - 1} more" if len(unclear) > 1 else ""
     return [
-        f"it is unclear what the assembler makes of {item.name} at PTX line {item.line}{others}"
-        for item in unclear[:1]
+        f"it is unclear what the assembler makes of {first.name} at PTX line {first.line}{others}"
     ]
 
 
@@ -77,14 +76,10 @@ def _only(outcomes: Iterable[int]) -> int:
     return distinct.pop()
 
 
-def _shadow(operand: Operand, which: int) -> Name:
+def _spare(operand: Operand, which: int) -> Name:
+    """The spare register, beside a result, for one operand of the instruction that made it."""
     assert isinstance(operand, Name)
-    return Name(f"{operand.text} shadow {which}")
-
-
-def _make(at: Instruction, name: str, *operands: Operand) -> Instruction:
-    opcode, *modifiers = name.split(".")
-    return replace(at, opcode=opcode, modifiers=tuple(modifiers), operands=operands)
+    return Name(f"{operand.text} operand {which}")
 
 
 class _Matcher:
@@ -107,14 +102,16 @@ class _Matcher:
             for index in {*self._before, *self._instead}
         }
 
-    def sites(self) -> Iterator[tuple[int, Callable[[int, list[Source]], None], list[Source]]]:
+    def sites(
+        self,
+    ) -> Iterator[tuple[int, Callable[[int, list[Producers]], None], list[Producers]]]:
         from_inputs = self._dataflow.from_inputs()
         for index, item in enumerate(self._items):
             if index in self._constant:
                 continue
             if sources := self.summed_products(index):
                 yield index, self._fuse, sources
-            elif is_plain(item, "mul", also=("rn", "sat")) and float_type(item) == "f32":
+            elif is_plain(item, "mul", also=("rn", "sat")) and item.float_type == "f32":
                 others = [3 - at for at in (1, 2) if self._may_scale(index, at)]
                 if sources := self._products(index, others):
                     yield index, self._scale, sources
@@ -125,12 +122,12 @@ class _Matcher:
                 if source:
                     yield index, self._cancel, [source]
 
-    def summed_products(self, index: int) -> list[Source]:
+    def summed_products(self, index: int) -> list[Producers]:
         """The products that an instruction may be fused with. Only a plain sum has any."""
         is_sum = is_plain(self._items[index], "add", "sub", also=("sat",))
         return self._products(index, (1, 2)) if is_sum and index not in self._constant else []
 
-    def stays_apart(self, index: int, sources: list[Source]) -> bool:
+    def stays_apart(self, index: int, sources: list[Producers]) -> bool:
         """Whether the machine code shows that a sum was fused with none of its products."""
         try:
             return self._chosen(index, sources) < 0
@@ -141,12 +138,12 @@ class _Matcher:
         item = self._items[root]
         return item.name in ("rcp.approx.ftz.f32", "ex2.approx.ftz.f32") and len(item.operands) == 2
 
-    def _products(self, index: int, positions: Iterable[int]) -> list[Source]:
-        kind = float_type(self._items[index]).removesuffix("x2")
+    def _products(self, index: int, positions: Iterable[int]) -> list[Producers]:
+        kind = self._items[index].float_type.removesuffix("x2")
 
         def is_product(root: int) -> bool:
             item = self._items[root]
-            fits = is_plain(item, "mul") and float_type(item).startswith(kind)
+            fits = is_plain(item, "mul") and item.float_type.startswith(kind)
             return fits and root not in self._constant
 
         return [
@@ -175,28 +172,30 @@ class _Matcher:
 
     def _negated(self, index: int, operand: Operand) -> tuple[Instruction, Name]:
         item, name = self._items[index], Name(f"negated {index}")
-        self._kernel.registers[name.text] = TYPE_BITS[float_type(item)]
-        return _make(replace(item, guard=None), f"neg.{float_type(item)}", name, operand), name
+        self._kernel.registers[name.text] = TYPE_BITS[item.float_type]
+        return replace(item, guard=None).rewritten(f"neg.{item.float_type}", name, operand), name
 
-    def _operands_of(self, index: int, source: Source) -> list[Name]:
-        """Shadows that hold the operands of the root. The first takes any negation on the way."""
-        kind, roots = float_type(self._items[index]), [self._items[at] for at in source.roots]
-        if not source.certain or any(float_type(root) != kind for root in roots):
+    def _operands_of(self, index: int, source: Producers) -> list[Name]:
+        """Spare registers that hold the root's operands. The first takes any negation."""
+        kind, roots = self._items[index].float_type, [self._items[at] for at in source.roots]
+        if not source.certain or any(root.float_type != kind for root in roots):
             raise _UnclearError
         count = len(roots[0].operands) - 1
         for step in source.roots | source.copies:
             item, copy, moves = self._items[step], copied(self._dataflow, step), []
             for which in range(count):
-                target = _shadow(item.operands[0], which)
+                target = _spare(item.operands[0], which)
                 self._kernel.registers[target.text] = TYPE_BITS[kind]
-                value = _shadow(copy[1], which) if copy else item.operands[which + 1]
+                value = _spare(copy[1], which) if copy else item.operands[which + 1]
                 opcode = copy[0] if copy and (copy[0], which) != ("neg", 1) else "mov"
-                moves.append(_make(item, f"{opcode}.{kind}", target, value))
+                moves.append(item.rewritten(f"{opcode}.{kind}", target, value))
             if self._before.setdefault(step, moves) != moves:
                 raise _UnclearError
-        return [_shadow(self._items[index].operands[source.position], n) for n in range(count)]
+        return [_spare(self._items[index].operands[source.position], n) for n in range(count)]
 
-    def _fused_source(self, found: MachineInstruction, sources: list[Source], scalar: bool) -> int:
+    def _fused_source(
+        self, found: MachineInstruction, sources: list[Producers], scalar: bool
+    ) -> int:
         """Which of the sources a machine instruction multiplies out, or -1 for none."""
         # The assembler also writes a plain sum as a product with 1.
         if "ADD" in found.opcode or set(found.operands[2:-1]) <= {"1", "-1"}:
@@ -220,10 +219,12 @@ class _Matcher:
             lambda which: has_constant[which] and found.operands[2].lstrip("-")[:1].isdigit(),
             lambda which: (places[which] - places[1 - which]).intersection(origins[1:-1]),
         )
-        votes = ([which for which in (0, 1) if test(which)] for test in tests)
-        return _only(next(filter(None, votes), []))
+        for test in tests:
+            if votes := [which for which in (0, 1) if test(which)]:
+                return _only(votes)
+        raise _UnclearError
 
-    def _chosen(self, index: int, sources: list[Source]) -> int:
+    def _chosen(self, index: int, sources: list[Producers]) -> int:
         """Which of the sources the assembler fused with a sum, or -1 for none."""
         item = self._items[index]
         sums = self._at(index, "FADD", "DADD", "HADD2", "FFMA", "DFMA", "HFMA2")
@@ -232,11 +233,11 @@ class _Matcher:
             x for x in sums if x.opcode != "HFMA2" or "-RZ" not in (x.operands[1], x.operands[-1])
         ]
         # Two scalar instructions may be packed into one, which is listed under any line nearby.
-        scalar = not float_type(item).endswith("x2")
+        scalar = not item.float_type.endswith("x2")
         sums = [x for x in sums if not (scalar and x.is_packed)]
         return _only(self._fused_source(found, sources, scalar) for found in sums)
 
-    def _fuse(self, index: int, sources: list[Source]) -> None:
+    def _fuse(self, index: int, sources: list[Producers]) -> None:
         """a * b + c, with one rounding."""
         if (chosen := self._chosen(index, sources)) < 0:
             return
@@ -250,9 +251,9 @@ class _Matcher:
             step, terms[at] = self._negated(index, terms[at])
             steps.append(step)
         name = ".".join(("fma.rn", *item.modifiers))
-        self._instead[index] = [*steps, _make(item, name, item.operands[0], *terms)]
+        self._instead[index] = [*steps, item.rewritten(name, item.operands[0], *terms)]
 
-    def _scale(self, index: int, sources: list[Source]) -> None:
+    def _scale(self, index: int, sources: list[Producers]) -> None:
         """(a * b) * 2^k, with one multiplication, which is listed under the first."""
         item, source = self._items[index], sources[0]
         products = [found for root in source.roots for found in self._at(root, "FMUL")]
@@ -262,9 +263,9 @@ class _Matcher:
             raise _UnclearError
         terms = (*self._operands_of(index, source), item.operands[3 - source.position])
         name = ".".join(("mul", SCALED, *item.modifiers))
-        self._instead[index] = [_make(item, name, item.operands[0], *terms)]
+        self._instead[index] = [item.rewritten(name, item.operands[0], *terms)]
 
-    def _cancel(self, index: int, sources: list[Source]) -> None:
+    def _cancel(self, index: int, sources: list[Producers]) -> None:
         """1 / (1 / x) as x, and 1 / 2^x as 2^-x."""
         item, source = self._items[index], sources[0]
         found = self._at(index, "MUFU")
@@ -277,11 +278,11 @@ class _Matcher:
         (x,), target = self._operands_of(index, source), item.operands[0]
         if is_power:
             step, negated = self._negated(index, x)
-            self._instead[index] = [step, _make(item, "ex2.approx.ftz.f32", target, negated)]
+            self._instead[index] = [step, item.rewritten("ex2.approx.ftz.f32", target, negated)]
         else:
-            self._instead[index] = [_make(item, "mov.f32", target, x)]
+            self._instead[index] = [item.rewritten("mov.f32", target, x)]
 
-    def _require_unfolded(self, index: int, _: list[Source]) -> None:
+    def _require_unfolded(self, index: int, _: list[Producers]) -> None:
         """Its operand depends on no input, so the assembler may have worked out the result."""
         if not self._at(index, "MUFU"):
             raise _UnclearError

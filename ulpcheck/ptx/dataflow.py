@@ -1,24 +1,68 @@
-"""Which instructions may have produced each operand."""
+"""Which registers each instruction reads and writes, and where their values come from."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ulpcheck.ptx import flow
-from ulpcheck.ptx.flatten import INDICES, Kernel
-from ulpcheck.ptx.syntax import Name, Number, Operand
+from ulpcheck.ptx.flatten import CARRY, INDICES, Kernel
+from ulpcheck.ptx.syntax import Instruction, Name, Number, Operand, names
+
+_NO_RESULT = ("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep")
+
+
+def written(instruction: Instruction) -> list[str]:
+    """The registers that an instruction writes."""
+    if instruction.opcode in _NO_RESULT or not instruction.operands:
+        return []
+    found = [name for name in names(instruction.operands[0]) if name != "_"]
+    if "cc" in instruction.modifiers:
+        found.append(CARRY)
+    return found
+
+
+def read(instruction: Instruction) -> list[str]:
+    """The names that an instruction reads. One with a guard may keep its result's old value."""
+    first = 0 if instruction.opcode in _NO_RESULT else 1
+    found = [name for operand in instruction.operands[first:] for name in names(operand)]
+    if instruction.guard:
+        found += [instruction.guard.text, *written(instruction)]
+    if instruction.opcode in ("addc", "subc", "madc"):
+        found.append(CARRY)
+    return found
+
+
+def origins(
+    instructions: Sequence[Instruction],
+    starts: Iterable[str],
+    follow: Callable[[Instruction], Iterable[str]],
+) -> Mapping[str, set[str]]:
+    """For any name, those of `starts` whose value may reach it, in any order of instructions.
+
+    `follow` says which of the names that an instruction reads pass on to its results.
+    """
+    targets: dict[str, list[str]] = defaultdict(list)
+    for item in instructions:
+        for name in follow(item):
+            targets[name] += written(item)
+    found: dict[str, set[str]] = defaultdict(set)
+    work = [(start, start) for start in starts]
+    while work:
+        name, start = work.pop()
+        if start not in found[name]:
+            found[name].add(start)
+            work += [(target, start) for target in targets[name]]
+    return found
 
 
 class Dataflow:
-    """Instructions are known by their index in the kernel."""
+    """The instructions that may have produced each operand, by their index in the kernel."""
 
     def __init__(self, kernel: Kernel) -> None:
         self.instructions = kernel.instructions
         anywhere: dict[str, list[int]] = defaultdict(list)
         for index, item in enumerate(self.instructions):
-            for name in flow.written(item):
+            for name in written(item):
                 anywhere[name].append(index)
-        jumps = (
-            name for item in self.instructions if item.opcode == "bra" for name in flow.read(item)
-        )
+        jumps = (name for item in self.instructions if item.opcode == "bra" for name in read(item))
         joins = {kernel.labels.get(name) for name in jumps}
         if any(item.opcode == "brx" for item in self.instructions):  # It jumps through a table.
             joins = set(kernel.labels.values())
@@ -27,10 +71,8 @@ class Dataflow:
         for index, item in enumerate(self.instructions):
             if index in joins:
                 latest = {}
-            self._writers.append(
-                {name: latest.get(name, anywhere[name]) for name in flow.read(item)}
-            )
-            for name in flow.written(item):
+            self._writers.append({name: latest.get(name, anywhere[name]) for name in read(item)})
+            for name in written(item):
                 latest[name] = anywhere[name] if item.guard else [index]
 
     def writers(self, index: int, operand: Operand) -> list[int]:

@@ -27,7 +27,7 @@ def is_foldable(item: Instruction) -> bool:
 
 
 def expand(kernel: Kernel) -> None:
-    """A division becomes a reciprocal and a product, which may later be fused like any other."""
+    """Turn each approximate division into a reciprocal and a product, which may later be fused."""
     changes = {}
     for index, item in enumerate(kernel.instructions):
         form = (item.opcode, len(item.operands), *sorted(item.modifiers))
@@ -43,20 +43,21 @@ _EXPANDED = [("rcp", 2, "approx", "f32")] + [
 
 def _expansion(kernel: Kernel, item: Instruction, index: int) -> list[Instruction]:
     steps: list[Instruction] = []
-    ftz = ".ftz" * ("ftz" in item.modifiers)
+    ftz = ".ftz" if "ftz" in item.modifiers else ""
 
     def step(name: str, *operands: Operand) -> Name:
         result = Name(f"step {index} {len(steps)}")
-        opcode, *modifiers = name.split(".")
-        kernel.registers[result.text] = 1 if opcode == "setp" else 32
-        operands = (result, *operands)
-        steps.append(Instruction(opcode, tuple(modifiers), operands, None, item.line, item.offset))
+        kernel.registers[result.text] = 1 if name.startswith("setp") else 32
+        steps.append(replace(item.rewritten(name, result, *operands), guard=None))
         return result
 
     target, a, b = item.operands[0], item.operands[1], item.operands[-1]
     # The divisor is scaled to where the hardware's reciprocal, which has no subnormals, works.
-    limits = [("lt", 2.0**-126, 2.0**24)] * (not ftz)
-    limits += [("gt", 2.0**126, 0.25)] * (item.opcode == "rcp" or "full" in item.modifiers)
+    limits = []
+    if not ftz:
+        limits.append(("lt", 2.0**-126, 2.0**24))
+    if item.opcode == "rcp" or "full" in item.modifiers:
+        limits.append(("gt", 2.0**126, 0.25))
     factor: Operand = single(1.0)
     for test, limit, scale in limits:
         beyond = step(f"setp.{test}.f32", step("abs.f32", b), single(limit))

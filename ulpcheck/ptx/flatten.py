@@ -29,7 +29,10 @@ _MAX_VARIABLE_BYTES = 256 << 20
 
 @dataclass
 class Kernel:
-    """Names are unique, and the only ones left are registers, labels, `_` and INDICES."""
+    """An entry as one list of instructions.
+
+    Names are unique, and the only ones left are registers, labels, `_` and INDICES.
+    """
 
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
@@ -50,7 +53,10 @@ class Kernel:
 
 
 def flatten(program: syntax.Program, entry: str, *, to_run: bool = True) -> Kernel:
-    """Unless it is `to_run`, the calls and names that the emulator would refuse are left in."""
+    """Inline an entry's calls, and give its variables addresses.
+
+    Unless it is `to_run`, the calls and names that the emulator would refuse are left in.
+    """
     if to_run and program.address_size != 64:
         raise BackendError("The emulator runs only PTX that has .address_size 64.")
     flattener = _Flattener(program, to_run)
@@ -72,6 +78,11 @@ def _round_up(value: int, step: int) -> int:
 
 def _respace(instruction: Instruction, space: str) -> tuple[str, ...]:
     return tuple(space if word.startswith("param") else word for word in instruction.modifiers)
+
+
+def _inserted(at: Instruction, name: str, *operands: Operand) -> Instruction:
+    """An unguarded instruction on the lines of `at`. It is not in the text, so has no offset."""
+    return replace(at.rewritten(name, *operands), guard=None, offset=0, end=0)
 
 
 class _Flattener:
@@ -143,7 +154,7 @@ class _Flattener:
         kernel.labels |= dict.fromkeys(last, len(kernel.instructions))
 
     def _jump(self, at: Instruction, label: str, guard: Name | None) -> None:
-        self.kernel.instructions.append(Instruction("bra", (), (Name(label),), guard, at.line))
+        self.kernel.instructions.append(replace(_inserted(at, "bra", Name(label)), guard=guard))
 
     def _check_call(self, call: Instruction, callers: tuple[str, ...]) -> None:
         name = syntax.callee(call)
@@ -174,7 +185,7 @@ class _Flattener:
         if instruction.opcode != "call":
             self.kernel.instructions.append(instruction)
         elif syntax.callee(instruction) not in self._program.functions:
-            self.kernel.instructions.append(Instruction("trap", (), (), None, instruction.line))
+            self.kernel.instructions.append(_inserted(instruction, "trap"))
         else:
             self._call(instruction, callers)
 
@@ -197,10 +208,10 @@ class _Flattener:
                 continue
             copy = bound[formal.name] = Name(f"{formal.name}@{self._copies + 1}")
             self.kernel.registers[copy.text] = syntax.TYPE_BITS[formal.type]
-            is_result = formal in routine.results
-            operands = (actual, copy) if is_result else (copy, actual)
-            move = Instruction("mov", (formal.type,), operands, None, call.line)
-            (after if is_result else self.kernel.instructions).append(move)
+            if formal in routine.results:
+                after.append(_inserted(call, f"mov.{formal.type}", actual, copy))
+            else:
+                self.kernel.instructions.append(_inserted(call, f"mov.{formal.type}", copy, actual))
         self.inline(routine, bound, callers)
         self.kernel.instructions += after
 
@@ -290,9 +301,7 @@ class _Flattener:
                     slot = Name(f"{access[0]}+{offset}")
                     kernel.registers[slot.text] = 8 * size
                     pair = (operand, slot) if item.opcode == "ld" else (slot, operand)
-                    changes[index].append(
-                        Instruction("mov", item.modifiers[-1:], pair, None, item.line)
-                    )
+                    changes[index].append(_inserted(item, f"mov.{item.modifiers[-1]}", *pair))
             elif addresses:
                 modifiers = _respace(item, "local") if access else item.modifiers
                 operands = tuple(_substitute(operand, addresses) for operand in item.operands)
@@ -309,7 +318,7 @@ class _Flattener:
         size = syntax.TYPE_BITS.get(at.modifiers[-1], 0) // 8
         if address.base.text not in self._call_parameters or not size:
             return None
-        items = data.items if isinstance(data, Group) else (data,)
+        items = syntax.elements(data)
         return address.base.text, [
             (address.offset + i * size, size, x) for i, x in enumerate(items)
         ]

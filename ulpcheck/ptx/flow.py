@@ -9,16 +9,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ulpcheck.ptx.flatten import CARRY, Kernel
+from ulpcheck.ptx.dataflow import read, written
+from ulpcheck.ptx.flatten import Kernel
 from ulpcheck.ptx.refusals import malformed, unsupported
 from ulpcheck.ptx.syntax import Instruction, Name, names
-
-_NO_RESULT = ("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep")
 
 
 @dataclass(eq=False)
 class Block:
-    """With a condition, `exits` is where true and false lanes go. None ends the thread."""
+    """Instructions that run one after another, with no branch into or out of them.
+
+    With a condition, `exits` is where true and false lanes go. None ends the thread.
+    """
 
     instructions: list[Instruction] = field(default_factory=list)
     condition: Name | None = None
@@ -34,21 +36,6 @@ class Block:
     @property
     def live_out(self) -> set[str]:
         return set().union(*(block.live_in for block in self.successors))
-
-
-def written(instruction: Instruction) -> list[str]:
-    if instruction.opcode in _NO_RESULT or not instruction.operands:
-        return []
-    found = [name for name in names(instruction.operands[0]) if name != "_"]
-    return found + [CARRY] * ("cc" in instruction.modifiers)
-
-
-def read(instruction: Instruction) -> list[str]:
-    sources = instruction.operands[instruction.opcode not in _NO_RESULT :]
-    found = [name for operand in sources for name in names(operand)]
-    if instruction.guard:
-        found += [instruction.guard.text, *written(instruction)]
-    return found + [CARRY] * (instruction.opcode in ("addc", "subc", "madc"))
 
 
 def basic_blocks(kernel: Kernel) -> list[Block]:
@@ -92,10 +79,13 @@ def _split(kernel: Kernel) -> Block:
     for start, end in pairwise(ordered):
         block, last = blocks[start], instructions[end - 1]
         block.line = instructions[start].line
-        block.instructions = instructions[start : end - (last.opcode in ("bra", "exit"))]
+        ends_in_jump = last.opcode in ("bra", "exit")
+        block.instructions = instructions[start : end - 1 if ends_in_jump else end]
         if last.opcode == "bra":
             block.condition = last.guard
-            block.exits = [arrive(targets[end - 1])] + [arrive(end)] * bool(last.guard)
+            block.exits = [arrive(targets[end - 1])]
+            if last.guard:
+                block.exits.append(arrive(end))
         else:
             block.exits = [None if last.opcode == "exit" else arrive(end)]
     return Block(exits=[arrive(0)])

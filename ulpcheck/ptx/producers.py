@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ulpcheck.ptx.dataflow import Dataflow
-from ulpcheck.ptx.instructions import float_type
-from ulpcheck.ptx.syntax import Group, Instruction, Name, Operand
+from ulpcheck.ptx.syntax import Instruction, Name, Operand, elements
 
 _ONES = {
     "f32": (0x3F800000, 0xBF800000),
@@ -18,7 +17,7 @@ _ONES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class Producers:
     """The operand at `position` may be the result of `roots`, by way of `copies`."""
 
     position: int
@@ -30,7 +29,7 @@ class Source:
 
 def is_plain(item: Instruction, *opcodes: str, also: tuple[str, ...] = ()) -> bool:
     """Whether it is floating-point arithmetic that the PTX does not say how to round."""
-    kind = float_type(item)
+    kind = item.float_type
     fits = item.opcode in opcodes and len(item.operands) == 3 and isinstance(item.operands[0], Name)
     return fits and kind in _ONES and set(item.modifiers) <= {kind, "ftz", *also}
 
@@ -50,7 +49,7 @@ def _unit(dataflow: Dataflow, index: int, operand: Operand, kind: str) -> str:
 def copied(dataflow: Dataflow, index: int) -> tuple[str, Operand] | None:
     """If an instruction amounts to a mov, neg or abs of a float: which, and of what."""
     item = dataflow.instructions[index]
-    kind = float_type(item)
+    kind = item.float_type
     if len(item.operands) == 2 and all(isinstance(operand, Name) for operand in item.operands):
         if item.opcode == "mov" or (kind and item.opcode in ("neg", "abs")):
             return item.opcode, item.operands[1]
@@ -66,8 +65,8 @@ def _may_pass(dataflow: Dataflow, index: int) -> list[Operand]:
     item = dataflow.instructions[index]
     sources = list(item.operands[1:])
     if item.opcode == "mov" and item.modifiers == ("b32",):  # packing or unpacking halves
-        return [x for each in sources for x in (each.items if isinstance(each, Group) else (each,))]
-    if item.opcode in ("add", "sub") and float_type(item):
+        return [x for each in sources for x in elements(each)]
+    if item.opcode in ("add", "sub") and item.float_type:
         zeros = (0, 1 << 15, 1 << 31, 1 << 63)
         return sources if any(dataflow.literal(index, x) in zeros for x in sources) else []
     same_type = item.opcode == "cvt" and set(item.modifiers) <= {"f32", "ftz"}
@@ -76,7 +75,7 @@ def _may_pass(dataflow: Dataflow, index: int) -> list[Operand]:
 
 def trace(
     dataflow: Dataflow, index: int, position: int, wanted: Callable[[int], bool]
-) -> Source | None:
+) -> Producers | None:
     """Where an operand comes from, if that can be an instruction that is `wanted`."""
     roots, copies, seen, certain = set(), set(), set[int](), True
     work = [(index, dataflow.instructions[index].operands[position])]
@@ -93,8 +92,6 @@ def trace(
             else:
                 certain = False
                 work += [(writer, operand) for operand in _may_pass(dataflow, writer)]
-    return (
-        Source(position, frozenset(roots), frozenset(copies), certain, frozenset(seen))
-        if roots
-        else None
-    )
+    if not roots:
+        return None
+    return Producers(position, frozenset(roots), frozenset(copies), certain, frozenset(seen))

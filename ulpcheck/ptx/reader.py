@@ -4,13 +4,13 @@ import functools
 import re
 from dataclasses import dataclass, field
 
-from ulpcheck.errors import UsageError
+from ulpcheck.model.location import Location
+from ulpcheck.ptx.refusals import MalformedPtx
 from ulpcheck.ptx.syntax import (
     TYPE_BITS,
     Address,
     Group,
     Instruction,
-    Location,
     Name,
     Operand,
     Program,
@@ -18,11 +18,6 @@ from ulpcheck.ptx.syntax import (
     Variable,
 )
 from ulpcheck.ptx.tokens import Tokens
-from ulpcheck.toolchain.ptx_validity import blaming_only_invalid
-
-DEBUG_INFO = re.compile(
-    r"^[ \t]*(?:\.(?:loc|file)[ \t][^;\n]*$|\.section\s+\.debug_\w+\s*\{[^}]*\})", re.MULTILINE
-)
 
 _SPACES = (".global", ".const", ".shared", ".local", ".param", ".reg", ".tex")
 _OPAQUE_TYPES = ("texref", "samplerref", "surfref")
@@ -34,7 +29,7 @@ _NUMBERED = re.compile(r"(.*?)(0|[1-9]\d{0,9})")
 _COMPONENTS = dict(zip("xyzwrgba", [0, 1, 2, 3] * 2, strict=True))
 
 
-def file_names(text: str) -> dict[int, str]:
+def _file_names(text: str) -> dict[int, str]:
     """The source files that line information names. Bytes past ASCII are spelt in octal."""
 
     def unescaped(name: str) -> str:
@@ -47,16 +42,11 @@ def file_names(text: str) -> dict[int, str]:
 
 @functools.lru_cache(maxsize=8)  # Several steps of one audit read the same module.
 def read(text: str) -> Program:
-    """Raises UsageError, naming the line, if `text` is not PTX."""
-    with blaming_only_invalid(text, "Write that line another way."):
-        return _program(text)
-
-
-def _program(text: str) -> Program:
+    """Parse a module. Raises MalformedPtx, which names the line, if that fails."""
     tokens = Tokens(text)
     if tokens.next != ".version":
         raise tokens.error("'.version', with which PTX begins")
-    files = file_names(text)
+    files = _file_names(text)
     target, address_size, external = "", 32, False
     routines: dict[str, dict[str, Routine]] = {".entry": {}, ".func": {}}
     variables: dict[str, Variable] = {}
@@ -85,7 +75,8 @@ def _program(text: str) -> Program:
         else:
             raise tokens.error("a declaration")
         external = False
-    return Program(target, address_size, routines[".entry"], routines[".func"], variables)
+    entries, functions = routines[".entry"], routines[".func"]
+    return Program(target, address_size, entries, functions, variables, tuple(files.values()))
 
 
 def _declarations(
@@ -260,7 +251,7 @@ class _Body:
         word = tokens.name()
         if not guard and tokens.accept(":"):
             if word in scope.declared:
-                raise UsageError(f"PTX line {line}: {word} is defined twice.")
+                raise MalformedPtx(line, f"{word} is defined twice")
             scope.declared[word] = None
             self.labels[word + scope.suffix] = len(self._statements)
             return
@@ -268,7 +259,8 @@ class _Body:
             word += tokens.take()
         opcode, *modifiers = word.split(".")
         operands = tokens.operands(";", call=opcode == "call")
-        found = Instruction(opcode, tuple(modifiers), operands, guard, line, offset, self._location)
+        place = (line, offset, tokens.end_of_last, self._location)
+        found = Instruction(opcode, tuple(modifiers), operands, guard, *place)
         self._statements.append((found, scope))
 
     def resolve(self) -> tuple[Instruction, ...]:
@@ -280,6 +272,7 @@ class _Body:
                 self._name(item.guard, scope)[0] if item.guard else None,
                 item.line,
                 item.offset,
+                item.end,
                 item.location,
             )
             for item, scope in self._statements

@@ -1,4 +1,4 @@
-"""The errors for PTX that the emulator will not run."""
+"""The errors for PTX that is malformed, or that the emulator will not run."""
 
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.ptx.syntax import Instruction
@@ -12,6 +12,14 @@ _FAMILIES = {
 }
 
 
+class MalformedPtx(UsageError):
+    """A line of PTX makes no sense to ulpcheck. The assembler may yet accept it."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"PTX line {line}: {problem}.")
+        self.line = line
+
+
 def unsupported(instruction: Instruction, what: str = "") -> BackendError:
     family = (name for name, codes in _FAMILIES.items() if instruction.opcode in codes.split())
     return BackendError(
@@ -20,5 +28,5 @@ def unsupported(instruction: Instruction, what: str = "") -> BackendError:
     )
 
 
-def malformed(instruction: Instruction, problem: str) -> UsageError:
-    return UsageError(f"PTX line {instruction.line}: {instruction.name} {problem}.")
+def malformed(instruction: Instruction, problem: str) -> MalformedPtx:
+    return MalformedPtx(instruction.line, f"{instruction.name} {problem}")

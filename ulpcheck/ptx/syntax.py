@@ -1,7 +1,9 @@
-"""What a PTX module holds, once `ptx_reader.read` has read it."""
+"""What a PTX module holds, once `reader.read` has read it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from ulpcheck.model.location import Location
 
 TYPE_BITS = {
     **{f"{kind}{bits}": bits for kind in "bus" for bits in (8, 16, 32, 64)},
@@ -11,6 +13,7 @@ TYPE_BITS = {
     "b128": 128,
     "pred": 1,
 }
+FLOAT_TYPES = ("f16", "bf16", "f32", "f64")
 
 # `table[i]` and `-a` are read as a Group that begins with one of these, which PTX cannot spell.
 ARRAY_ELEMENT = "array elements as operands"
@@ -50,29 +53,32 @@ Operand = Name | Number | Address | Group
 
 
 @dataclass(frozen=True)
-class Location:
-    """A place in the source that the PTX was compiled from."""
-
-    file: str
-    line: int
-    inlined_at: "Location | None" = None
-
-
-@dataclass(frozen=True)
 class Instruction:
-    """`@guard opcode.modifiers operands;`. `line` and `offset` place it in the PTX's text."""
+    """One statement of the form `@guard opcode.modifiers operands;`."""
 
     opcode: str
     modifiers: tuple[str, ...]
     operands: tuple[Operand, ...]
     guard: Name | None = None
-    line: int = 0
-    offset: int = 0
-    location: Location | None = None
+    line: int = 0  # In the PTX.
+    offset: int = 0  # The statement is `text[offset:end]` of the PTX.
+    end: int = 0
+    location: Location | None = None  # In the source that the PTX was compiled from.
 
     @property
     def name(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
+
+    @property
+    def float_type(self) -> str:
+        """The float type that it reads, such as f32 or the pair f16x2. Empty if there is none."""
+        modifiers = reversed(self.modifiers)
+        return next((name for name in modifiers if name.removesuffix("x2") in FLOAT_TYPES), "")
+
+    def rewritten(self, name: str, *operands: Operand) -> "Instruction":
+        """Another instruction with this one's guard, and its place in the PTX and the source."""
+        opcode, *modifiers = name.split(".")
+        return replace(self, opcode=opcode, modifiers=tuple(modifiers), operands=operands)
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,13 @@ class Program:
     entries: Mapping[str, Routine]
     functions: Mapping[str, Routine]
     variables: Mapping[str, Variable]
+    files: tuple[str, ...]  # The source files that its line information names.
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        """Those of every entry and function."""
+        routines = (*self.entries.values(), *self.functions.values())
+        return [item for routine in routines for item in routine.instructions]
 
     def reachable(self, entry: str) -> list[Routine]:
         """An entry, then every function with a body that it calls, directly or not."""
@@ -133,6 +146,11 @@ def callee(instruction: Instruction) -> str:
     if instruction.opcode != "call":
         return ""
     return next((item.text for item in instruction.operands if isinstance(item, Name)), "")
+
+
+def elements(operand: Operand) -> tuple[Operand, ...]:
+    """The items of a group, or else the operand alone."""
+    return operand.items if isinstance(operand, Group) else (operand,)
 
 
 def names(operand: Operand | None) -> list[str]:

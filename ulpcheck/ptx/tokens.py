@@ -2,10 +2,11 @@
 
 import bisect
 import re
+from collections.abc import Iterator
 
-from ulpcheck.errors import UsageError
 from ulpcheck.ptx import constants
 from ulpcheck.ptx.constants import Constant
+from ulpcheck.ptx.refusals import MalformedPtx
 from ulpcheck.ptx.syntax import ARRAY_ELEMENT, NEGATION, Address, Group, Name, Number, Operand
 
 _TOKEN = re.compile(
@@ -25,11 +26,20 @@ _MAX_DEPTH = 64
 _WARP_SIZE = "WARP_SZ"
 
 
+def scan(text: str) -> Iterator[re.Match[str]]:
+    """Each token of `text`. Comments are left out."""
+    return (match for match in _TOKEN.finditer(text) if match[1])
+
+
+def comments(text: str) -> Iterator[re.Match[str]]:
+    return (match for match in _TOKEN.finditer(text) if not match[1])
+
+
 class Tokens:
     """A cursor. `next` is the token that `take` would return, and is empty at the end."""
 
     def __init__(self, text: str) -> None:
-        found = [match for match in _TOKEN.finditer(text) if match[1]]
+        found = list(scan(text))
         self._texts = [match[1] for match in found] + [""]
         self._offsets = [match.start() for match in found] + [len(text.rstrip())]
         self._newlines = [match.start() for match in re.finditer("\n", text)]
@@ -41,12 +51,17 @@ class Tokens:
         return self._offsets[self._index]
 
     @property
+    def end_of_last(self) -> int:
+        """The offset just past the token that was last taken."""
+        return self._offsets[self._index - 1] + len(self._texts[self._index - 1])
+
+    @property
     def line(self) -> int:
         return bisect.bisect_left(self._newlines, self.offset) + 1
 
-    def error(self, expected: str) -> UsageError:
+    def error(self, expected: str) -> MalformedPtx:
         found = ascii(self.next[:40]) if self.next else "the end of the file"
-        return UsageError(f"PTX line {self.line}: expected {expected}, but found {found}.")
+        return MalformedPtx(self.line, f"expected {expected}, but found {found}")
 
     def take(self) -> str:
         token = self.next
@@ -112,7 +127,7 @@ class Tokens:
         try:
             return self._expression(depth).number
         except ValueError as error:
-            raise UsageError(f"PTX line {line}: a constant expression {error}.") from None
+            raise MalformedPtx(line, f"a constant expression {error}") from None
 
     def _expression(self, depth: int) -> Constant:
         value = self._binary(0, depth)

@@ -9,7 +9,7 @@ import numpy as np
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES, Dtype
 from ulpcheck.floats.text import parse_number, parse_whole
-from ulpcheck.toolchain.signature import Parameter
+from ulpcheck.ptx.parameters import Kind, Parameter
 
 OUT = "out"
 
@@ -48,7 +48,7 @@ def _integer(value: int, size: int) -> np.generic:
 
 
 def _number(word: str, parameter: Parameter) -> np.generic:
-    kind, size = parameter.kind, parameter.size
+    kind, dtype, size = parameter.kind, parameter.dtype, parameter.size
     try:
         whole: int | None = int(word, 0)
     except ValueError:
@@ -58,12 +58,12 @@ def _number(word: str, parameter: Parameter) -> np.generic:
         value = parse_number(re.sub(r"(?<=[\d.])f$", "", word)) if whole is None else float(whole)
     except (ValueError, OverflowError):
         raise UsageError(f"that is none of {_WORDS}.") from None
-    if kind in ("pointer", "struct"):
-        raise UsageError("it takes an array or null." if kind == "pointer" else "it takes null.")
-    if kind == "bits" and whole is None and size > 1:
-        kind = f"f{8 * size}"
-    if kind in DTYPES:
-        bits: np.generic = DTYPES[kind].round([value])[0]
+    if kind in (Kind.POINTER, Kind.STRUCT):
+        raise UsageError("it takes an array or null." if kind == Kind.POINTER else "it takes null.")
+    if kind == Kind.BITS and whole is None and size > 1:
+        dtype = f"f{8 * size}"
+    if dtype in DTYPES:
+        bits: np.generic = DTYPES[dtype].round([value])[0]
         return bits
     try:
         exact = parse_whole(word) if whole is None else whole
@@ -76,11 +76,11 @@ def _array(word: re.Match[str], parameter: Parameter, dtypes: Mapping[str, Dtype
     name = word[0].partition("=")[0]
     dtype = dtypes[name]
     # Without C++ types, a pointer that is only passed on looks like any other 8 bytes.
-    could_point = parameter.size == 8 and parameter.kind in ("bits", "integer")
-    if parameter.kind != "pointer" and not (could_point and not parameter.bounds_threads):
+    could_point = parameter.size == 8 and parameter.kind in (Kind.BITS, Kind.INTEGER)
+    if parameter.kind != Kind.POINTER and not (could_point and not parameter.bounds_threads):
         raise UsageError("it is not a pointer.")
-    packed = parameter.points_to == "i32" and dtype.bits == 16
-    if parameter.points_to not in ("", dtype.name) and not packed:
+    packed = parameter.dtype == "i32" and dtype.bits == 16
+    if parameter.dtype not in ("", dtype.name) and not packed:
         raise UsageError(f"{name} is {dtype.name}. Set `dtype` to match.")
     if name == OUT and not parameter.is_written:
         raise UsageError("the kernel never writes there.")
@@ -93,10 +93,10 @@ def _argument(word: str, parameter: Parameter, dtypes: Mapping[str, Dtype]) -> A
     if array := _ARRAY.fullmatch(word):
         return _array(array, parameter, dtypes)
     if count := _COUNT.fullmatch(word):
-        if parameter.kind not in ("integer", "bits") or parameter.size < 4:
+        if parameter.kind not in (Kind.INTEGER, Kind.BITS) or parameter.size < 4:
             raise UsageError("a count needs an integer of 4 or 8 bytes.")
         return Count(parameter.size, int(count[1] or 1))
-    if word == "null" or (word == "0" and parameter.kind == "pointer"):
+    if word == "null" or (word == "0" and parameter.kind == Kind.POINTER):
         size = parameter.size
         return _integer(0, size) if size in (1, 2, 4, 8) else np.void(bytes(size))
     return _number(word, parameter)
@@ -135,12 +135,14 @@ def infer(entry: str, parameters: Sequence[Parameter], inputs: Sequence[str]) ->
     """The words for a kernel that takes its inputs in order, one output and at most a count."""
     if "5Array" in entry and len(parameters) % _NUMBA_FIELDS == 0:
         data = parameters[_NUMBA_DATA::_NUMBA_FIELDS]
-        if all(item.kind == "pointer" for item in data) and (words := _array_words(data, inputs)):
+        if all(item.kind == Kind.POINTER for item in data) and (
+            words := _array_words(data, inputs)
+        ):
             return [f"numba({word})" for word in words]
     used = [item for item in parameters if item.used]
-    values = [item for item in used if item.kind != "pointer"]
-    words = _array_words([item for item in used if item.kind == "pointer"], inputs)
-    counts = [item.kind in ("integer", "bits") and item.bounds_threads for item in values]
+    values = [item for item in used if item.kind != Kind.POINTER]
+    words = _array_words([item for item in used if item.kind == Kind.POINTER], inputs)
+    counts = [item.kind in (Kind.INTEGER, Kind.BITS) and item.bounds_threads for item in values]
     if not words or counts not in ([], [True]):
         raise UsageError(
             f"it is not plain how to pass {', '.join(inputs)} and out to its parameters "
@@ -148,7 +150,7 @@ def infer(entry: str, parameters: Sequence[Parameter], inputs: Sequence[str]) ->
         )
     arrays = iter(words)
     return [
-        "null" if not item.used else next(arrays) if item.kind == "pointer" else "n"
+        "null" if not item.used else next(arrays) if item.kind == Kind.POINTER else "n"
         for item in parameters
     ]
 

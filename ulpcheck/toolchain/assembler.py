@@ -6,10 +6,10 @@ import shutil
 import subprocess
 import tempfile
 from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.errors import BackendError
+from ulpcheck.ptx.sass import REGISTER, MachineCode, MachineInstruction
 from ulpcheck.ptx.syntax import Program
 from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.link import to_cubin
@@ -19,25 +19,6 @@ _ROW = re.compile(
     r'//## File "[^"]*", line (?P<line>\d+)'
     r"|/\*[0-9a-f]{4,}\*/\s+(?:@\S+\s+)?(?P<name>[\w.]+)(?P<operands>[^;\n]*);"
 )
-_REGISTER = re.compile(r"\bR\d+")
-
-
-@dataclass(frozen=True)
-class MachineInstruction:
-    """One SASS instruction. `place` is the offset of its PTX instruction in the text, or -1."""
-
-    opcode: str
-    modifiers: tuple[str, ...]
-    operands: tuple[str, ...]
-    place: int
-    # For each operand, what last wrote its register, in the order of the listing.
-    origins: tuple["MachineInstruction | None", ...] = field(compare=False, repr=False)
-
-    @property
-    def is_packed(self) -> bool:
-        """Whether it works on both 16-bit halves of a register, or joins two."""
-        whole = any(_REGISTER.search(item) and ".H" not in item for item in self.operands[1:])
-        return self.opcode == "PRMT" or (self.opcode in ("HADD2", "HMUL2", "HFMA2") and whole)
 
 
 def assembled_for(program: Program, arch: str) -> str:
@@ -53,12 +34,9 @@ def assembled_for(program: Program, arch: str) -> str:
     return f"sm_{wanted[1]}{wanted[2] or variant}"
 
 
-def machine_code(
-    text: str, program: Program, arch: str, fmad: bool
-) -> dict[int, list[MachineInstruction]]:
+def machine_code(text: str, program: Program, arch: str, fmad: bool) -> MachineCode:
     """The machine instructions for each offset in `text`. Raises BackendError if the tools fail."""
-    routines = (*program.entries.values(), *program.functions.values())
-    places = [item.offset for routine in routines for item in routine.instructions]
+    places = [item.offset for item in program.instructions]
     arch = assembled_for(program, arch)
     # The assembler reports lines, so every instruction gets a line of its own.
     pieces, place_of, line, start = [], {}, 1, 0
@@ -67,7 +45,7 @@ def machine_code(
         line += pieces[-1].count("\n") + 1
         place_of[line], start = place, place
     listing = _disassemble(_assemble("\n".join([*pieces, text[start:]]), arch, fmad))
-    found: dict[int, list[MachineInstruction]] = defaultdict(list)
+    found: MachineCode = defaultdict(list)
     writers: dict[str, MachineInstruction] = {}
     place = -1
     for row in _ROW.finditer(listing):
@@ -76,7 +54,7 @@ def machine_code(
             continue
         opcode, *modifiers = row["name"].split(".")
         operands = tuple(item.strip() for item in row["operands"].split(","))
-        registers = [next(iter(_REGISTER.findall(item)), "") for item in operands]
+        registers = [next(iter(REGISTER.findall(item)), "") for item in operands]
         origins = tuple(writers.get(register) for register in registers)
         found[place].append(MachineInstruction(opcode, tuple(modifiers), operands, place, origins))
         if registers[0] and registers[0] == operands[0]:
@@ -85,7 +63,9 @@ def machine_code(
 
 
 def _assemble(text: str, arch: str, fmad: bool) -> bytes:
-    options = [f"-arch={arch}", "-lineinfo", *["-Xptxas=--fmad=false"] * (not fmad)]
+    options = [f"-arch={arch}", "-lineinfo"]
+    if not fmad:
+        options.append("-Xptxas=--fmad=false")
     source = text.lstrip("\ufeff").encode() + b"\0"
     options.append("-no-cache")  # With a driver present it has one, as NVRTC does.
     return to_cubin("PTX", [source], options, f"could not assemble it for {arch}")

@@ -1,16 +1,17 @@
 """Compiles a kernel in one mode."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
 from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.ptx import edit
 from ulpcheck.toolchain.compiler import LINE_INFO, compile_build
 from ulpcheck.toolchain.link import exporting_only
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
 from ulpcheck.toolchain.prebuilt import read_ptx_file
+from ulpcheck.toolchain.signature import read_probe
 
 # The entry that wraps an `expr`. It takes each argument's array, then the output, and then a count
 # if `takes_count`. A thread computes one element.
@@ -18,7 +19,6 @@ ENTRY = "ulpcheck_map"
 
 _PROBE = "ulpcheck_probe"
 _HERE = Path(__file__).parent
-_ENTRY_START = re.compile(r"^(?:\.visible |\.weak )?\.entry ([\w$]+)", re.MULTILINE)
 
 
 def takes_count(build: Build) -> bool:
@@ -60,26 +60,6 @@ def _compile(kernel: Kernel, build: Build, tail: str, arch: str, flags: Sequence
         raise CompileError(f'Kernel "{kernel.name}" does not compile:\n{error}') from None
 
 
-def _alone(ptx: str, entry: str) -> str:
-    """`ptx` without its other entries, so that an edit to one of them changes nothing here."""
-    pieces, done = [], 0
-    for start in _ENTRY_START.finditer(ptx):
-        if start[1] == entry:
-            continue
-        depth = 0
-        for mark in re.compile(r"//.*|[{};]").finditer(ptx, start.end()):
-            depth += {"{": 1, "}": -1}.get(mark[0], 0)
-            if not depth and mark[0] in ("}", ";"):
-                pieces.append(ptx[done : start.start()])
-                done = mark.end()
-                break
-    if not pieces:
-        return ptx
-    # Comments name the others, and labels are numbered by the entry's place among them.
-    rest = re.sub(r"\s*// \.(globl|weak)\b.*", "", "".join([*pieces, ptx[done:]]))
-    return re.sub(r"\n{2,}", "\n", rest)
-
-
 def compile_kernel(kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
     """With `lines`, the PTX says where each instruction comes from, and is not for running."""
     flags = [LINE_INFO] * lines
@@ -88,23 +68,20 @@ def compile_kernel(kernel: Kernel, build: Build, arch: str, *, lines: bool = Fal
         return read_ptx_file(source.ptx, source.entry, arch, lines=lines)
     if source.expr:
         module = _compile(kernel, build, _wrapper(kernel, build), arch, flags)
-        return dataclasses.replace(module, ptx=_alone(module.ptx, ENTRY), entry=ENTRY)
+        return dataclasses.replace(module, ptx=edit.with_only_entry(module.ptx, ENTRY), entry=ENTRY)
     if not source.entry or not (source.include or source.code):
         raise UsageError(
             f'Kernel "{kernel.name}" has no code. An `entry` needs `include`, `code` or `ptx`.'
         )
     module = _compile(kernel, build, _probe(source.entry), arch, flags)
-    probe = module.ptx.partition(f".entry {_PROBE}")[2].partition("ret;")[0]
-    named = set(re.findall(r"[\w$]+", probe)) - {_PROBE}
-    entries = named.intersection(_ENTRY_START.findall(module.ptx))
+    entries, codes = read_probe(module.ptx, _PROBE)
     if len(entries) != 1:
         raise UsageError(
             f'Kernel "{kernel.name}": {source.entry} is not a __global__ function with a body. '
             "For a __device__ function, call it in `expr`."
         )
     (entry,) = entries
-    codes = tuple(int(code) for code in re.findall(r"ulpcheck_parameter (\d+)", probe))
-    ptx = _alone(module.ptx, entry)
+    ptx = edit.with_only_entry(module.ptx, entry)
     return dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
 
 

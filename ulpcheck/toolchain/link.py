@@ -2,14 +2,12 @@
 
 import dataclasses
 import hashlib
-import re
 from collections.abc import Sequence
 
 from ulpcheck.errors import BackendError
+from ulpcheck.ptx import edit
 from ulpcheck.toolchain import assembler_flags, cache, libraries
 from ulpcheck.toolchain.nvrtc import Module, toolkit
-
-_EXPORTED = re.compile(r"^\.(?:visible|weak|common)\s+(?=([^;{]*))", re.MULTILINE)
 
 
 def exporting_only(module: Module, name: str) -> Module:
@@ -18,7 +16,7 @@ def exporting_only(module: Module, name: str) -> Module:
     Two builds of one header define the same names. The linker would refuse them, or for an inline
     function keep one build's code for both.
     """
-    ptx = _EXPORTED.sub(lambda found: found[0] if f" {name}(" in found[1] else "", module.ptx)
+    ptx = edit.with_only_export(module.ptx, name)
     if ptx == module.ptx:
         return module
     words = assembler_flags.command_line(module.assembler_options)

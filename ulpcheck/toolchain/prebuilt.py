@@ -1,29 +1,25 @@
 """PTX that another compiler made."""
 
-import re
 from pathlib import Path
 
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.ptx.reader import DEBUG_INFO, read
+from ulpcheck.ptx import edit, outline
 from ulpcheck.toolchain.includes import read_text
 from ulpcheck.toolchain.nvrtc import Module, compile_source
-
-_VERSION = re.compile(r"^[ \t]*\.version[ \t]+(\d+)\.(\d+)", re.MULTILINE)
+from ulpcheck.toolchain.ptx_validity import read_ptx
 
 
 def _assemblable(text: str, arch: str) -> str:
-    """An assembler refuses a newer version outright, though it may know every instruction."""
-    own, ours = _VERSION.search(text), _VERSION.search(compile_source("", (), arch).ptx)
-    if own and ours and [*map(int, own.groups())] > [*map(int, ours.groups())]:
-        return text.replace(own[0], ours[0], 1)
-    return text
+    """Lower the version to ours: an assembler refuses a newer one, whatever its instructions."""
+    ours = outline.version(compile_source("", (), arch).ptx)
+    return edit.with_version_at_most(text, ours) if ours else text
 
 
 def _without_line_info(text: str) -> str:
-    """It holds paths, which would make one kernel's code differ between checkouts."""
-    if re.search(r"^\s*\.target\b.*\bdebug\b", text, re.MULTILINE):
+    """Remove the paths, which would make one kernel's code differ between checkouts."""
+    if "debug" in outline.target_words(text):
         return text
-    return DEBUG_INFO.sub(lambda found: "\n" * found[0].count("\n"), text).rstrip() + "\n"
+    return edit.without_line_info(text, keep_line_numbers=True).rstrip() + "\n"
 
 
 def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> Module:
@@ -33,7 +29,7 @@ def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> 
     if text.startswith(("\x7fELF", "P\ufffdU")):
         raise UsageError(f"{path} is machine code, not PTX. Compile with -ptx.")
     try:
-        program = read(text)
+        program = read_ptx(text)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
     if not program.entries:

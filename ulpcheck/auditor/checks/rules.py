@@ -9,11 +9,10 @@ from fnmatch import fnmatchcase
 
 from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.model.kernel import Build
-from ulpcheck.ptx.fusion import fusions
-from ulpcheck.ptx.instructions import float_type
-from ulpcheck.ptx.reader import read
 from ulpcheck.ptx.syntax import TYPE_BITS, Instruction, Program, callee
+from ulpcheck.toolchain.assembler_options import possible_fusions
 from ulpcheck.toolchain.nvrtc import Module
+from ulpcheck.toolchain.ptx_validity import read_ptx
 
 # A misspelt `forbid` would match nothing, and so pass for ever.
 _OPCODES = """
@@ -33,7 +32,7 @@ _DRIVER_FUNCTIONS = ("vprintf", "__assertfail", "malloc", "free")
 
 def _parts(rule: str) -> tuple[str, list[str]]:
     opcode, *modifiers = rule.strip().rstrip(";").lower().split(".")
-    return opcode or "*" * bool(modifiers), modifiers
+    return "*" if modifiers and not opcode else opcode, modifiers
 
 
 def _matches(rule: str, instruction: Instruction) -> bool:
@@ -62,13 +61,13 @@ def _may_become_fma(rule: str, module: Module, program: Program) -> bool:
     if _parts(rule)[0] != "fma":
         return False
     written = (item for routine in program.reachable(module.entry) for item in routine.instructions)
-    mads = [item for item in written if item.opcode == "mad" and float_type(item)]
-    sums = (replace(item, modifiers=("rn", *item.modifiers)) for item in fusions(module, program))
+    mads = [item for item in written if item.opcode == "mad" and item.float_type]
+    sums = (replace(item, modifiers=("rn", *item.modifiers)) for item in possible_fusions(module))
     return any(_matches(rule, replace(item, opcode="fma")) for item in (*mads, *sums))
 
 
 def _broken(build: Build, module: Module) -> Iterator[str]:
-    program = read(module.ptx)
+    program = read_ptx(module.ptx)
     routines = program.reachable(module.entry)
     instructions = [item for routine in routines for item in routine.instructions]
     calls = {callee(item) for item in instructions if item.opcode == "call"}

@@ -14,11 +14,11 @@ from ulpcheck.backends.emulator.miscompiles import compile_soundly
 from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.toolchain import assembler_options, cache
 from ulpcheck.toolchain.nvrtc import Module, toolkit
-from ulpcheck.toolchain.ptx_validity import blaming_only_invalid
+from ulpcheck.toolchain.ptx_validity import blaming_only_invalid, read_ptx
 
 MAX_BLOCK = 1024
 _PACKAGE = Path(__file__).parents[2]
-_SOURCE_FOLDERS = ("backends/emulator", "ptx", "toolchain", "floats")
+_SOURCE_FOLDERS = ("backends/emulator", "ptx", "toolchain", "model", "floats")
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,10 @@ def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> t
     from ulpcheck.backends.emulator.translate import translate
     from ulpcheck.ptx.contraction import match_assembler
     from ulpcheck.ptx.flatten import flatten
-    from ulpcheck.ptx.float_pairs import pair_fusions
-    from ulpcheck.ptx.reader import read
+    from ulpcheck.ptx.fusion import fusible_pair_sums
     from ulpcheck.toolchain.assembler import assembled_for, machine_code
 
-    program = read(module.ptx)
+    program = read_ptx(module.ptx)
     if entry not in program.entries:
         advice = suggest(entry, program.entries) if program.entries else "It has none at all."
         raise UsageError(f'The PTX has no entry "{entry}". {advice}')
@@ -80,7 +79,11 @@ def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> t
         doubts = match_assembler(kernel, lambda: machine_code(module.ptx, program, arch, fmad))
     except BackendError as error:
         doubts, lasting = [f"what the assembler makes of it could not be checked ({error})"], False
-    doubts += pair_fusions(kernel)
+    if sums := fusible_pair_sums(kernel):
+        first = sums[0]
+        doubts.append(
+            f"the assembler may fuse a product into {first.name} at PTX line {first.line}"
+        )
     if re.search(r"(^| )-(g|O [0-2]|Ofc)\b", module.assembler_options):
         doubts.append("the emulator models fully optimised code, and this build is not")
     if not arch.startswith("sm_90"):

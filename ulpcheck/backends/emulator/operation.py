@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.registers import Held, Registers
-from ulpcheck.ptx import flow
+from ulpcheck.ptx import dataflow
 from ulpcheck.ptx.refusals import malformed, unsupported
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
 
@@ -21,7 +21,7 @@ class Operation:
         self.registers = registers
         self._left = list(instruction.modifiers)
         # If the result has a shape, the instruction is applied to its operands' bases.
-        results = flow.written(instruction)
+        results = dataflow.written(instruction)
         self._on_bases = bool(results) and all(registers.shapes.of.get(name) for name in results)
 
     def take(self, *choices: str) -> str:
@@ -53,7 +53,7 @@ class Operation:
 
     def readers(self) -> set[str]:
         """The opcodes of all that read the result's register."""
-        return set().union(*(self.registers.readers[x] for x in flow.written(self.instruction)))
+        return set().union(*(self.registers.readers[x] for x in dataflow.written(self.instruction)))
 
     def held(self, operand: Operand, kind: str) -> Held:
         width = TYPE_BITS[kind]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ulpcheck.backends.emulator.ir import Code, Slot, Value
 from ulpcheck.backends.emulator.uniformity import Shapes
-from ulpcheck.ptx import flow
+from ulpcheck.ptx import dataflow, flow
 from ulpcheck.ptx.flatten import Kernel
 
 NAN32 = 0x7FFFFFFF
@@ -50,12 +50,15 @@ class Registers:
         self._traits: dict[str, tuple[bool, bool]] = {}
         self._unset = blocks[0].live_in
         self._writes = Counter(
-            name for block in blocks for item in block.instructions for name in flow.written(item)
+            name
+            for block in blocks
+            for item in block.instructions
+            for name in dataflow.written(item)
         )
         self._writes.update(self._unset)
         self.readers: dict[str, set[str]] = defaultdict(set)  # the opcodes that read each
         for item in (item for block in blocks for item in block.instructions):
-            for name in flow.read(item):
+            for name in dataflow.read(item):
                 self.readers[name].add(item.opcode)
         for name in sorted(set().union(*(block.live_in for block in blocks)) & set(self.widths)):
             shape = shapes.of.get(name)

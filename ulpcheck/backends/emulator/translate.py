@@ -16,7 +16,7 @@ from ulpcheck.backends.emulator.memory import Memory, fail_if, field, fixed_fiel
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.backends.emulator.registers import Registers
 from ulpcheck.backends.emulator.uniformity import find_shapes
-from ulpcheck.ptx import flow, layout
+from ulpcheck.ptx import dataflow, flow, layout
 from ulpcheck.ptx.flatten import Kernel
 from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.ptx.refusals import unsupported
@@ -152,7 +152,7 @@ class _Translator:
         else:
             raise unsupported(instruction)
         op.finish()
-        for name in flow.written(instruction):
+        for name in dataflow.written(instruction):
             lines.pop(name, None)
             if line and self.registers.widths[name] == 64:
                 lines[name] = line

@@ -7,7 +7,7 @@ Every other register is *varying*, and its shape is None.
 from dataclasses import dataclass
 from functools import reduce
 
-from ulpcheck.ptx import flow, layout
+from ulpcheck.ptx import dataflow, flow, layout
 from ulpcheck.ptx.flatten import INDICES, Kernel
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Instruction, Name, Number, Operand
 
@@ -51,7 +51,9 @@ def find_shapes(kernel: Kernel, blocks: list[flow.Block], lanes: int, ragged: bo
     shapes["%ntid.x"] = Shape(0, 0 if ragged else zeros)
     divergent: set[flow.Block] = set()
     kept, together = flow.company(blocks, divergent)
-    steps = [[(x, flow.written(x), flow.read(x)) for x in block.instructions] for block in blocks]
+    steps = [
+        [(x, dataflow.written(x), dataflow.read(x)) for x in block.instructions] for block in blocks
+    ]
     while True:
         old = dict(shapes)
         for block in blocks:
@@ -185,7 +187,7 @@ def _hints(
     near: dict[str, int] = {}
     follow = {name for name, shape in shapes.items() if shape and shape.stride}
     for item in (item for block in blocks for item in block.instructions):
-        results, sources = flow.written(item), flow.read(item)
+        results, sources = dataflow.written(item), dataflow.read(item)
         if item.opcode not in _LINEAR or len(results) != 1:
             continue
         if not follow.isdisjoint(sources):
