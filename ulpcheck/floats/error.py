@@ -25,13 +25,14 @@ class Target:
     step: Array  # log2 of the ULP
     high: Array
     low: Array
-    rounded: Array  # The magnitude bits of the correctly rounded result.
+    # The magnitude bits of the correctly rounded result, or `largest_bits + 1` if it overflows.
+    rounded: Array
     runner_up: Array  # Those of the value on its other side.
     gap: Array  # In ULP, to the tie between the two.
 
 
 def place(dtype: Dtype, hi: Array, lo: Array, scale: Array) -> Target:
-    """For the values `(hi + lo) * 2^scale`. An infinity or NaN is rounded to infinity."""
+    """Place the values `(hi + lo) * 2^scale` on the grid. An infinity or NaN counts as overflow."""
     finite = np.isfinite(hi)
     negative = np.signbit(hi)
     hi = np.where(finite, np.abs(hi), 1.0)
@@ -50,7 +51,8 @@ def place(dtype: Dtype, hi: Array, lo: Array, scale: Array) -> Target:
     beyond = nearest + side.astype(np.uint64)
 
     def clipped(bits: Array) -> Array:
-        return np.where(finite, np.minimum(bits, dtype.infinity_bits), dtype.infinity_bits)
+        overflow = dtype.largest_bits + 1
+        return np.where(finite, np.minimum(bits, overflow), overflow)
 
     rounded, runner_up = np.where(gap < 0, beyond, nearest), np.where(gap < 0, nearest, beyond)
     return Target(negative, step, high, low, clipped(rounded), clipped(runner_up), np.abs(gap))
@@ -66,7 +68,7 @@ def excess(dtype: Dtype, got: Array, target: Target) -> Array:
 
 def distance(dtype: Dtype, got: Array, negative: Array, magnitude: Array) -> Array:
     """How many values lie from the bits `got` to these signs and magnitude bits."""
-    own = got.astype(np.uint64) & np.uint64(dtype.sign_bit - 1)
+    own = dtype.magnitude(got)
     other = magnitude.astype(np.uint64)
     apart = np.maximum(own, other) - np.minimum(own, other)
     return np.where((got >= dtype.sign_bit) == negative, apart, own + other)

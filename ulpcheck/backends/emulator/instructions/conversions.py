@@ -27,7 +27,7 @@ from ulpcheck.ptx.syntax import TYPE_BITS
 
 _INTEGERS = ("s8", "u8", *INTEGERS)
 _WHOLE = tuple(mode + "i" for mode in MODES)
-_TF32 = Dtype("tf32", 19, 11, 127, "", "")
+_TF32 = Dtype("tf32", 19, 11, "", "")
 
 
 def convert(op: Operation) -> None:
