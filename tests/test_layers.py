@@ -1,7 +1,10 @@
-"""A folder imports only from those listed before it."""
+"""A folder imports only from those listed before it, and no modules import each other."""
 
 import ast
+import graphlib
 from pathlib import Path
+
+import pytest
 
 import ulpcheck
 
@@ -29,18 +32,49 @@ ORDER = [
 PACKAGE = Path(ulpcheck.__file__).parent
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            assert not getattr(node, "level", 0), f"{path} has a relative import."
-            for alias in node.names:
-                parts = ".".join(filter(None, [getattr(node, "module", ""), alias.name])).split(".")
-                if parts[0] == "ulpcheck":
-                    yield (*parts, "__init__")[1]
+def import_graph(package):
+    """For each module, the package's modules that it imports: in functions and for types too."""
+    files = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts): path
+        for path in package.rglob("*.py")
+    }
+    files = {name.removesuffix(".__init__"): path for name, path in files.items()}
+    graph = {name: set() for name in files}
+    for name, path in files.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{path} has a relative import."
+                for alias in node.names:
+                    submodule = f"{node.module}.{alias.name}"
+                    graph[name].add(submodule if submodule in files else node.module)
+    return {name: imported & files.keys() for name, imported in graph.items()}
+
+
+def layer(module):
+    return ORDER.index(module.split(".")[1] if "." in module else "__init__")
 
 
 def test_imports_point_one_way():
-    for path in PACKAGE.rglob("*.py"):
-        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for layer in imported_layers(path):
-            assert ORDER.index(layer) <= ORDER.index(own), f"{path} imports {layer}."
+    upward = [
+        f"{module} imports {other}"
+        for module, imported in import_graph(PACKAGE).items()
+        for other in imported
+        if layer(other) > layer(module)
+    ]
+    assert not upward
+
+
+def test_no_modules_import_each_other():
+    graphlib.TopologicalSorter(import_graph(PACKAGE)).prepare()
+
+
+def test_a_cycle_through_a_local_import_is_found(tmp_path):
+    package = tmp_path / "toy"
+    package.mkdir()
+    (package / "a.py").write_text("from toy import b")
+    (package / "b.py").write_text("def f():\n    from toy.c import g")
+    (package / "c.py").write_text("import toy.a")
+    with pytest.raises(graphlib.CycleError):
+        graphlib.TopologicalSorter(import_graph(package)).prepare()

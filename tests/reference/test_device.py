@@ -81,15 +81,24 @@ def test_both_screens_enclose_every_function_on_a_gpu(wide):
         check(text, wide, "cuda", count=400)
 
 
-@pytest.mark.parametrize("wide", [False, True][: 1 + (EFFORT > 1)])
+@pytest.mark.parametrize("wide", [False, True] if EFFORT > 1 else [False])
 def test_random_expressions_enclose_the_exact_value(wide):
     rng = random.Random(1)
-    for seed in range(2 * EFFORT):
+    wanted, checked = 2 * EFFORT, 0
+    # The device has no screen for some expressions, so more are drawn in their place.
+    for seed in range(3 * wanted):
         text = random_expression(rng, FUNCTIONS, 2)
         dtype = F64 if wide else rng.choice([F32, F64])
         x, y = sample_pairs(dtype, 100, seed)
-        if found := on_device(text, x, y, wide, dtype):
-            assert excess(found, truth(text, x, y), wide).max() <= 1, text
+        found = on_device(text, x, y, wide, dtype)
+        if found is None:
+            continue
+        assert np.isfinite(found.radius).any(), f"An infinite radius encloses anything: {text}"
+        assert excess(found, truth(text, x, y), wide).max() <= 1, text
+        checked += 1
+        if checked == wanted:
+            break
+    assert checked == wanted
 
 
 def every_binade():

@@ -53,7 +53,7 @@ def write(folder, name, value):
 def test_a_file_is_its_own_projects_and_an_edit_takes_effect(name, tmp_path):
     for project, value in (("a", 1), ("b", 2), ("a", 3), ("a", 4)):
         assert import_callable(name, write(tmp_path / project, name, value))() == value
-    assert import_callable(name, tmp_path / "a") is import_callable(name, tmp_path / "a")
+    assert import_callable(name, tmp_path / "a") == import_callable(name, tmp_path / "a")
 
 
 @pytest.mark.parametrize("name", SHARED)
@@ -121,3 +121,13 @@ def test_a_file_named_like_a_library_does_not_shadow_it(name, others, tmp_path):
     files = {name: "import math, numpy\nf = lambda: numpy.sqrt(math.sqrt(16))"}
     put(tmp_path / "ops", files | dict.fromkeys(others, "raise SystemExit"))
     assert import_callable(f"ops/{name}:f", tmp_path)() == 2
+
+
+def test_a_callable_imports_its_neighbour_when_called_and_leaves_the_path_as_it_was(tmp_path):
+    files = {"late.py": "def f():\n    import helper_of_late\n    return helper_of_late.VALUE\n"}
+    put(tmp_path, files | {"helper_of_late.py": "VALUE = 7\n"})
+    before = sys.path.copy()
+    function = import_callable("late.py:f", tmp_path)
+    assert sys.path == before
+    assert function() == 7
+    assert sys.path == before

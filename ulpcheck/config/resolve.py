@@ -28,8 +28,9 @@ from ulpcheck.model.kernel import (
     Regime,
     Source,
 )
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.host import evaluate
-from ulpcheck.reference.load import Reference, expression_code, load_reference
+from ulpcheck.reference.load import expression_code, load_reference
 
 # Any one of these says where a kernel's code is; `entry` goes with `ptx` or stands alone.
 SOURCE_KEYS = ("expr", "ptx", "entry", "python")

@@ -35,7 +35,8 @@ class Point:
         return Point(bits, reach, size, size.is_integer(), constant=True)
 
     @property
-    def is_short(self) -> bool:
+    def is_f32(self) -> bool:
+        """Whether the value is always a float32 value."""
         in_range = self.reach <= -F32.least_exponent and self.limit <= F32.largest
         return self.bits <= F32.precision and in_range
 

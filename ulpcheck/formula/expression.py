@@ -14,6 +14,7 @@ from types import MappingProxyType
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.formula.functions import ALIASES, CONDITIONS, DEFINITIONS, LOGICAL, PRIMITIVES
 
+ARGUMENTS = ("x", "y", "z", "w")  # The names of a kernel's arguments, in order.
 MAX_LENGTH = 4000
 MAX_DEPTH = 100
 MAX_STEPS = 2000
@@ -138,6 +139,10 @@ def arity(name: str) -> int:
     return len(set(re.findall(r"\b[xyz]\b", DEFINITIONS[name])))
 
 
+def count_arguments(count: int) -> str:
+    return "1 argument" if count == 1 else f"{count} arguments"
+
+
 class Builder:
     """Collects steps. Each method returns the index of the step that holds its value."""
 
@@ -179,7 +184,7 @@ class Builder:
         name = ALIASES.get(name, name)
         if len(operands) != arity(name):
             count = arity(name)
-            raise UsageError(f"{name} takes {count} argument{'s' * (count > 1)}.")
+            raise UsageError(f"{name} takes {count_arguments(count)}.")
         computed = any(self._varies[i] and self._steps[i].operands for i in operands)
         own = own and computed and name in ("add", "subtract", "multiply", "divide")
         if name == "subtract":
@@ -376,7 +381,7 @@ class _Reader:
         parts = (self.builder.finish(name, self._value(each, depth + 1)) for each in operands)
         if self.foreign and module in _SCIPY and (variable := self.foreign(name, parts)):
             return self.builder.variable(variable)
-        way_out = " For any other, give the reference as module:callable." * bool(self.foreign)
+        way_out = " For any other, give the reference as module:callable." if self.foreign else ""
         raise UsageError(f'there is no function "{name}". {suggest(name, _FUNCTIONS)}{way_out}')
 
     def _named(self, node: ast.expr) -> int:

@@ -8,13 +8,12 @@ from fractions import Fraction
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.formula.expression import MAX_EXPONENT, MAX_LENGTH, parse
+from ulpcheck.formula.expression import ARGUMENTS, MAX_EXPONENT, MAX_LENGTH, parse
 
 _TOKEN = re.compile(
     r"\s*(0[xX][\da-fA-F.]+[pP][-+]?\d+[fFlL]?|0[xX][\da-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
     r"[fFlL]*|(?:(?:cuda)?(?:::)?std::|::)?[A-Za-z_]\w*|[<>=!]=|&&|\|\||[-+*/%<>!?:(),])"
 )
-_VARIABLES = ("x", "y", "z", "w")
 _INTEGER_MARK = "int "  # Put before the token of an argument that is an integer.
 _FLOAT_TYPES = {"float", "double", "half", "__half", "__nv_bfloat16", "nv_bfloat16"}
 # C's precedence, which Python shares for these. 7 is a unary operator's, and 8 an atom's.
@@ -71,7 +70,7 @@ _CONSTANTS = {
     "M_LOG10E": "(1 / np.log(10))",
     "INFINITY": "np.inf",
     "NAN": "np.nan",
-    **{name: name for name in ("FLT_MAX", "FLT_MIN", "DBL_MAX", "DBL_MIN", *_VARIABLES)},
+    **{name: name for name in ("FLT_MAX", "FLT_MIN", "DBL_MAX", "DBL_MIN", *ARGUMENTS)},
 }
 
 
@@ -116,7 +115,7 @@ def meaning(cuda_expr: str, integers: Collection[str] = ()) -> str | None:
     try:
         text = _conditional(stack).text
         _expect(stack, "")
-        parse(text, _VARIABLES)
+        parse(text, ARGUMENTS)
     except (_NoMeaning, UsageError, RecursionError, IndexError, ValueError, OverflowError):
         return None
     return text

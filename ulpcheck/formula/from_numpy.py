@@ -81,7 +81,8 @@ def _index(builder: Builder, value: Any) -> int:
         return builder.number(int(number))
     number = float(number)
     if abs(number) in _CONSTANTS:
-        return builder.read("-" * (number < 0) + f"({_CONSTANTS[abs(number)]})")
+        sign = "-" if number < 0 else ""
+        return builder.read(f"{sign}({_CONSTANTS[abs(number)]})")
     is_short = number != 0 and math.isfinite(number) and float(f"{number:.12g}") == number
     return builder.number(Fraction(repr(number)) if is_short and abs(number) > 1e-300 else number)
 

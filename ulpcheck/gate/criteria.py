@@ -38,8 +38,8 @@ def _body(kernel: Kernel) -> str:
     if not is_callable(kernel.reference.text):
         return ""
     try:
-        function = import_callable(kernel.reference.text, kernel.builds[0].source.directory)
-        return _hash(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function)))))
+        imported = import_callable(kernel.reference.text, kernel.builds[0].source.directory)
+        return _hash(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(imported.function)))))
     except (UsageError, OSError, TypeError, SyntaxError):  # It has no source in Python.
         return ""
 

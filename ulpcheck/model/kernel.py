@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
-from ulpcheck.reference.load import Reference
-
-ARGUMENTS = ("x", "y", "z", "w")
+from ulpcheck.reference.definition import Reference
 
 # Both ends are included, and are values of the argument's dtype.
 Range = tuple[float, float]

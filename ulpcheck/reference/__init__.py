@@ -1,1 +1,1 @@
-"""One expression, three evaluators."""
+"""A formula's value: on the host, on the device, and in ball arithmetic."""

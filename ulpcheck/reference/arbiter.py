@@ -8,9 +8,10 @@ import numpy as np
 
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
 from ulpcheck.reference.host import enclose
-from ulpcheck.reference.load import Reference
+from ulpcheck.reference.precision import working_precision
 
 if TYPE_CHECKING:
     from ulpcheck.reference.balls import Value
@@ -30,7 +31,6 @@ def arbitrate(reference: Reference, values: Mapping[str, Array], precision: int)
     expression = reference.expression
     if expression is None:
         return enclose(reference, values, wide=True)
-    from ulpcheck.reference import balls
 
     arrays = np.broadcast_arrays(*(np.asarray(v, np.float64) for v in values.values()))
     shape = arrays[0].shape if arrays else ()
@@ -39,7 +39,7 @@ def arbitrate(reference: Reference, values: Mapping[str, Array], precision: int)
     for start in range(0, len(table), _BATCH):
         part = table[start : start + _BATCH]
         batch = {name: column[start : start + _BATCH].tolist() for name, column in columns.items()}
-        with balls.working_precision(precision):
+        with working_precision(precision):
             results, unjudged = _run(expression, batch, len(part))
             part[:] = [_row(value) for value in results]
         part[unjudged, 2] = UNJUDGED
@@ -57,10 +57,8 @@ def decimal(reference: Reference, values: Mapping[str, float]) -> str:
     if reference.expression is not None:
         from flint import arb
 
-        from ulpcheck.reference import balls
-
         for precision in PRECISIONS:
-            with balls.working_precision(precision):
+            with working_precision(precision):
                 columns = {name: [float(x)] for name, x in values.items()}
                 (value,), _ = _run(reference.expression, columns, 1)
                 if type(value) is float:
@@ -74,13 +72,11 @@ def decimal(reference: Reference, values: Mapping[str, float]) -> str:
 def _known_digits(hi: float, lo: float, radius: float, scale: int) -> str:
     from flint import arb
 
-    from ulpcheck.reference import balls
-
     if math.isinf(radius):
         return "undecided"
     if not math.isfinite(hi) or hi == radius == 0:
         return f"{hi:g}"
-    with balls.working_precision(PRECISIONS[0]):
+    with working_precision(PRECISIONS[0]):
         ball = (arb(hi, radius) + lo) * arb(2) ** scale
         if ball.rel_accuracy_bits() > 4:
             return str(ball.str(DIGITS, radius=False))

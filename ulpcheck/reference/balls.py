@@ -3,12 +3,10 @@
 Arb has no signed zero, and no use for infinities or NaN, so those are Python floats here.
 """
 
-import contextlib
 import functools
 import math
 import operator
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,24 +15,13 @@ from flint import arb, ctx, fmpq
 from ulpcheck.formula.expression import formula
 from ulpcheck.formula.functions import PRIMITIVES
 from ulpcheck.reference import numpy_ops
+from ulpcheck.reference.precision import working_precision
 
 # A float (only 0, infinity or NaN), a nonzero fmpq, a finite arb, or None where undecided.
 Value = Any
 
 MAX_BITS = 20_000  # of a rational, and of the exponent that a special function is given
 _ONE, _HALF = fmpq(1), fmpq(1, 2)
-_LOCK = threading.RLock()
-
-
-@contextlib.contextmanager
-def working_precision(bits: int) -> Iterator[None]:
-    """Arb's precision is global, so one thread has it at a time."""
-    with _LOCK:
-        before, ctx.prec = ctx.prec, bits
-        try:
-            yield
-        finally:
-            ctx.prec = before
 
 
 def from_float(x: float) -> Value:
@@ -279,7 +266,7 @@ def _analytic(op: str, x: Value) -> Value:
         return _sign(x) * 0.0
     if op in _SPECIAL and type(x) is arb and abs(_exponent(x)) > MAX_BITS:
         raise _Undecided
-    spare = _spare_bits(x) * (op in _GROWING) + 192 * (op in _BESSEL)
+    spare = (_spare_bits(x) if op in _GROWING else 0) + (192 if op in _BESSEL else 0)
     if not spare:
         return _ARB[op](x)
     with working_precision(ctx.prec + spare):

@@ -18,11 +18,9 @@ def read(name: str) -> str:
 def literal(value: float) -> str:
     if math.isfinite(value):
         return f"({value.hex()})"
-    return (
-        "ulpref::not_a_number()"
-        if math.isnan(value)
-        else f"({'-' * (value < 0)}ulpref::infinity())"
-    )
+    if math.isnan(value):
+        return "ulpref::not_a_number()"
+    return "(-ulpref::infinity())" if value < 0 else "(ulpref::infinity())"
 
 
 def call(op: str, operands: Sequence[str]) -> str:
@@ -31,6 +29,7 @@ def call(op: str, operands: Sequence[str]) -> str:
 
 
 def plainly(expression: Expression, prefix: str = "") -> str:
+    """A C++ double or bool, in variables that have the expression's names after `prefix`."""
     names: list[str] = []
     lines = []
     for i, step in enumerate(expression.steps):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.expression import Expression
 from ulpcheck.reference.cpp import plainly, read
-from ulpcheck.reference.load import Reference
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.screen import NoScreen, Screen
 
 

@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression
 from ulpcheck.reference import intervals, numpy_ops, opaque
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
 from ulpcheck.reference.intervals import Interval
-
-if TYPE_CHECKING:
-    from ulpcheck.reference.load import Reference
 
 # x87's and IEEE's quadruple formats. Elsewhere longdouble is float64, or a pair of them.
 WIDEST: Any = np.longdouble if np.finfo(np.longdouble).nmant in (63, 112) else np.float64
@@ -28,7 +26,7 @@ def evaluate(expression: Expression, values: Mapping[str, Array]) -> Array:
     return np.array(np.broadcast_to(numpy_ops.run(expression, arrays), shape))
 
 
-def enclose(reference: "Reference", values: Mapping[str, Array], wide: bool) -> Enclosure:
+def enclose(reference: Reference, values: Mapping[str, Array], wide: bool) -> Enclosure:
     """Enclose the exact values. `wide` says that they are for a float64 result."""
     arrays = np.broadcast_arrays(*(np.asarray(v, np.float64) for v in values.values()))
     shape = arrays[0].shape if arrays else ()
@@ -109,7 +107,8 @@ def _pack(v: Array, radius: Array) -> tuple[Array | float, ...]:
     hi = scaled.astype(np.float64)
     lo = np.where(ordinary, scaled - hi, 0).astype(np.float64)
     reach = np.ldexp(radius, -scale) + np.abs(scaled - hi - lo)
-    rounded = reach.astype(np.float64) * (1 + 2.0**-50) + 5e-324 * ((reach > 0) | (radius > 0))
+    inexact = (reach > 0) | (radius > 0)
+    rounded = reach.astype(np.float64) * (1 + 2.0**-50) + np.where(inexact, 5e-324, 0)
     return (
         hi,
         lo,

@@ -1,41 +1,18 @@
 """Loads a reference from its text: an expression, or `module:callable`."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ulpcheck.errors import UsageError
-from ulpcheck.formula.expression import Expression
 from ulpcheck.formula.from_numpy import trace
 from ulpcheck.reference import opaque, scipy_calls
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.host import evaluate
-from ulpcheck.reference.importing import CALLABLE, import_callable
-
-_OPAQUE = (
-    "The reference is opaque: it is taken on trust, and if it cancels in float64, as exp(x) - 1 "
-    "does, a wrong result can pass. Write it as an expression of the built-in functions if you can."
-)
-
-
-@dataclass(frozen=True)
-class Reference:
-    """The mathematics that a kernel should compute. A callable here is opaque."""
-
-    text: str
-    arguments: tuple[str, ...]
-    meaning: Expression | Callable[..., Any]
-
-    @property
-    def expression(self) -> Expression | None:
-        return self.meaning if isinstance(self.meaning, Expression) else None
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return () if self.expression else (_OPAQUE,)
+from ulpcheck.reference.importing import CALLABLE, import_callable, on_path
 
 
 def names_callable(text: str) -> bool:
@@ -49,23 +26,25 @@ def expression_code(text: str) -> str:
 
 
 def load_reference(text: str, arguments: Sequence[str], directory: Path | None = None) -> Reference:
+    """Parse an expression, or import a callable and trace it to an expression where it can be."""
     if not names_callable(text):
         return Reference(text, tuple(arguments), scipy_calls.read(text, arguments))
-    function = import_callable(text, directory)
-    opaque.require_elementwise(text, function, len(arguments))
+    imported = import_callable(text, directory)
+    opaque.require_elementwise(text, imported, len(arguments))
     probes = _probes(len(arguments))
-    called, failed = opaque.call(text, function, probes)
+    called, failed = opaque.call(text, imported, probes)
     import_callable(text, directory)  # Again, to check the modules that the call imported.
     if failed.all():
         raise UsageError(f"The reference {text} raised an error for every input that was tried.")
-    expression = trace(text, function, arguments)
+    with on_path(imported.folders):
+        expression = trace(text, imported.function, arguments)
     if expression is not None:
         traced = evaluate(expression, dict(zip(arguments, probes, strict=True)))
         with np.errstate(all="ignore"):
             agree = np.isclose(traced, called, rtol=1e-9, atol=1e-12, equal_nan=True)
         if (agree | failed).all():
             return Reference(text, tuple(arguments), expression)
-    return Reference(text, tuple(arguments), function)
+    return Reference(text, tuple(arguments), imported)
 
 
 def _probes(count: int) -> list[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
+from ulpcheck.formula.expression import count_arguments
 from ulpcheck.reference.enclosure import UNJUDGED
 from ulpcheck.reference.neighbours import depends_on_neighbours, not_elementwise
 
@@ -37,8 +38,8 @@ def call(text: str, function: Callable[..., Any], inputs: Sequence[Array]) -> tu
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
             raise UsageError(
                 f"The reference {text} failed at {', '.join(map(repr, row))}: "
-                f"{type(error).__name__}: {error}. It must take {len(row)} "
-                f"argument{'s' * (len(row) > 1)}, arrays or floats, and return real numbers."
+                f"{type(error).__name__}: {error}. It must take "
+                f"{count_arguments(len(row))}, arrays or floats, and return real numbers."
             ) from error
     return results, failed
 
@@ -76,7 +77,8 @@ def estimate(
     if longer is not None and longer.dtype == widest:
         v, radius = longer, _disagreement(v, longer, wide)
     else:
-        radius = np.abs(v) * _FLOAT64_ERROR + _steps(text, function, inputs, v) + 5e-324 * (v != 0)
+        radius = np.abs(v) * _FLOAT64_ERROR + _steps(text, function, inputs, v)
+        radius = radius + np.where(v != 0, 5e-324, 0)
         radius = np.where(np.isfinite(v), radius, 0)
     # There is no telling whether such a NaN is due, as sin(inf) is, or comes of inf * 0.
     unclear = np.isnan(v) & np.isinf(inputs).any(axis=0) & ~np.isnan(inputs).any(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression, count_arguments, parse
 from ulpcheck.reference.host import evaluate
 
 # These are Python functions round a ufunc. Each has the numbers of operands that it takes.
@@ -23,7 +23,7 @@ def read(text: str, arguments: Sequence[str]) -> Expression | Callable[..., Arra
         if not counts:
             return None
         if len(operands := list(given)) not in counts:
-            raise UsageError(f"{name} takes {counts[0]} argument{'s' * (counts[0] > 1)}.")
+            raise UsageError(f"{name} takes {count_arguments(counts[0])}.")
         variable = f"{name} {len(calls)}"
         calls[variable] = found, operands
         return variable

@@ -14,25 +14,27 @@ from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
 from ulpcheck.reference import numpy_ops, tables
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.cpp import call, literal, plainly, read
+from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.enclosure import UNJUDGED
-from ulpcheck.reference.load import Reference
 
 # Each file, with the files that must come before it, and what writes its tables.
-_FILES: dict[str, tuple[tuple[str, ...], Callable[[], str]]] = {
-    "narrow": ((), str),
-    "narrow_special": ((), str),
-    "short": ((), str),
-    "short_log": (("short",), tables.for_short_log),
-    "short_trig": (("short",), tables.for_short_trig),
-    "short_bessel": (("short_log", "short_trig"), str),
-    "short_gamma": (("short_log",), str),
-    "quick": (("short",), str),
-    "wide": ((), str),
-    "wide_exp": ((), tables.for_wide_exp),
-    "wide_trig": (("wide_exp",), tables.for_wide_trig),
-    "wide_erf": (("wide_exp",), str),
-    "wide_special": (("wide_trig",), tables.for_wide_special),
-    "intervals": ((), str),
+# The screen computes in double for results of up to 32 bits, and in double-double for f64. The
+# f32 files have faster forms of functions for an argument that is a float32 value.
+_FILES: dict[str, tuple[tuple[str, ...], Callable[[], str] | None]] = {
+    "double": ((), None),
+    "double_special": ((), None),
+    "f32_argument": ((), None),
+    "f32_log": (("f32_argument",), tables.for_f32_log),
+    "f32_trig": (("f32_argument",), tables.for_f32_trig),
+    "f32_bessel": (("f32_log", "f32_trig"), None),
+    "f32_gamma": (("f32_log",), None),
+    "fast_paths": (("f32_argument",), None),
+    "double_double": ((), None),
+    "double_double_exp": ((), tables.for_double_double_exp),
+    "double_double_trig": (("double_double_exp",), tables.for_double_double_trig),
+    "double_double_erf": (("double_double_exp",), None),
+    "double_double_special": (("double_double_trig",), tables.for_double_double_special),
+    "intervals": ((), None),
 }
 _BESSEL = ("j0", "j1", "y0", "y1")
 # What intervals.cuh does directly, and not by corners.
@@ -46,7 +48,8 @@ class NoScreen(Exception):
 
 @functools.cache
 def _source(name: str) -> str:
-    return _FILES[name][1]() + read(name)
+    _, write_tables = _FILES[name]
+    return write_tables() + read(name) if write_tables else read(name)
 
 
 @functools.cache
@@ -63,10 +66,11 @@ class Screen:
         self.expression, self.arguments, self.wide = expression, arguments, wide
         self.parts: dict[str, None] = {}  # an ordered set
         self.points: dict[int, Point] = {}
-        self._include("wide" if wide else "narrow")
+        self._include("double_double" if wide else "double")
         self._include("intervals")
 
     def statements(self) -> list[str]:
+        """The body of the screen's function. Raises NoScreen if a step cannot be bounded."""
         steps = self.expression.steps
         varying: set[int] = set()
         for i, step in enumerate(steps):
@@ -131,7 +135,7 @@ class Screen:
         if len(points) < len(names):
             direct = _DIRECT.get(step.op)
             general = f"{direct}({', '.join(names)})" if direct else self._over_corners(step, names)
-            return self._quickly(step.op, names, general)
+            return self._with_fast_path(step.op, names, general)
         ends = [f"{name}.lo" for name in names]
         if known := exact_product(step.op, points):
             self.points[index] = known
@@ -151,18 +155,18 @@ class Screen:
         if not self.wide and step.op == "fmod" and exact_product("divide", points):
             return f"point(fmod_by_power_of_2({', '.join(ends)}))"
         general = f"around({self._at_point(step)})"
-        return general if known else self._quickly(step.op, names, general)
+        return general if known else self._with_fast_path(step.op, names, general)
 
-    def _quickly(self, op: str, names: list[str], general: str) -> str:
+    def _with_fast_path(self, op: str, names: list[str], general: str) -> str:
         """Tries a primitive's usual cases before its general rule."""
-        if self.wide or not _home(f"quick_{op}"):
+        if self.wide or not _home(f"fast_{op}"):
             return general
-        self._include("quick")
-        quick = f"quick_{op}({', '.join(names)}, v)"
-        return f"[&] {{ Interval v; return {quick} ? v : {general}; }}()"
+        self._include("fast_paths")
+        fast = f"fast_{op}({', '.join(names)}, v)"
+        return f"[&] {{ Interval v; return {fast} ? v : {general}; }}()"
 
     def _at_point(self, step: Step) -> str:
-        ball = self._ball(step.op, self.points[step.operands[0]].is_short)
+        ball = self._ball(step.op, self.points[step.operands[0]].is_f32)
         return f"{ball}({', '.join(f't{i}.lo' for i in step.operands)})"
 
     def _over_corners(self, step: Step, names: list[str]) -> str:
@@ -171,7 +175,7 @@ class Screen:
         primitive = PRIMITIVES[step.op]
         count = 2 ** sum(i not in self.points for i in step.operands)
         x, y = (f"magnitude({n})" if primitive.even else n for n in (names[0], names[-1]))
-        value = f"{self._ball(step.op, short=False)}({', '.join('xy'[: len(names)])})"
+        value = f"{self._ball(step.op, f32_argument=False)}({', '.join('xy'[: len(names)])})"
         result = f"at_corners<{count}>({x}, {y}, [](Real x, Real y) {{ return {value}; }})"
         if step.op in CONDITIONS:
             return f"of_condition({result}, {names[0]}, {names[-1]})"
@@ -182,28 +186,29 @@ class Screen:
         self.parts[f"ULPREF double bulge_{step.op}(Box box) {{ return {bulge}; }}\n"] = None
         return f"bulged<bulge_{step.op}>({result}, {names[0]}, {names[-1]})"
 
-    def _ball(self, op: str, short: bool) -> str:
+    def _ball(self, op: str, f32_argument: bool) -> str:
         """The name of the function that gives a primitive's ball at a point."""
-        name = f"short_{op}" if short and not self.wide and _home(f"short_{op}") else f"ball_{op}"
+        use_f32 = f32_argument and not self.wide
+        name = f"f32_{op}" if use_f32 and _home(f"f32_{op}") else f"ball_{op}"
         home = _home(name)
         if home and not self.wide:
             self._include(home)
-        elif home != "narrow":  # Both kinds of number define the arithmetic.
+        elif home != "double":  # Both kinds of number define the arithmetic.
             parameters = ", ".join(f"Real {n}" for n in "xy"[: PRIMITIVES[op].arity])
-            body = self._wide_ball(op) if self.wide else self._narrow_ball(op)
+            body = self._double_double_ball(op) if self.wide else self._double_ball(op)
             self.parts[f"ULPREF Ball {name}({parameters}) {{ {body} }}\n"] = None
-        if short and not self.wide and (home := _home(f"shortcut_{op}")):
+        if use_f32 and (home := _home(f"shortcut_{op}")):
             self._include(home)
             body = f"Ball v; return shortcut_{op}(x, v) ? v : {name}(x);"
-            name = f"short_{op}"
+            name = f"f32_{op}"
             self.parts[f"ULPREF Ball {name}(Real x) {{ {body} }}\n"] = None
         return name
 
-    def _narrow_ball(self, op: str) -> str:
+    def _double_ball(self, op: str) -> str:
         primitive = PRIMITIVES[op]
         value = call(op, "xy"[: primitive.arity])
         if op in _BESSEL:
-            self._include("narrow_special")
+            self._include("double_special")
             self.parts[tables.for_bessel(op)] = None
             kind = f"{int(op[0] == 'j')}, {op[1]}"
             return f"return bessel<{kind}>(x, P_{op}, Q_{op}, [](double x) {{ return {value}; }});"
@@ -212,12 +217,12 @@ class Screen:
         exact = plainly(formula(primitive.exact))
         return f"const double v = {value}; return rounded(v, {primitive.ulps}, {exact});"
 
-    def _wide_ball(self, op: str) -> str:
-        primitive, home = PRIMITIVES[op], _home(f"wide_{op}")
+    def _double_double_ball(self, op: str) -> str:
+        primitive, home = PRIMITIVES[op], _home(f"dd_{op}")
         if home is None:
             raise NoScreen
         self._include(home)
-        value = f"wide_{op}({', '.join('xy'[: primitive.arity])})"
+        value = f"dd_{op}({', '.join('xy'[: primitive.arity])})"
         if not primitive.ulps:
             return f"return {{{value}, 0.0}};"
         exact = (
@@ -227,11 +232,14 @@ class Screen:
 
 
 def _unjudged(index: int, step: Step, varies: bool) -> str:
+    """The C++ condition that a step is a NaN which the reference itself made of an infinity."""
     if not (varies and step.operands):
         return "false"
     if step.op == "where":
         test, a, b = step.operands
         return f"is_nan(t{index}.lo) && (is_true(t{test}.lo) ? u{a} : u{b})"
-    causes = [f"u{i}" for i in step.operands] + ["true"] * step.own
+    causes = [f"u{i}" for i in step.operands]
+    if step.own:
+        causes.append("true")
     innocent = "".join(f" && !is_due(t{i}, u{i})" for i in step.operands)
     return f"is_nan(t{index}.lo) && ({' || '.join(causes)}){innocent}"

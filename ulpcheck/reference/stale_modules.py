@@ -13,6 +13,7 @@ from pathlib import Path
 from ulpcheck.errors import UsageError
 
 # Each module's spec, which a reload replaces, and its file's contents when it was first seen.
+# It describes sys.modules, so it lasts as long as the process does.
 _SEEN: dict[str, tuple[object, Path, bytes | None]] = {}
 
 
@@ -68,7 +69,7 @@ def _check_unedited(name: str, spec: object, file: Path) -> None:
 
 
 def check_modules(source: str, file: Path | None, folders: Sequence[Path]) -> None:
-    """For a module or a file that has been imported, and the neighbours that a file imports."""
+    """Refuse a module, or a neighbour that its file imports, that is stale or hidden."""
     queue = list(dict.fromkeys(_imports(file))) if file else [source.partition(".")[0]]
     for top in queue:
         if top in sys.stdlib_module_names or top == "ulpcheck":

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
+from ulpcheck.reference.precision import working_precision
+
 _BITS = 2600
 _MAX_ANGLE_EXPONENT = 2100  # of a product of two doubles
 
@@ -31,8 +33,6 @@ def _interpolate(
     """Polynomials through Chebyshev's nodes on [0, end], highest power first."""
     from flint import arb, arb_mat
 
-    from ulpcheck.reference.balls import working_precision
-
     with working_precision(640):
         nodes = [end * (1 + (arb(2 * i + 1) / (2 * terms)).cos_pi()) / 2 for i in range(terms)]
         powers = arb_mat([[node**k for k in reversed(range(terms))] for node in nodes])
@@ -42,8 +42,6 @@ def _interpolate(
 
 def _constant(compute: Callable[[Any], Any]) -> Fraction:
     from flint import arb
-
-    from ulpcheck.reference.balls import working_precision
 
     with working_precision(_BITS):
         mantissa, exponent = compute(arb).mid().man_exp()
@@ -74,7 +72,7 @@ def for_bessel(name: str) -> str:
     return _doubles(f"P_{name}", p) + _doubles(f"Q_{name}", q)
 
 
-def for_short_trig() -> str:
+def for_f32_trig() -> str:
     inverse = _constant(lambda arb: 1 / arb.pi())
 
     @functools.cache
@@ -92,7 +90,7 @@ def for_short_trig() -> str:
     return _array("double2", "HALF_TURNS", rows) + _doubles("SINPI", sinpi)
 
 
-def for_short_log() -> str:
+def for_f32_log() -> str:
     first = 0x3FE60000  # the high word of the lowest centre
 
     def row(high: int) -> str:
@@ -103,7 +101,7 @@ def for_short_log() -> str:
     return f"constexpr int FIRST_CENTRE = {first:#x};\n" + _array("double2", "LOGARITHMS", rows)
 
 
-def for_wide_exp() -> str:
+def for_double_double_exp() -> str:
     factorials = (Fraction(1, math.factorial(k)) for k in range(28))
     return (
         _array("Pair", "INVERSE_FACTORIALS", map(_pair, factorials))
@@ -118,7 +116,7 @@ def for_wide_exp() -> str:
     )
 
 
-def for_wide_trig() -> str:
+def for_double_double_trig() -> str:
     bits = _constant(lambda arb: 2 / arb.pi())
     count = _MAX_ANGLE_EXPONENT // 64 + 10
     words = (math.floor(bits * Fraction(2) ** (64 * (i - 3))) % 2**64 for i in range(count))
@@ -126,7 +124,7 @@ def for_wide_trig() -> str:
     return limit + _array("unsigned long long", "TWO_OVER_PI", (f"{w:#x}ULL" for w in words))
 
 
-def for_wide_special() -> str:
+def for_double_double_special() -> str:
     from flint import fmpq
 
     terms = (fmpq.bernoulli(n) / (n * (n - 1)) for n in range(2, 32, 2))

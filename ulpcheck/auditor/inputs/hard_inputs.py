@@ -9,6 +9,7 @@ from ulpcheck.auditor.inputs.sample import bisect
 from ulpcheck.auditor.judge.on_host import screen
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.kernel import Kernel
+from ulpcheck.reference.precision import working_precision
 
 _PERIODIC = {"sin", "cos", "tan"}
 _BESSEL = {"j0", "j1", "y0", "y1"}
@@ -19,8 +20,6 @@ _FRACTION_BITS = 256
 def _two_over_pi(bits: int) -> int:
     """2^bits * 2/pi, to within 1."""
     from flint import arb
-
-    from ulpcheck.reference.balls import working_precision
 
     with working_precision(bits + 64):
         return int((arb(2) ** (bits + 1) / arb.pi()).mid().floor().unique_fmpz())

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from ulpcheck.frontends.python.arrays import (
 )
 from ulpcheck.frontends.python.guess import likely_libraries, loaded_libraries
 from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
-from ulpcheck.reference.importing import import_callable
+from ulpcheck.reference.importing import Imported, import_callable
 
 _LONGEST_REASON = 400
 # Longer arrays are not watched for changes, to keep a sweep quick. Every audit has shorter ones.
@@ -64,7 +64,7 @@ class _Raised(UsageError):
 @dataclass(frozen=True)
 class Caller:
     signature: Signature
-    function: Callable[..., Any]
+    imported: Imported
     library: Library
     gpu: str | None
     warnings: set[str] = field(default_factory=set)  # On outputs that are not judged.
@@ -85,7 +85,7 @@ class Caller:
                 # JAX's arrays cannot be changed.
                 watched = len(args[0]) <= _LONGEST_WATCHED and library.module != "jax"
                 before = [bits.copy() for bits in args] if watched else []
-                result = self._first(self.function(*arrays))
+                result = self._first(self.imported(*arrays))
                 owner = _check(signature, result, len(args[0]))
                 # A GPU reports a fault only when it is waited for.
                 integers = owner.unwrap(result)
@@ -96,9 +96,8 @@ class Caller:
             raise
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
             given = f"{library.title} arrays on {self.gpu or CPU}"
-            raise _Raised(
-                f"{signature.python}, given {given}, raised {_reason(error, self.function)}"
-            ) from error
+            reason = _reason(error, self.imported.function)
+            raise _Raised(f"{signature.python}, given {given}, raised {reason}") from error
 
     def _first(self, returned: Any) -> Any:
         """The result to judge. Of several, it is the first."""
@@ -194,13 +193,13 @@ def _libraries(signature: Signature, function: object) -> Iterator[Library]:
 def open_caller(signature: Signature) -> tuple[Caller, Placement]:
     """Import the callable, and find by trial which arrays it takes."""
     python = signature.python
-    function = (
-        python.function
+    imported = (
+        Imported(python.function)
         if isinstance(python, GivenCallable)
         else import_callable(python, signature.directory)
     )
     failures: list[UsageError | BackendError] = []
-    for library in _libraries(signature, function):
+    for library in _libraries(signature, imported.function):
         try:
             places = _places(library, signature)
         except BackendError as error:
@@ -208,7 +207,7 @@ def open_caller(signature: Signature) -> tuple[Caller, Placement]:
             continue
         note = ""
         for gpu in places:
-            caller = Caller(signature, function, library, gpu)
+            caller = Caller(signature, imported, library, gpu)
             pairs = zip(signature.trial, signature.arguments, strict=True)
             try:
                 with caller.result([np.full(TILE, b, d.unsigned) for b, d in pairs]) as result:

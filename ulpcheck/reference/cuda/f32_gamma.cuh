@@ -20,7 +20,7 @@ ULPREF bool shortcut_gammaln(double x, Ball& v) {
         return true;
     }
     if (!is_under(x, -13) && x < 0x1p10) return false;
-    const double log = short_log(fabs(x)).value;
+    const double log = f32_log(fabs(x)).value;
     double sum;
     if (is_under(x, -13)) {
         // zeta(3) / 3 and zeta(2) / 2.
@@ -29,6 +29,6 @@ ULPREF bool shortcut_gammaln(double x, Ball& v) {
         sum = fma(x - 0.5, log, 0.91893853320467274178 - x);  // Stirling's, with log(2 * pi) / 2
         if (is_under(x, 24)) sum += (1. / 12) / x;
     }
-    v = {sum, fabs(sum) * (2 * SHORT_ERROR)};
+    v = {sum, fabs(sum) * (2 * F32_PATH_ERROR)};
     return true;
 }

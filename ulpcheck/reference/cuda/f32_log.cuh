@@ -3,7 +3,7 @@
 // x is 2^e * m, with m near one of 128 centres c, of which one is 1. A row of LOGARITHMS holds
 // 1/c, rounded, and minus the logarithm of that. So abs(m/c - 1) is at most 2^-8.
 
-ULPREF Ball short_log(double x) {
+ULPREF Ball f32_log(double x) {
     const int high = __double2hiint(x);
     if (unsigned(high - 1) >= 0x7fefffffu)
         return {x == 0 ? -infinity() : high < 0 ? not_a_number() : x, 0.0};

@@ -1,6 +1,6 @@
 // Bessel functions of a tiny or huge float32 value. A shortcut says whether it has set `v`.
 
-// sin(x + pi * shift), to 4 * SHORT_ERROR of itself plus 2^-74.
+// sin(x + pi * shift), to 4 * F32_PATH_ERROR of itself plus 2^-74.
 ULPREF double shifted_sine(double x, double shift) {
     const double2 row = half_turns(x);
     const double rounded = fma(x, row.x, shift) + ROUNDER;
@@ -21,16 +21,16 @@ ULPREF Ball far_bessel(double x) {
         sum = fma(sum, fma(p1, t, 1.0), second);
         terms += fabs(second);
     }
-    return {amplitude * sum, amplitude * fma(terms, 5 * SHORT_ERROR, 0x1p-64)};
+    return {amplitude * sum, amplitude * fma(terms, 5 * F32_PATH_ERROR, 0x1p-64)};
 }
 
 template <bool FIRST_KIND, int ORDER>
 ULPREF Ball tiny_bessel(double x) {
     const double t = x * x;
     if (FIRST_KIND) return finite(ORDER ? x * fma(t, -1. / 16, 0.5) : fma(t, -0.25, 1.0));
-    const double log = short_log(x).value - 0.11593151565841244881;  // log(x / 2) + gamma
+    const double log = f32_log(x).value - 0.11593151565841244881;  // log(x / 2) + gamma
     const double sum = ORDER ? fma(0.5 * x, log - 0.5, -1 / x) : fma(0.25 * t, 1 - log, log);
-    return {0x1.45f306dc9c883p-1 * sum, fabs(sum) * SHORT_ERROR};  // 2 / pi
+    return {0x1.45f306dc9c883p-1 * sum, fabs(sum) * F32_PATH_ERROR};  // 2 / pi
 }
 
 template <bool FIRST_KIND, int ORDER>

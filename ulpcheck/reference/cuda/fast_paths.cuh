@@ -9,16 +9,16 @@ ULPREF bool has_one_sign(Interval x) { return (__double2hiint(x.lo) ^ __double2h
 
 // These two are exact and never fall, and they keep an unknown interval unknown.
 
-ULPREF bool quick_floor(Interval x, Interval& v) { return v = {floor(x.lo), floor(x.hi)}, true; }
-ULPREF bool quick_rint(Interval x, Interval& v) { return v = {rint(x.lo), rint(x.hi)}, true; }
+ULPREF bool fast_floor(Interval x, Interval& v) { return v = {floor(x.lo), floor(x.hi)}, true; }
+ULPREF bool fast_rint(Interval x, Interval& v) { return v = {rint(x.lo), rint(x.hi)}, true; }
 
-ULPREF bool quick_minimum(Interval x, Interval y, Interval& v) {
+ULPREF bool fast_minimum(Interval x, Interval y, Interval& v) {
     const bool first = x.hi < y.lo;
     v = first ? x : y;
     return first || y.hi < x.lo;  // Never true of an unknown interval, whose ends are infinite.
 }
 
-ULPREF bool quick_multiply(Interval x, Interval y, Interval& v) {
+ULPREF bool fast_multiply(Interval x, Interval y, Interval& v) {
     const bool turn_x = is_negative(y.lo), turn_y = is_negative(x.lo);
     v = {product_below(turn_x ? x.hi : x.lo, turn_y ? y.hi : y.lo),
          product_above(turn_x ? x.lo : x.hi, turn_y ? y.lo : y.hi)};
@@ -46,14 +46,14 @@ ULPREF double root(double x, int direction) {
     return directed(q, fma(q, q, -x), direction);
 }
 
-ULPREF bool quick_sqrt(Interval x, Interval& v) {
+ULPREF bool fast_sqrt(Interval x, Interval& v) {
     if (is_moderate(x.lo) & is_moderate(x.hi)) v = {root(x.lo, -1), root(x.hi, 1)};
     else if (x.hi < 0) v = point(not_a_number());
     else return false;
     return true;
 }
 
-ULPREF bool quick_divide(Interval x, Interval y, Interval& v) {
+ULPREF bool fast_divide(Interval x, Interval y, Interval& v) {
     const Interval a = is_negative(x.lo) ? negative(x) : x, b = is_negative(y.lo) ? negative(y) : y;
     if (!(is_moderate(a.lo) & is_moderate(a.hi))) return false;
     if (is_moderate(b.lo) & is_moderate(b.hi))
@@ -64,23 +64,23 @@ ULPREF bool quick_divide(Interval x, Interval y, Interval& v) {
     return true;
 }
 
-// Below 2^-13, each series here is within SHORT_ERROR of its function, in relative terms.
+// Below 2^-13, each series here is within F32_PATH_ERROR of its function, in relative terms.
 constexpr int SERIES_LIMIT = -13;
 
 // From 1 + a to 1 + b, where each of a and b has such an error.
 ULPREF Interval one_plus(double a, double b) {
-    return {__dadd_rd(1, fma(fabs(a), -SHORT_ERROR, a)),
-            __dadd_ru(1, fma(fabs(b), SHORT_ERROR, b))};
+    return {__dadd_rd(1, fma(fabs(a), -F32_PATH_ERROR, a)),
+            __dadd_ru(1, fma(fabs(b), F32_PATH_ERROR, b))};
 }
 
 // x * ratio(x), for a rising function and an x with no negative part.
 template <class Ratio>
 ULPREF Interval scaled(Interval x, Ratio ratio) {
-    return {product_below(x.lo, ratio(x.lo) - SHORT_ERROR),
-            product_above(x.hi, ratio(x.hi) + SHORT_ERROR)};
+    return {product_below(x.lo, ratio(x.lo) - F32_PATH_ERROR),
+            product_above(x.hi, ratio(x.hi) + F32_PATH_ERROR)};
 }
 
-ULPREF bool quick_exp(Interval x, Interval& v) {
+ULPREF bool fast_exp(Interval x, Interval& v) {
     const auto series = [](double x) {
         return x * fma(fma(fma(1. / 24, x, 1. / 6), x, 0.5), x, 1.0);
     };
@@ -91,7 +91,7 @@ ULPREF bool quick_exp(Interval x, Interval& v) {
     return true;
 }
 
-ULPREF bool quick_erfc(Interval x, Interval& v) {
+ULPREF bool fast_erfc(Interval x, Interval& v) {
     constexpr double slope = 0x1.20dd750429b6dp+0;  // 2 / sqrt(pi)
     const auto series = [](double x) { return x * fma(x * x, slope / 3, -slope); };
     if (is_under(x, SERIES_LIMIT)) v = one_plus(series(x.hi), series(x.lo));
@@ -101,7 +101,7 @@ ULPREF bool quick_erfc(Interval x, Interval& v) {
     return true;
 }
 
-ULPREF bool quick_log1p(Interval x, Interval& v) {
+ULPREF bool fast_log1p(Interval x, Interval& v) {
     const auto ratio = [](double x) { return fma(fma(fma(-0.25, x, 1. / 3), x, -0.5), x, 1.0); };
     if (!is_negative(x.lo) && is_under(x.hi, SERIES_LIMIT)) return v = scaled(x, ratio), true;
     // log1p(exp(x)) comes here for a tiny x. It is log(2) + log1p(d), and d is exact.
@@ -111,7 +111,7 @@ ULPREF bool quick_log1p(Interval x, Interval& v) {
     return is_under(d, SERIES_LIMIT);
 }
 
-ULPREF bool quick_tanh(Interval x, Interval& v) {
+ULPREF bool fast_tanh(Interval x, Interval& v) {
     const Interval a = is_negative(x.lo) ? negative(x) : x;
     if (is_negative(a.lo) || !is_under(a.lo, 1024)) return false;
     if (is_under(a.hi, SERIES_LIMIT)) {

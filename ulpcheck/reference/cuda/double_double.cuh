@@ -120,7 +120,7 @@ ULPREF Real operator/(Real a, Real b) {
     return unless(a.hi / b.hi, normal(Pair{a.hi, a.lo} / Pair{b.hi, b.lo}, a.e - b.e));
 }
 
-ULPREF Real wide_sqrt(Real x) {
+ULPREF Real dd_sqrt(Real x) {
     const double factor = x.e & 1 ? 2.0 : 1.0, root = sqrt(x.hi * factor);
     const double rest = fma(-root, root, x.hi * factor) + x.lo * factor;
     return unless(root, normal(quick_sum(root, rest / (2 * root)), x.e >> 1));
@@ -141,43 +141,43 @@ ULPREF Real greatest(Real a, Real b) { return -least(-a, -b); }
 
 // The primitives that make no error.
 
-ULPREF Real wide_less(Real x, Real y) { return real(x < y); }
-ULPREF Real wide_less_equal(Real x, Real y) { return real(x <= y); }
-ULPREF Real wide_isnan(Real x) { return real(is_nan(x)); }
-ULPREF Real wide_signbit(Real x) { return real(is_negative(x)); }
-ULPREF Real wide_logical_not(Real x) { return real(x.hi == 0); }
-ULPREF Real wide_logical_and(Real x, Real y) { return real(x.hi != 0 && y.hi != 0); }
-ULPREF Real wide_logical_or(Real x, Real y) { return real(x.hi != 0 || y.hi != 0); }
-ULPREF Real wide_minimum(Real x, Real y) { return is_nan(x) ? x : least(x, y); }
+ULPREF Real dd_less(Real x, Real y) { return real(x < y); }
+ULPREF Real dd_less_equal(Real x, Real y) { return real(x <= y); }
+ULPREF Real dd_isnan(Real x) { return real(is_nan(x)); }
+ULPREF Real dd_signbit(Real x) { return real(is_negative(x)); }
+ULPREF Real dd_logical_not(Real x) { return real(x.hi == 0); }
+ULPREF Real dd_logical_and(Real x, Real y) { return real(x.hi != 0 && y.hi != 0); }
+ULPREF Real dd_logical_or(Real x, Real y) { return real(x.hi != 0 || y.hi != 0); }
+ULPREF Real dd_minimum(Real x, Real y) { return is_nan(x) ? x : least(x, y); }
 
 // These two are given only doubles.
-ULPREF Real wide_fmod(Real x, Real y) { return real(fmod(to_double(x), to_double(y))); }
-ULPREF Real wide_ieee_remainder(Real x, Real y) {
+ULPREF Real dd_fmod(Real x, Real y) { return real(fmod(to_double(x), to_double(y))); }
+ULPREF Real dd_ieee_remainder(Real x, Real y) {
     return real(remainder(to_double(x), to_double(y)));
 }
 
-ULPREF Real wide_floor(Real x) {
+ULPREF Real dd_floor(Real x) {
     if (!is_ordinary(x) || x.e > 900) return x;
     const Pair p = pair(x);
     const double whole = floor(p.hi);
     return real(quick_sum(whole, whole == p.hi ? floor(p.lo) : 0.0));
 }
 
-ULPREF bool is_integer(Real x) { return wide_floor(x) == x; }
+ULPREF bool is_integer(Real x) { return dd_floor(x) == x; }
 
-ULPREF Real wide_rint(Real x) {
-    const Real whole = wide_floor(magnitude(x)), rest = magnitude(x) - whole;
+ULPREF Real dd_rint(Real x) {
+    const Real whole = dd_floor(magnitude(x)), rest = magnitude(x) - whole;
     const bool up = real(0.5) < rest || (rest == real(0.5) && !is_integer(scaled(whole, -1)));
     return with_sign(up ? whole + real(1) : whole, x);
 }
 
-ULPREF Real wide_logb(Real x) {
+ULPREF Real dd_logb(Real x) {
     if (!is_ordinary(x)) return real(x.hi == 0 ? -infinity() : fabs(x.hi));
     return real(x.e - (fabs(x.hi) == 1 && x.hi * x.lo < 0));
 }
 
-ULPREF Real wide_hypot(Real x, Real y) {
-    return isinf(x.hi) || isinf(y.hi) ? real(infinity()) : wide_sqrt(x * x + y * y);
+ULPREF Real dd_hypot(Real x, Real y) {
+    return isinf(x.hi) || isinf(y.hi) ? real(infinity()) : dd_sqrt(x * x + y * y);
 }
 
 // What a function returns where it cannot keep its accuracy.
@@ -217,7 +217,7 @@ ULPREF Ball ball_divide(Real x, Real y) {
 }
 
 ULPREF Ball ball_sqrt(Real x) {
-    const Real v = wide_sqrt(x);
+    const Real v = dd_sqrt(x);
     return rounded(v, ARITHMETIC_ERROR, x.lo == 0 && v.lo == 0);
 }
 

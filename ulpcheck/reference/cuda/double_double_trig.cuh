@@ -49,8 +49,8 @@ ULPREF Angle from_radians(Real x) {
 }
 
 ULPREF Angle from_half_turns(Real x) {
-    const Real quarters = wide_rint(scaled(x, 1));
-    const double quadrant = to_double(quarters - scaled(wide_floor(scaled(quarters, -2)), 2));
+    const Real quarters = dd_rint(scaled(x, 1));
+    const double quadrant = to_double(quarters - scaled(dd_floor(scaled(quarters, -2)), 2));
     return {isfinite(quadrant) ? int(quadrant) : 0, (x - scaled(quarters, -1)) * real(PI())};
 }
 
@@ -64,20 +64,20 @@ ULPREF Real sine(Angle angle, int ahead) {
     return quadrant & 2 ? -v : v;
 }
 
-ULPREF Real wide_sin(Real x) { return sine(from_radians(x), 0); }
-ULPREF Real wide_cos(Real x) { return sine(from_radians(x), 1); }
+ULPREF Real dd_sin(Real x) { return sine(from_radians(x), 0); }
+ULPREF Real dd_cos(Real x) { return sine(from_radians(x), 1); }
 
-ULPREF Real wide_tan(Real x) {
+ULPREF Real dd_tan(Real x) {
     const Angle angle = from_radians(x);
     return is_nan(angle.rest) ? angle.rest : sine(angle, 0) / sine(angle, 1);
 }
 
-ULPREF Real wide_sinpi(Real x) {
+ULPREF Real dd_sinpi(Real x) {
     const Real v = sine(from_half_turns(x), 0);
     return v.hi == 0 ? with_sign(v, x) : v;
 }
 
-ULPREF Real wide_cospi(Real x) {
+ULPREF Real dd_cospi(Real x) {
     const Real v = sine(from_half_turns(x), 1);
     return v.hi == 0 ? real(0) : v;
 }
@@ -88,17 +88,17 @@ ULPREF Real slope_angle(Real rise, Real run) {
     // Annex F takes 0 / 0 here as 0, and inf / inf as 1.
     Real t = rise == run ? real(rise.hi != 0) : (steep ? run : rise) / (steep ? rise : run);
 #pragma unroll 1
-    for (int halving = 0; halving < 2; halving++) t = t / (real(1) + wide_sqrt(real(1) + t * t));
+    for (int halving = 0; halving < 2; halving++) t = t / (real(1) + dd_sqrt(real(1) + t * t));
     const Real angle = is_nan(t) ? t : scaled(t, 2) * real(odd_series(-pair(t * t)));
     return steep ? real(PI(), -1) - angle : angle;
 }
 
-ULPREF Real wide_arctan2(Real y, Real x) {
+ULPREF Real dd_arctan2(Real y, Real x) {
     const Real angle = slope_angle(magnitude(y), magnitude(x));
     return with_sign(is_negative(x) ? real(PI()) - angle : angle, y);
 }
 
-ULPREF Real other_leg(Real x) { return wide_sqrt((real(1) - x) * (real(1) + x)); }
-ULPREF Real wide_arctan(Real x) { return wide_arctan2(x, real(1)); }
-ULPREF Real wide_arcsin(Real x) { return wide_arctan2(x, other_leg(x)); }
-ULPREF Real wide_arccos(Real x) { return wide_arctan2(other_leg(x), x); }
+ULPREF Real other_leg(Real x) { return dd_sqrt((real(1) - x) * (real(1) + x)); }
+ULPREF Real dd_arctan(Real x) { return dd_arctan2(x, real(1)); }
+ULPREF Real dd_arcsin(Real x) { return dd_arctan2(x, other_leg(x)); }
+ULPREF Real dd_arccos(Real x) { return dd_arctan2(other_leg(x), x); }

@@ -17,22 +17,22 @@ ULPREF Gamma gamma_parts(Real x) {
     for (; z < real(24); z = z + real(1)) product = product * z;
     const Real inverse = real(1) / z;
     const Real tail = inverse * real(series(STIRLING, 1, 15, pair(inverse * inverse)));
-    const Real exponent = (z - real(0.5)) * wide_log(z) - z + real(LN_SQRT_2_PI()) + tail;
-    if (reflect) return {-exponent, real(PI()) * product / wide_sinpi(x)};
+    const Real exponent = (z - real(0.5)) * dd_log(z) - z + real(LN_SQRT_2_PI()) + tail;
+    if (reflect) return {-exponent, real(PI()) * product / dd_sinpi(x)};
     return {exponent, real(1) / product};
 }
 
-ULPREF Real wide_gamma(Real x) {
+ULPREF Real dd_gamma(Real x) {
     if (x.hi < 0 && is_integer(x)) return real(not_a_number());
     const Gamma parts = gamma_parts(x);
-    return is_infinite(x) ? x : wide_exp(parts.exponent) * parts.factor;
+    return is_infinite(x) ? x : dd_exp(parts.exponent) * parts.factor;
 }
 
-ULPREF Ball wide_gammaln(Real x) {
+ULPREF Ball dd_gammaln(Real x) {
     if (is_integer(x) && (x <= real(2) || is_infinite(x)))
         return {real(x.hi > 0 && !is_infinite(x) ? 0 : infinity()), 0.0};
     const Gamma parts = gamma_parts(x);
-    return with_error(parts.exponent + wide_log(magnitude(parts.factor)), real(0x1p-90));
+    return with_error(parts.exponent + dd_log(magnitude(parts.factor)), real(0x1p-90));
 }
 
 // Under this, Miller's recurrence. From it up, Hankel's expansion, whose least term is e^(-2x).
@@ -56,7 +56,7 @@ ULPREF Recurrence recur(Real x, bool modified) {
         above = at;
         at = below;
     }
-    const Real scale = (modified ? wide_exp(x) : real(1)) / (at + scaled(total, 1));
+    const Real scale = (modified ? dd_exp(x) : real(1)) / (at + scaled(total, 1));
     return {{at * scale, above * scale}, {scaled(-even * scale, 1), odd * scale}};
 }
 
@@ -78,7 +78,7 @@ ULPREF Expansion expand(Real x, int order, bool modified) {
 }
 
 template <bool FIRST_KIND, int ORDER>
-ULPREF Ball wide_bessel(Real x) {
+ULPREF Ball dd_bessel(Real x) {
     const Real a = FIRST_KIND ? magnitude(x) : x;
     Real v, error = real(0);
     if (!is_ordinary(a) || a.hi < 0) {
@@ -88,7 +88,7 @@ ULPREF Ball wide_bessel(Real x) {
         const Recurrence r = recur(a, false);
         v = r.first[ORDER];
         if (!FIRST_KIND) {
-            v = (wide_log(scaled(a, -1)) + real(EULER())) * v + r.neumann[ORDER];
+            v = (dd_log(scaled(a, -1)) + real(EULER())) * v + r.neumann[ORDER];
             v = scaled(ORDER ? v - r.first[0] / a : v, 1) / real(PI());
         }
         if (a.e >= -1) error = real(0x1p-92);
@@ -96,7 +96,7 @@ ULPREF Ball wide_bessel(Real x) {
         const Angle angle = from_radians(a);
         if (is_nan(angle.rest)) return {undecided(), infinity()};
         const Real s = sine(angle, 0), c = sine(angle, 1);
-        const Real amplitude = real(!FIRST_KIND && ORDER ? -1 : 1) / wide_sqrt(real(PI()) * a);
+        const Real amplitude = real(!FIRST_KIND && ORDER ? -1 : 1) / dd_sqrt(real(PI()) * a);
         const Expansion h = expand(a, ORDER, false);
         const bool turned = FIRST_KIND == (ORDER == 0);
         v = amplitude * (h.even * (turned ? s + c : s - c) + h.odd * (turned ? c - s : s + c));
@@ -111,12 +111,12 @@ ULPREF Real modified_bessel(Real a, int order) {
     // The cap keeps an overflow beyond MAX_EXPONENT after the division.
     a = least(a, real(0x1p15));
     const Expansion h = expand(a, order, true);
-    return wide_exp(a) * (h.even + h.odd) / wide_sqrt(real(PI(), 1) * a);
+    return dd_exp(a) * (h.even + h.odd) / dd_sqrt(real(PI(), 1) * a);
 }
 
-ULPREF Ball wide_j0(Real x) { return wide_bessel<true, 0>(x); }
-ULPREF Ball wide_j1(Real x) { return wide_bessel<true, 1>(x); }
-ULPREF Ball wide_y0(Real x) { return wide_bessel<false, 0>(x); }
-ULPREF Ball wide_y1(Real x) { return wide_bessel<false, 1>(x); }
-ULPREF Real wide_i0(Real x) { return modified_bessel(magnitude(x), 0); }
-ULPREF Real wide_i1(Real x) { return with_sign(modified_bessel(magnitude(x), 1), x); }
+ULPREF Ball dd_j0(Real x) { return dd_bessel<true, 0>(x); }
+ULPREF Ball dd_j1(Real x) { return dd_bessel<true, 1>(x); }
+ULPREF Ball dd_y0(Real x) { return dd_bessel<false, 0>(x); }
+ULPREF Ball dd_y1(Real x) { return dd_bessel<false, 1>(x); }
+ULPREF Real dd_i0(Real x) { return modified_bessel(magnitude(x), 0); }
+ULPREF Real dd_i1(Real x) { return with_sign(modified_bessel(magnitude(x), 1), x); }

@@ -29,7 +29,7 @@ struct ErrorFunctions { Real erf, erfc, erfcx; };
 
 // For x >= 0. erfcx is right even where erfc is beyond MAX_EXPONENT.
 ULPREF ErrorFunctions error_functions(Real x) {
-    const Real gaussian = wide_exp(-(x * x));
+    const Real gaussian = dd_exp(-(x * x));
     if (x < real(3)) {
         const Real erf = scaled_erf(x) * gaussian;
         return {erf, real(1) - erf, (real(1) - erf) / gaussian};
@@ -38,16 +38,16 @@ ULPREF ErrorFunctions error_functions(Real x) {
     return {real(1) - erfcx * gaussian, erfcx * gaussian, erfcx};
 }
 
-ULPREF Real wide_erf(Real x) { return with_sign(error_functions(magnitude(x)).erf, x); }
+ULPREF Real dd_erf(Real x) { return with_sign(error_functions(magnitude(x)).erf, x); }
 
-ULPREF Real wide_erfc(Real x) {
+ULPREF Real dd_erfc(Real x) {
     const Real right = error_functions(magnitude(x)).erfc;
     return is_negative(x) ? real(2) - right : right;
 }
 
-ULPREF Real wide_erfcx(Real x) {
+ULPREF Real dd_erfcx(Real x) {
     const Real right = error_functions(magnitude(x)).erfcx;
-    return is_negative(x) ? scaled(wide_exp(x * x), 1) - right : right;
+    return is_negative(x) ? scaled(dd_exp(x * x), 1) - right : right;
 }
 
 // The v >= 0 with erf(v) = inside and erfc(v) = outside: one step of Halley's from CUDA's value.
@@ -66,11 +66,11 @@ ULPREF Real inverse_error(Real inside, Real outside) {
     return v - step / (real(1) + v * step);
 }
 
-ULPREF Real wide_erfinv(Real x) {
+ULPREF Real dd_erfinv(Real x) {
     return with_sign(inverse_error(magnitude(x), real(1) - magnitude(x)), x);
 }
 
-ULPREF Real wide_erfcinv(Real x) {
+ULPREF Real dd_erfcinv(Real x) {
     const Real inside = real(1) - x;
     const Real outside = is_negative(inside) ? real(2) - x : x;
     return with_sign(inverse_error(magnitude(inside), outside), inside);

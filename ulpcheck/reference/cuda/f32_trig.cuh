@@ -30,17 +30,17 @@ ULPREF double cosine(double x) {
     return sine_of_half_turns(fma(x, row.y, fma(x, row.x, 0.5 - (rounded - ROUNDER))), rounded);
 }
 
-ULPREF Ball periodic(double v) { return {v, size(v) * (4 * SHORT_ERROR)}; }
+ULPREF Ball periodic(double v) { return {v, size(v) * (4 * F32_PATH_ERROR)}; }
 
-ULPREF Ball short_sin(double x) {
+ULPREF Ball f32_sin(double x) {
     return is_under(x, -13) ? finite(x * fma(x * x, -1. / 6, 1.0)) : periodic(sine(x));
 }
 
-ULPREF Ball short_cos(double x) {
-    if (is_under(x, -13)) return {fma(x * x, -0.5, 1.0), x == 0 ? 0.0 : SHORT_ERROR};
+ULPREF Ball f32_cos(double x) {
+    if (is_under(x, -13)) return {fma(x * x, -0.5, 1.0), x == 0 ? 0.0 : F32_PATH_ERROR};
     return periodic(cosine(x));
 }
 
-ULPREF Ball short_tan(double x) {
+ULPREF Ball f32_tan(double x) {
     return is_under(x, -13) ? finite(x * fma(x * x, 1. / 3, 1.0)) : periodic(sine(x) / cosine(x));
 }
