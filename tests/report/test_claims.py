@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import ulpcheck
 from ulpcheck.cli.main import cli
-from ulpcheck.report.conclusion import within_budget
+from ulpcheck.report.wording.ranges import within_budget
 
 QUICK = ("--samples", "20000", "--search", "0")
 FORMATS = ("markdown", "html", "junit")

@@ -119,7 +119,7 @@ def test_names_stay_text(seen, frame):
 def test_a_page_of_400_results_is_under_a_megabyte(report):
     results = tuple(
         dataclasses.replace(
-            own, subject=dataclasses.replace(own.definition, name=f"{own.kernel}{n}")
+            own, definition=dataclasses.replace(own.definition, name=f"{own.kernel}{n}")
         )
         for n in range(200)
         for own in report.results[:2]

@@ -127,9 +127,7 @@ def test_a_terminal_without_unicode_loses_nothing(charset):
     text = invoke("run", "planted", charset=charset).stdout
     assert text.isascii() and "?" not in text
     assert "16 <= x <= 32" in text
-    lines = text.splitlines()
-    header, bump = (next(li for li in lines if li.startswith(s)) for s in ("regime", "bump"))
-    assert bump[header.index("what happens") - 2 :].startswith(("  loses", "  no right"))
+    assert row(text, "bump")[-1].startswith(("loses", "no right"))
 
 
 @pytest.mark.parametrize("words", [("run", KERNEL), ("eval", KERNEL, "1.5"), ("list", KERNEL)])

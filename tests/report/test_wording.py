@@ -10,9 +10,10 @@ from rich.cells import cell_len
 from ulpcheck.config.regimes import build_regimes
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.result import Example
-from ulpcheck.report import wording
-from ulpcheck.report.conclusion import within_budget
-from ulpcheck.report.terminal import columns
+from ulpcheck.report.tables import Column
+from ulpcheck.report.terminal import layout
+from ulpcheck.report.wording import numbers
+from ulpcheck.report.wording.ranges import within_budget
 
 
 def example(got=0.0, exact="0", args=(0.0,)):
@@ -33,13 +34,13 @@ def example(got=0.0, exact="0", args=(0.0,)):
     ],
 )
 def test_got_and_exact_have_the_digits_that_matter(got, exact, shown):
-    assert wording.got_and_exact(example(got, exact)) == shown
+    assert numbers.got_and_exact(example(got, exact)) == shown
 
 
 @given(st.floats(-1e300, 1e300), st.integers(1, 10**9))
 def test_a_result_half_a_ulp_or_more_away_never_looks_exact(got, halves):
     exact = Decimal(got) + Decimal(float(np.spacing(got))) * halves / 2
-    shown = [Decimal(text) for text in wording.got_and_exact(example(got, f"{exact:.24e}"))]
+    shown = [Decimal(text) for text in numbers.got_and_exact(example(got, f"{exact:.24e}"))]
     assert shown[0] != shown[1]
     assert abs(shown[1] - exact) <= abs(exact) / 200
 
@@ -48,12 +49,12 @@ def test_a_result_half_a_ulp_or_more_away_never_looks_exact(got, halves):
     ("value", "shown"), [(1.0, "1"), (0.99999994, "0.9999999"), (31.999, "31.999"), (88.72, "88.7")]
 )
 def test_an_input_beside_a_small_integer_does_not_look_like_it(report, value, shown):
-    assert wording.point(report.results[0].definition, example(args=(value,))) == shown
+    assert numbers.point(report.results[0].definition, example(args=(value,))) == shown
 
 
 def test_an_error_just_over_its_bound_does_not_look_like_it():
-    assert wording.error_figure(4.0002, passed=False) == "4.0002"
-    assert wording.error_figure(3.9998, passed=True) == "4"
+    assert numbers.error_figure(4.0002, passed=False) == "4.0002"
+    assert numbers.error_figure(3.9998, passed=True) == "4"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_an_error_just_over_its_bound_does_not_look_like_it():
 )
 def test_only_all_is_100_percent_and_a_count_has_its_unit(report, failing, shown):
     regime = dataclasses.replace(report.results[0].regimes[0], inputs=10**6, failing=failing)
-    assert wording.share(regime) == shown
+    assert numbers.share(regime) == shown
 
 
 @pytest.mark.parametrize(
@@ -94,6 +95,8 @@ def test_a_condition_is_described_in_figures(where, text):
 
 @given(st.lists(st.text("ab ≤漢", max_size=150), min_size=3, max_size=3))
 def test_a_table_keeps_every_character_within_100_columns(row):
-    lines = [line.plain for line in columns.table(("1", "2", "3"), [row])[1:]]
+    lines = [
+        line.plain for line in layout.table([dict(zip(map(Column, "123"), row, strict=True))])[1:]
+    ]
     assert max(map(cell_len, lines)) <= 100
     assert sorted("".join(lines).replace(" ", "")) == sorted("".join(row).replace(" ", ""))

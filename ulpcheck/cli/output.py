@@ -54,15 +54,17 @@ def _print(lines: "Iterable[Text]", stream: TextIO) -> None:
     from rich.text import Text
 
     from ulpcheck.report.github import inert
-    from ulpcheck.report.terminal.encoding import encodable
+    from ulpcheck.report.terminal.layout import ASCII_SYMBOLS
 
     console = Console(file=stream, soft_wrap=True, highlight=False)
-    fitted = Text("\n").join(encodable(line, console.encoding) for line in lines)
-    text = fitted.plain + "\n" * bool(fitted)
+    styled = Text("\n").join(lines)
+    text = f"{styled.plain}\n" if styled else ""
     if console.color_system and not os.environ.get("NO_COLOR"):
         with console.capture() as capture:
-            console.print(fitted)
+            console.print(styled)
         text = capture.get()
+    if not console.encoding.startswith("utf"):
+        text = text.translate(ASCII_SYMBOLS)  # The stream itself replaces any other character.
     send(stream, inert(text) if _under_actions() else without_leading_colons(text))
 
 

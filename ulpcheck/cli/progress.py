@@ -26,12 +26,12 @@ class Meter:
         self.done, self.expected = done, expected
 
     def text(self, with_bar: bool) -> str:
-        """A kernel's work is known only once it starts, so a growing total has no percentage."""
+        """The share done, or the count done if the total has grown, as it may with each kernel."""
         if self.grew or self.done >= self.expected:
             return f"{self.done:,.0f} inputs" if self.done else "preparing"
         percent = int(100 * self.done / self.expected)
         bar = ("#" * (percent * _CELLS // 100)).ljust(_CELLS, ".")
-        return f"[{bar}] " * with_bar + f"{percent}%"
+        return f"[{bar}] {percent}%" if with_bar else f"{percent}%"
 
 
 @contextlib.contextmanager

@@ -9,10 +9,13 @@ from pathlib import Path
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report, Result
-from ulpcheck.report import tables, wording
+from ulpcheck.report import tables
+from ulpcheck.report.details import details
 from ulpcheck.report.location import declaration, definition
-from ulpcheck.report.status import Standing, findings, standings
-from ulpcheck.report.wording import printable
+from ulpcheck.report.status import findings, statuses
+from ulpcheck.report.tables import EXACT, FAILING, GOT, REGIME, WHAT_HAPPENS
+from ulpcheck.report.wording import results
+from ulpcheck.report.wording.text import printable
 
 SUMMARY_BYTES = 1 << 20  # A step's summary is dropped whole if it is any larger.
 MOST_ANNOTATIONS = 10  # Of each level in a step. GitHub drops the rest in silence.
@@ -31,7 +34,7 @@ class _Annotation:
 
 
 def inert(text: str) -> str:
-    """Output in which the runner obeys nothing, even if a kernel's name looks like a command."""
+    """Wrap output so that the runner obeys none of it, even a name that looks like a command."""
     if not _COMMAND.search(_STYLE.sub("", text)):
         return text
     token = secrets.token_hex(16)
@@ -47,27 +50,25 @@ def _property(text: str) -> str:
 
 
 def _of_budgets(report: Report) -> Iterator[_Annotation]:
-    """Warnings, since without a gate a broken budget need not fail the job."""
-    for result in report.results:
-        if not result.passed:
-            standing = Standing(result)
-            rows, (_, command) = tables.failing_regimes(standing).rows, tables.advice(standing)
+    """A warning for each result that fails. Without a gate, that need not fail the job."""
+    for own in statuses(report.results):
+        if own.status == "fail" and (more := details(own)):
+            worst = tables.worst_input_column(own.result.definition)
             regimes = [
-                f"{name}: {share} failing; {happens} at {point} (got {got}, exact {exact})."
-                for name, _, share, _, point, got, exact, happens in rows
+                f"{row[REGIME]}: {row[FAILING]} failing; {row[WHAT_HAPPENS]} at {row[worst]} "
+                f"(got {row[GOT]}, exact {row[EXACT]})."
+                for row in more.failing
             ]
-            lines = [f"{standing.verdict}.", *regimes, *wording.notes(result), command]
-            yield _Annotation("warning", wording.title(result), lines, result)
+            lines = [f"{own.verdict}.", *regimes, *more.notes, more.command]
+            yield _Annotation("warning", results.title(own.result), lines, own.result)
 
 
 def _of_findings(report: Report, gate: Gate) -> Iterator[_Annotation]:
-    results = {f: own.result for own in standings(report.results, gate) for f in own.findings}
+    named = {f: own.result for own in statuses(report.results, gate) for f in own.findings}
     for finding in findings(gate):
         level = "error" if finding.level == "failure" else "notice"
         lines = [finding.text, finding.command]
-        yield _Annotation(
-            level, tables.finding_place(finding), lines, results.get(finding), finding
-        )
+        yield _Annotation(level, results.finding_place(finding), lines, named.get(finding), finding)
 
 
 def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
@@ -84,12 +85,12 @@ def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
 
 
 def annotations(report: Report, gate: Gate | None, workspace: Path) -> str:
-    """Each on the line that defines its kernel, or else on the kernel's table in the config."""
+    """Annotate the line that defines each kernel, or else the kernel's table in the config."""
     lines, counts = [], Counter[str]()
     for annotation in _of_findings(report, gate) if gate else _of_budgets(report):
         counts[annotation.level] += 1
         if counts[annotation.level] <= MOST_ANNOTATIONS:
-            title = ": ".join(filter(None, ["ulpcheck", annotation.title]))
+            title = f"ulpcheck: {annotation.title}" if annotation.title else "ulpcheck"
             properties = _place(annotation, workspace) | {"title": title}
             listed = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
             message = "\n".join(printable(line) for line in annotation.lines if line)

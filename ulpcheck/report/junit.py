@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
-from ulpcheck.report import wording
-from ulpcheck.report.status import Standing, loose_findings, standings
-from ulpcheck.report.tables import finding_place
-from ulpcheck.report.terminal.run import standing_details
-from ulpcheck.report.wording import printable
+from ulpcheck.report.status import ResultStatus, loose_findings, statuses
+from ulpcheck.report.terminal.run import detail_lines
+from ulpcheck.report.wording import numbers, results
+from ulpcheck.report.wording.results import finding_place
+from ulpcheck.report.wording.text import printable
 
 
 @dataclass(frozen=True)
@@ -28,20 +28,25 @@ def _findings(found: Sequence[Finding]) -> list[str]:
     lines = []
     for finding in found:
         parts = (finding.level, finding_place(finding), finding.text)
-        lines += [": ".join(filter(None, parts)), *[f"  {finding.command}"] * bool(finding.command)]
+        lines.append(": ".join(part for part in parts if part))
+        if finding.command:
+            lines.append(f"  {finding.command}")
     return [printable(line) for line in lines]
 
 
-def _result_case(standing: Standing) -> _Case:
-    result = standing.result
+def _result_case(own: ResultStatus) -> _Case:
+    result = own.result
+    budget = results.budget_text(results.usual_budget(result))
     line = (
-        f"{wording.title(result)}: {standing.verdict}; max ULP {wording.largest_error(result)}; "
-        f"budget {wording.budget(result).removesuffix(' *')}; {wording.coverage(result)}"
+        f"{results.title(result)}: {own.verdict}; max ULP {numbers.largest_error(result)}; "
+        f"budget {budget}; {results.coverage(result)}"
     )
-    details = [own.plain for own in standing_details(standing)]
-    text = "\n".join([line, *_findings(standing.findings), *details])
-    failure = printable(standing.failures[0].text) if standing.failures else line
-    return _Case(f"{result.dtype} {result.mode}", failure * (standing.status == "fail"), text)
+    details = [detail.plain for detail in detail_lines(own)]
+    text = "\n".join([line, *_findings(own.findings), *details])
+    failure = ""
+    if own.status == "fail":
+        failure = printable(own.failures[0].text) if own.failures else line
+    return _Case(f"{result.dtype} {result.mode}", failure, text)
 
 
 def _gate_case(loose: Sequence[Finding]) -> _Case:
@@ -79,8 +84,8 @@ def _suite(number: int, name: str, cases: Sequence[_Case], report: Report) -> El
 
 def junit_text(report: Report, gate: Gate | None = None) -> str:
     kernels: dict[str, list[_Case]] = {}
-    for standing in standings(report.results, gate):
-        kernels.setdefault(standing.result.kernel, []).append(_result_case(standing))
+    for own in statuses(report.results, gate):
+        kernels.setdefault(own.result.kernel, []).append(_result_case(own))
     suites = list(kernels.items())
     if loose := loose_findings(report, gate):
         suites.append(("ulpcheck", [_gate_case(loose)]))

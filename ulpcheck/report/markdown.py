@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
-from ulpcheck.report import tables, wording
-from ulpcheck.report.conclusion import conclusion
-from ulpcheck.report.status import Standing, findings, passes, standings
-from ulpcheck.report.tables import Table
-from ulpcheck.report.wording import printable
+from ulpcheck.report import tables
+from ulpcheck.report.details import details
+from ulpcheck.report.status import ResultStatus, findings, passes, statuses
+from ulpcheck.report.tables import Cell, Table, Verdict
+from ulpcheck.report.wording import results
+from ulpcheck.report.wording.conclusion import conclusion
+from ulpcheck.report.wording.text import printable
 
 COMMENT_BYTES = 65_000  # GitHub takes 65,536 characters in a comment.
 
@@ -38,76 +40,77 @@ def _code(command: str) -> str:
     return f"{fence}sh\n{printable(command)}\n{fence}"
 
 
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, Verdict):
+        return f"{_MARKS[cell.status]} {escape(cell.text)}"
+    return escape(cell)
+
+
 def _table(table: Table) -> str:
-    rule = ["---:" if i in table.right else "---" for i in range(len(table.header))]
-    rows = (table.header, rule, *([escape(cell) for cell in row] for row in table.rows))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    header = [column.title for column in table[0]]
+    rule = ["---:" if column.numeric else "---" for column in table[0]]
+    rows = [[_cell(cell) for cell in row.values()] for row in table]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def _folded(title: str, blocks: Sequence[str], is_open: bool = False) -> str:
-    start = f"<details{' open' * is_open}><summary>{html.escape(title)}</summary>"
-    return "\n\n".join([start, *blocks, "</details>"])
+    tag = "<details open>" if is_open else "<details>"
+    return "\n\n".join([f"{tag}<summary>{html.escape(title)}</summary>", *blocks, "</details>"])
 
 
 def _finding(finding: Finding) -> str:
-    place = escape(tables.finding_place(finding))
-    line = f"{_LEVELS[finding.level]}{f' in {place}' * bool(place)}: {escape(finding.text)}"
+    place = escape(results.finding_place(finding))
+    label = f"{_LEVELS[finding.level]} in {place}" if place else _LEVELS[finding.level]
+    line = f"{label}: {escape(finding.text)}"
     return f"{line}\n\n{_code(finding.command)}" if finding.command else line
 
 
-def _summaries(chosen: Sequence[Standing]) -> Iterator[str]:
+def _summaries(chosen: Sequence[ResultStatus]) -> Iterator[str]:
     for start in range(0, len(chosen), _ROWS_IN_TABLE):
-        part = chosen[start : start + _ROWS_IN_TABLE]
-        table = tables.summary(part)
-        rows = (
-            (*row[:-1], f"{_MARKS[standing.status]} {row[-1]}")
-            for row, standing in zip(table.rows, part, strict=True)
-        )
-        yield _table(Table(table.header, tuple(rows)))
+        yield _table([tables.summary_row(own) for own in chosen[start : start + _ROWS_IN_TABLE]])
 
 
 def _small(sentences: Sequence[str]) -> list[str]:
-    return [f"<sub>{'<br>'.join(map(escape, sentences))}</sub>"] if sentences else []
+    lines = [escape(sentence) for sentence in sentences if sentence]
+    return [f"<sub>{'<br>'.join(lines)}</sub>"] if lines else []
 
 
-def _details(standing: Standing, is_open: bool) -> Iterator[str]:
-    result = standing.result
-    failing = tables.failing_regimes(standing)
-    safe, command = tables.advice(standing)
-    blocks = [
-        *([_table(failing)] if failing.rows else ()),
-        *_small(tables.regime_legend(result)),
-        *(escape(text) for text in (safe, *wording.notes(result)) if text),
-        *([_code(command)] if command else ()),
-    ]
-    if blocks:
-        title = f"{wording.title(result)} · {wording.coverage(result)}: {standing.verdict}"
-        yield _folded(title, blocks, is_open)
+def _details(own: ResultStatus, is_open: bool) -> Iterator[str]:
+    result, more = own.result, details(own)
+    if not more:
+        return
+    blocks = [_table(more.failing)] if more.failing else []
+    blocks += _small(more.legend)
+    blocks += [escape(text) for text in (more.safe_ranges, *more.notes) if text]
+    if more.command:
+        blocks.append(_code(more.command))
+    title = f"{results.title(result)} · {results.coverage(result)}: {own.verdict}"
+    yield _folded(title, blocks, is_open)
 
 
 def _blocks(report: Report, gate: Gate | None) -> Iterator[str]:
-    """What matters most comes first."""
+    """The report's blocks, with what matters most first."""
     mark, word = (_MARKS["pass"], "pass") if passes(report, gate) else (_MARKS["fail"], "FAIL")
     yield f"## {mark} ulpcheck: {word}"
     yield escape(conclusion(report, gate))
-    yield from _small([wording.heading(report), *filter(None, [report.environment.note])])
+    yield from _small([results.heading(report), report.environment.note])
     yield from map(_finding, findings(gate))
-    every = standings(report.results, gate)
-    failing = [standing for standing in every if standing.status == "fail"]
-    others = [standing for standing in every if standing.status != "fail"]
+    every = statuses(report.results, gate)
+    failing = [own for own in every if own.status == "fail"]
+    others = [own for own in every if own.status != "fail"]
     many = len(every) > _MANY_RESULTS
     yield from _summaries(failing if many else every)
     yield from _small(tables.summary_legend(report.results))
-    for standing in failing:
-        yield from _details(standing, is_open=len(failing) <= _OPEN_DETAILS)
+    for own in failing:
+        yield from _details(own, is_open=len(failing) <= _OPEN_DETAILS)
     for table in _summaries(others if many else ()):
         yield _folded("Results that pass", [table])
-    for standing in others:
-        yield from _details(standing, is_open=False)
+    for own in others:
+        yield from _details(own, is_open=False)
 
 
 def markdown_text(report: Report, gate: Gate | None = None, most_bytes: int = COMMENT_BYTES) -> str:
-    """It is cut to size between blocks, and is empty if not even the verdict fits."""
+    """The report, cut to size between blocks. It is empty if not even the verdict fits."""
     kept: list[str] = []
     room = most_bytes - len(_CUT)
     for block in _blocks(report, gate):

@@ -102,7 +102,7 @@ class Axis:
 
 
 def axis_for(profiles: Sequence[Profile], columns: int, end: int) -> Axis:
-    """One that holds all these profiles, with `end` columns for each end that has inputs."""
+    """An axis that holds all these profiles, with `end` columns for each end that has inputs."""
     exponents = np.concatenate([own.exponent for own in profiles])
     normal = exponents[np.isfinite(exponents)]
     zeros, infinities = (int((exponents == side).any()) for side in (-np.inf, np.inf))
@@ -111,7 +111,8 @@ def axis_for(profiles: Sequence[Profile], columns: int, end: int) -> Axis:
         return Axis(end * (zeros + infinities), 0, 0, end * zeros, end * infinities)
     low, high = int(normal.min()), int(normal.max())
     # A range that ends at a power of two has only that one value in its last binade.
-    high += high == low or high != profiles[0].reach
+    if high == low or high != profiles[0].reach:
+        high += 1
     return Axis(columns, low, high, end * zeros, end * infinities)
 
 

@@ -1,4 +1,4 @@
-"""How each result stands: by its budget alone, or by the findings of a gate."""
+"""Whether each result passes or fails: by its budget alone, or by the findings of a gate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,18 +6,21 @@ from typing import Literal
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import RegimeResult, Report, Result
-from ulpcheck.report.wording import counted
+from ulpcheck.report.wording.text import counted
 
+# "known" breaks its budget, but passes the gate because the baseline records the failure.
 Status = Literal["pass", "known", "fail"]
 
 _URGENCY = ("failure", "improvement", "note")
 
 
 @dataclass(frozen=True)
-class Standing:
+class ResultStatus:
+    """A result, with the gate's findings about it if there is a gate."""
+
     result: Result
     gated: bool = False
-    findings: tuple[Finding, ...] = ()  # Those that name it.
+    findings: tuple[Finding, ...] = ()
 
     @property
     def failures(self) -> list[Finding]:
@@ -27,14 +30,18 @@ class Standing:
     def status(self) -> Status:
         if self.failures:
             return "fail"
-        return "pass" if self.result.passed else "known" if self.gated else "fail"
+        if self.result.passed:
+            return "pass"
+        return "known" if self.gated else "fail"
 
     def status_of(self, regime: RegimeResult) -> Status:
         named = {finding.regime for finding in self.failures}
         if regime.name in named:
             return "fail"
+        if regime.passed:
+            return "pass"
         # A failure of the whole result leaves it open whether the baseline knows this regime.
-        return "pass" if regime.passed else "known" if self.gated and "" not in named else "fail"
+        return "known" if self.gated and "" not in named else "fail"
 
     @property
     def verdict(self) -> str:
@@ -47,7 +54,7 @@ class Standing:
         return f"FAIL in {count} of {counted(len(regimes), 'regime')}" if count else "FAIL"
 
 
-def _names(finding: Finding, result: Result) -> bool:
+def _is_about(finding: Finding, result: Result) -> bool:
     return (
         finding.kernel == result.kernel
         and finding.dtype in ("", result.dtype)
@@ -56,21 +63,29 @@ def _names(finding: Finding, result: Result) -> bool:
 
 
 def findings(gate: Gate | None) -> list[Finding]:
-    """The failures come first."""
+    """The gate's findings, with the failures first."""
     return sorted(gate.findings if gate else (), key=lambda found: _URGENCY.index(found.level))
 
 
-def standings(results: Sequence[Result], gate: Gate | None = None) -> list[Standing]:
+def statuses(results: Sequence[Result], gate: Gate | None = None) -> list[ResultStatus]:
     every = findings(gate)
     return [
-        Standing(result, gate is not None, tuple(f for f in every if _names(f, result)))
+        ResultStatus(result, gate is not None, tuple(f for f in every if _is_about(f, result)))
         for result in results
     ]
 
 
+def by_kernel(every: Sequence[ResultStatus]) -> list[list[ResultStatus]]:
+    """Group results into the modes of each kernel at each dtype."""
+    groups: dict[tuple[str, str], list[ResultStatus]] = {}
+    for own in every:
+        groups.setdefault((own.result.kernel, own.result.dtype), []).append(own)
+    return list(groups.values())
+
+
 def loose_findings(report: Report, gate: Gate | None) -> list[Finding]:
-    """Those that name no result: on the whole check, say, or on a kernel that was dropped."""
-    return [f for f in findings(gate) if not any(_names(f, result) for result in report.results)]
+    """The findings that name no result, such as one about a kernel that was dropped."""
+    return [f for f in findings(gate) if not any(_is_about(f, own) for own in report.results)]
 
 
 def passes(report: Report, gate: Gate | None) -> bool:

@@ -16,10 +16,10 @@ import numpy as np
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.result import Result
-from ulpcheck.report import wording
 from ulpcheck.report.profile import Axis, Profile, axis_for, largest, profile, touched
-from ulpcheck.report.status import Standing
-from ulpcheck.report.wording import printable
+from ulpcheck.report.status import ResultStatus
+from ulpcheck.report.wording import results
+from ulpcheck.report.wording.text import printable
 
 _COLUMNS, _END = 320, 5
 _TOP, _HEIGHT, _SCALE, _LANE = 8, 130, 22, 21  # Pixels.
@@ -64,7 +64,7 @@ class Frame:
             for half, negative in enumerate(self.signs):
                 if label != "0" or len(self.signs) == 1:
                     at = place / self.axis.columns
-                    sign = "−" * (negative and label != "0")
+                    sign = "−" if negative and label != "0" else ""
                     yield (half + (1 - at if negative else at)) / len(self.signs), sign + label
 
 
@@ -113,7 +113,7 @@ def _bars(heights: Array) -> str:
 
 
 def _path(kind: str, outline: str) -> str:
-    return f'<path class="{kind}" d="{outline}"/>' * bool(outline)
+    return f'<path class="{kind}" d="{outline}"/>' if outline else ""
 
 
 def _power(label: str) -> str:
@@ -133,7 +133,8 @@ def _scale(frame: Frame) -> tuple[str, str]:
             if all(abs(at - x) * width >= _CHARACTER * (size + n) / 2 for x, n in taken.items()):
                 taken[at] = size
                 outline += f"M{at * frame.columns:.1f} {_HEIGHT}v4"
-                labels += f'<text x="{at:.1%}"{f" class={kind}" * bool(kind)}>{label}</text>'
+                attribute = f" class={kind}" if kind else ""
+                labels += f'<text x="{at:.1%}"{attribute}>{label}</text>'
         marks += _path(f"ticks {kind}", outline)
     return marks, f'<g class="x" transform="translate(0 {_TOP + _HEIGHT + 16})">{labels}</g>'
 
@@ -152,21 +153,22 @@ def _grid(frame: Frame) -> Iterator[str]:
             yield f'<text class="y" x="-6" y="{y + 4}">{label}</text>'
 
 
-def _lanes(standing: Standing, own: Profile) -> Iterator[tuple[str, str, Array]]:
+def _lanes(mode: ResultStatus, own: Profile) -> Iterator[tuple[str, str, Array]]:
     """Each lane's label and kind, and the rows of the profile that it marks."""
-    result = standing.result
+    result = mode.result
     if own.wrong_class.any():
         allowed = not (own.wrong_class & own.failing).any()
-        yield "✕ wrong class" + ", allowed" * allowed, "wrong", own.wrong_class
+        yield "✕ wrong class, allowed" if allowed else "✕ wrong class", "wrong", own.wrong_class
     for regime in result.regimes:
-        status = standing.status_of(regime)
+        status = mode.status_of(regime)
         if status != "pass" and not regime.passed:
             rows = own.failing & (own.regime == result.definition.regimes.index(regime.regime))
-            yield printable(regime.name) + " (known)" * (status == "known"), status, rows
+            name = printable(regime.name)
+            yield f"{name} (known)" if status == "known" else name, status, rows
 
 
-def _plot(standing: Standing, own: Profile, frame: Frame) -> str:
-    result, cover = standing.result, frame.cover(own)
+def _plot(mode: ResultStatus, own: Profile, frame: Frame) -> str:
+    result, cover = mode.result, frame.cover(own)
     errors = largest(cover, own.error)
     heights = np.where(errors >= 0, frame.height(errors), 0)
     failing = largest(cover[own.failing], own.error[own.failing])
@@ -184,13 +186,13 @@ def _plot(standing: Standing, own: Profile, frame: Frame) -> str:
         _path("budget", "".join(f"M{x} {_HEIGHT - y}h{width}" for x, width, y in line)),
     ]
     names, y = [], _HEIGHT + _SCALE
-    for label, kind, rows in _lanes(standing, own):
+    for label, kind, rows in _lanes(mode, own):
         y += _LANE
         runs = list(_runs(touched(cover, rows)))
         shapes.append(_path("lane", f"M0 {y - 4}h{frame.columns}v4H0z"))
         shapes.append(_path(kind, "".join(f"M{x} {y - 4}h{w}v4h-{w}z" for x, w, _ in runs)))
         names.append(f'<text class="name" y="{_TOP + y - 7}">{escape(label)}</text>')
-    label = escape(f"Error against x for {wording.title(result)}: {standing.verdict}")
+    label = escape(f"Error against x for {results.title(result)}: {mode.verdict}")
     base = _TOP + _HEIGHT
     return (
         f'<svg class="plot" width="100%" height="{_TOP + y + 2}" role="img" aria-label="{label}">'
@@ -201,9 +203,9 @@ def _plot(standing: Standing, own: Profile, frame: Frame) -> str:
     )
 
 
-def plots(standings: Sequence[Standing]) -> list[str]:
-    """For the modes of one kernel at one dtype, on the same scales."""
-    results = [standing.result for standing in standings]
+def plots(modes: Sequence[ResultStatus]) -> list[str]:
+    """Plot each mode of one kernel at one dtype, all on the same scales."""
+    results = [mode.result for mode in modes]
     profiles = [profile(result) for result in results]
     frame = _frame(results, profiles)
     if not frame.columns:
@@ -213,4 +215,4 @@ def plots(standings: Sequence[Standing]) -> list[str]:
             dataclasses.replace(own, negative=np.full_like(own.negative, frame.signs[0]))
             for own in profiles
         ]
-    return [_plot(standing, own, frame) for standing, own in zip(standings, profiles, strict=True)]
+    return [_plot(mode, own, frame) for mode, own in zip(modes, profiles, strict=True)]

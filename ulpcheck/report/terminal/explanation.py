@@ -11,10 +11,13 @@ from ulpcheck.explain.listing import Place, Use
 from ulpcheck.explain.parts import CONTRACTION, DIVIDE, NAMES, PRECISE, switch
 from ulpcheck.explain.speed import REPEATS, ROUNDS, Gain, Speedup
 from ulpcheck.model.result import Report
-from ulpcheck.report import wording
+from ulpcheck.report.tables import FAILING, MODE, REGIME, WHAT_HAPPENS, Column, Row
 from ulpcheck.report.terminal import run
-from ulpcheck.report.terminal.columns import WIDTH, paragraph, table, wrap
-from ulpcheck.report.wording import listed, printable
+from ulpcheck.report.terminal.layout import WIDTH, paragraph, table, wrap
+from ulpcheck.report.wording import numbers
+from ulpcheck.report.wording.examples import shown_example, what_happens
+from ulpcheck.report.wording.results import coverage
+from ulpcheck.report.wording.text import counted, listed, printable
 
 _MOST_NAMES = 4
 _MOST_LINES = 6
@@ -32,9 +35,9 @@ def _cause(found: blame.Blame, blames: Sequence[blame.Blame]) -> str:
         # A mode may have source or macros of its own, so precise mode need not fail with it.
         others = (b.mode for b in blames if b.regime.name == found.regime.name and b is not found)
         own = "fails in precise too" if "precise" in others else "the code itself, not a flag"
-        return own + f"; worse with {listed(names)}" * bool(names)
+        return f"{own}; worse with {listed(names)}" if names else own
     if found.how == blame.ALONE:
-        return listed(names) + ", each alone" * (len(names) > 1)
+        return f"{listed(names)}, each alone" if len(names) > 1 else listed(names)
     if found.how == blame.TOGETHER:
         return f"{listed(names)}, only together"
     return "contraction is off" if found.how == blame.UNFUSED else "-"
@@ -44,12 +47,18 @@ def _blames(explanation: Explanation) -> list[Text]:
     results = {mode.result.mode: mode.result for mode in explanation.modes}
     rows = []
     for found in explanation.blames:
-        example = wording.shown_example(found.regime)
-        happens = wording.what_happens(results[found.mode], example) if example else ""
-        figures = (wording.share(found.regime), happens, _cause(found, explanation.blames))
-        rows.append((printable(found.mode), printable(found.regime.name), *figures))
-    header = ("mode", "regime", "failing", "what happens", "cause")[: 4 + bool(explanation.effects)]
-    lines = table(header, [row[: len(header)] for row in rows], [2]) if rows else []
+        example = shown_example(found.regime)
+        happens = what_happens(results[found.mode], example) if example else ""
+        row: Row = {
+            MODE: printable(found.mode),
+            REGIME: printable(found.regime.name),
+            FAILING: numbers.share(found.regime),
+            WHAT_HAPPENS: happens,
+        }
+        if explanation.effects:
+            row[Column("cause")] = _cause(found, explanation.blames)
+        rows.append(row)
+    lines = table(rows)
     if any(CONTRACTION in found.parts for found in explanation.blames):
         note = "Precise mode contracts too. Contraction is judged against --fmad=false."
         lines += paragraph(note, "dim")
@@ -57,13 +66,14 @@ def _blames(explanation: Explanation) -> list[Text]:
 
 
 def _instructions(uses: Iterable[Use]) -> str:
-    """Those that approximate come first, then those that round."""
+    """List instructions with their counts: first those that approximate, then those that round."""
     counts: Counter[str] = Counter()
     for use in sorted(uses, key=lambda u: (not _approximates(u), not u.precision)):
         counts[use.instruction] += use.count
-    names = [name + f" ×{count}" * (count > 1) for name, count in counts.items()]
+    names = [f"{name} ×{count}" if count > 1 else name for name, count in counts.items()]
     rest = sum(list(counts.values())[_MOST_NAMES:])
-    return printable(", ".join(names[:_MOST_NAMES]) + f" and {rest} more" * bool(rest)) or "-"
+    text = printable(", ".join(names[:_MOST_NAMES])) or "-"
+    return f"{text} and {rest} more" if rest else text
 
 
 def _approximates(use: Use) -> bool:
@@ -73,18 +83,19 @@ def _approximates(use: Use) -> bool:
 def _source(place: Place) -> str:
     if not place.file:
         return "no source line"
-    at = f"{place.file}:{place.line} " * (place.file != "expr")
+    at = "" if place.file == "expr" else f"{place.file}:{place.line} "
     text, room = " ".join(place.text.split()), max(WIDTH - 4 - len(at), _SHORTEST_SOURCE)
     return printable(at + (text if len(text) <= room else f"{text[: room - 1]}…")).strip()
 
 
 def _indented(text: str, depth: int, style: str = "") -> list[Text]:
-    lines = wrap(text, WIDTH - depth - 2)
-    return [Text(" " * (depth + 2 * bool(i)) + line, style) for i, line in enumerate(lines)]
+    first, *rest = wrap(text, WIDTH - depth - 2)
+    margin = " " * depth
+    return [Text(margin + first, style), *(Text(f"{margin}  {line}", style) for line in rest)]
 
 
 def _omitted(count: int) -> list[Text]:
-    more = wording.counted(count - _MOST_LINES, "more line")
+    more = counted(count - _MOST_LINES, "more line")
     return _indented(f"{more}; --json has them all", 2, "dim") if count > _MOST_LINES else []
 
 
@@ -103,7 +114,8 @@ def _effects(explanation: Explanation) -> list[Text]:
         for change in effect.changes[:_MOST_LINES]:
             lines += _indented(_source(change.place), 2)
             for sign, uses in (("-", change.removed), ("+", change.added)):
-                lines += _indented(f"{sign} {_instructions(uses)}", 4) if uses else []
+                if uses:
+                    lines += _indented(f"{sign} {_instructions(uses)}", 4)
         lines += _omitted(len(effect.changes))
         if effect.part == DIVIDE and any("div.approx" in line.plain for line in lines):
             note = "Without --use_fast_math, that flag gives div.full, which has the full range."
@@ -128,7 +140,7 @@ def _half(mode: ModeCode) -> str:
     wide = [use for use in mode.uses if use.precision and use not in narrow]
     wider = listed(sorted({use.precision.replace("f", "float") for use in wide}))
     places = listed(list(dict.fromkeys(_source(use.place) for use in wide if use.place.file)), 3)
-    widened = f"in {wider} ({_instructions(wide)})" + f", from {places}" * bool(places)
+    widened = f"in {wider} ({_instructions(wide)})" + (f", from {places}" if places else "")
     return {
         "half": f"the arithmetic really is in half precision ({_instructions(narrow)}).",
         "widened": f"all the arithmetic is done {widened}.",
@@ -155,9 +167,14 @@ def _speeds(explanation: Explanation) -> list[Text]:
     switchable = bool(explanation.effects)
     for index, mode in enumerate(explanation.modes):
         is_base = not mode.result.build.mode.flags if switchable else not index
-        gains += [] if is_base else [(f"mode {printable(mode.result.mode)}", mode.gain)]
-    rows = [
-        (name, speedup_text(gain.memory_bound), speedup_text(gain.compute_bound))
+        if not is_base:
+            gains.append((f"mode {printable(mode.result.mode)}", mode.gain))
+    rows: list[Row] = [
+        {
+            Column("choice"): name,
+            Column("memory-bound"): speedup_text(gain.memory_bound),
+            Column("compute-bound"): speedup_text(gain.compute_bound),
+        }
         for name, gain in gains
         if gain
     ]
@@ -171,7 +188,7 @@ def _speeds(explanation: Explanation) -> list[Text]:
         note += " Contraction is set against --fmad=false."
     if any(effect.part == DIVIDE and effect.gain for effect in explanation.effects):
         note += " The divide alone is that of --prec-div=false."
-    lines = [*table(("choice", "memory-bound", "compute-bound"), rows), *paragraph(note, "dim")]
+    lines = [*table(rows), *paragraph(note, "dim")]
     return _section(f"Speed-up over {base}", lines)
 
 
@@ -213,7 +230,7 @@ def advice_text(explanation: Explanation) -> list[str]:
     sentences = [
         choice,
         f"That is the {kind} set of flags that stays within budget (max ULP "
-        f"{wording.largest_error(result)}; {wording.coverage(result)}).",
+        f"{numbers.largest_error(result)}; {coverage(result)}).",
     ]
     if advice.is_precise and advice.parts != PRECISE:
         sentences[1] += " For this kernel it gives the same code as precise mode."

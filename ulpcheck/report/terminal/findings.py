@@ -1,5 +1,6 @@
 """The report that `check` prints."""
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +9,12 @@ from rich.text import Text
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
-from ulpcheck.report.status import findings, standings
+from ulpcheck.report.status import findings, statuses
 from ulpcheck.report.terminal import run
-from ulpcheck.report.terminal.columns import WIDTH, paragraph, wrap
-from ulpcheck.report.terminal.run import BLANK
-from ulpcheck.report.wording import printable
+from ulpcheck.report.terminal.layout import BLANK, WIDTH, paragraph, wrap
+from ulpcheck.report.wording.conclusion import conclusion
+from ulpcheck.report.wording.results import finding_place
+from ulpcheck.report.wording.text import printable
 
 _LABELS = {
     "failure": ("FAIL", "bold red"),
@@ -23,7 +25,7 @@ _INDENT = 8
 
 
 def _title(finding: Finding) -> str:
-    return printable(" · ".join(filter(None, [finding.kernel, finding.dtype, finding.mode])))
+    return finding_place(dataclasses.replace(finding, regime=""))
 
 
 def _finding(finding: Finding, with_command: bool) -> list[Text]:
@@ -31,16 +33,15 @@ def _finding(finding: Finding, with_command: bool) -> list[Text]:
     text = printable(f"{finding.regime}: {finding.text}" if finding.regime else finding.text)
     first, *rest = wrap(text, WIDTH - _INDENT)
     margin = Text(" " * _INDENT)
-    # A command is never wrapped, so that it can be copied.
-    command = [Text(f"$ {finding.command}", "cyan")] * bool(with_command and finding.command)
-    return [
-        Text.assemble((label.ljust(_INDENT), style), first),
-        *(margin + line for line in (*rest, *command)),
-    ]
+    lines = [Text.assemble((label.ljust(_INDENT), style), first), *(margin + line for line in rest)]
+    if with_command and finding.command:
+        # A command is never wrapped, so that it can be copied.
+        lines.append(margin + Text(f"$ {finding.command}", "cyan"))
+    return lines
 
 
 def _findings(every: Sequence[Finding]) -> list[Text]:
-    """Grouped by result, with the failures first."""
+    """The findings' lines, grouped by result."""
     groups: dict[str, list[Finding]] = {}
     for finding in every:
         groups.setdefault(_title(finding), []).append(finding)
@@ -52,33 +53,17 @@ def _findings(every: Sequence[Finding]) -> list[Text]:
     return lines
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _conclusion(report: Report, gate: Gate, outcome: str) -> list[Text]:
-    failures = sum(finding.level == "failure" for finding in gate.findings)
-    known = sum(standing.status == "known" for standing in standings(report.results, gate))
-    sentences = [
-        "The gate passes." if gate.passed else f"The gate FAILS: {_counted(failures, 'failure')}.",
-        printable(outcome),
-        f"Known failures remain in {_counted(known, 'result')}; `ulpcheck run` shows them."
-        * bool(known),
-    ]
-    style = "bold green" if gate.passed else "bold red"
-    return [BLANK, *paragraph(" ".join(filter(None, sentences)), style)]
-
-
 def _render(report: Report, gate: Gate, body: Sequence[Text], outcome: str) -> list[Text]:
-    table = run.summary(report.results, gate)
-    return [*run.heading(report), BLANK, *table, *body, *_conclusion(report, gate, outcome)]
+    style = "bold green" if gate.passed else "bold red"
+    closing = paragraph(f"{conclusion(report, gate)} {printable(outcome)}", style)
+    return [*run.heading(report), BLANK, *run.summary(report.results, gate), *body, BLANK, *closing]
 
 
 def render_check(report: Report, gate: Gate, baseline: Path | None) -> list[Text]:
     if baseline:
         return _render(report, gate, _findings(findings(gate)), f"The baseline is {baseline}.")
     # With only budgets to go by, the tables of `run` tell more than a finding for each regime.
-    tables = [line for result in report.results for line in run.details(result)]
+    tables = [line for own in statuses(report.results) for line in run.detail_lines(own)]
     rest = _findings([finding for finding in findings(gate) if not finding.kernel])
     return _render(report, gate, tables + rest, "NOTHING WAS COMPARED, as there is no baseline.")
 

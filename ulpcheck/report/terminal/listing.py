@@ -10,8 +10,11 @@ from ulpcheck.config.file import Declaration
 from ulpcheck.config.resolve import supports
 from ulpcheck.floats.dtypes import DTYPES
 from ulpcheck.report.as_json import SCHEMA
-from ulpcheck.report.terminal.columns import paragraph, table
-from ulpcheck.report.wording import listed, printable
+from ulpcheck.report.tables import KERNEL, Column, Table, without
+from ulpcheck.report.terminal.layout import paragraph, table
+from ulpcheck.report.wording.text import listed, printable
+
+_GROUP = Column("group")
 
 
 def _entry(kernel: Declaration) -> dict[str, Any]:
@@ -33,24 +36,23 @@ def listing_document(kernels: Iterable[Declaration]) -> dict[str, Any]:
 
 
 def _section(title: str, entries: Sequence[dict[str, Any]]) -> list[Text]:
-    """Each kernel is shown once, under the first of its groups."""
+    """A titled table of kernels. Each is shown once, under the first of its groups."""
     groups: dict[str, list[dict[str, Any]]] = {}
     for entry in entries:
         groups.setdefault(next(iter(entry["groups"]), "-"), []).append(entry)
-    rows = [
-        [
-            printable(group) * (entry is members[0]),
-            printable(entry["name"]),
-            " ".join(entry["dtypes"]),
-            printable(entry["description"]),
-        ]
+    rows: Table = [
+        {
+            _GROUP: printable(group) if entry is members[0] else "",
+            KERNEL: printable(entry["name"]),
+            Column("dtypes"): " ".join(entry["dtypes"]),
+            Column("what it computes"): printable(entry["description"]),
+        }
         for group, members in groups.items()
         for entry in members
     ]
-    skipped = int(list(groups) == ["-"])
-    header = ("group", "kernel", "dtypes", "what it computes")
-    lines = table(header[skipped:], [row[skipped:] for row in rows])
-    return [Text(title, "bold"), *lines, Text()] if rows else []
+    if list(groups) == ["-"]:
+        rows = without(rows, [_GROUP])
+    return [Text(title, "bold"), *table(rows), Text()] if rows else []
 
 
 def render_listing(document: dict[str, Any]) -> list[Text]:
@@ -60,6 +62,6 @@ def render_listing(document: dict[str, Any]) -> list[Text]:
     return [
         *_section("Your kernels", [entry for entry in entries if not entry["built_in"]]),
         *_section("Built-in kernels", [entry for entry in entries if entry["built_in"]]),
-        *paragraph(f"Groups among these: {listed(groups, most=100)}." * bool(groups)),
+        *paragraph(f"Groups among these: {listed(groups, most=100)}." if groups else ""),
         Text("`ulpcheck run NAME` audits a kernel or a group.", "dim"),
     ]

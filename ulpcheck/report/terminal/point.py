@@ -6,44 +6,52 @@ from rich.text import Text
 
 from ulpcheck.floats.text import hex_float, shortest
 from ulpcheck.model.result import Example, Report, Result
-from ulpcheck.report import wording
+from ulpcheck.report.status import by_kernel, statuses
+from ulpcheck.report.tables import GOT, MODE, VERDICT, Column, Row, Table, Verdict, without
 from ulpcheck.report.terminal import run
-from ulpcheck.report.terminal.columns import Cell, fits, paragraph, table
-from ulpcheck.report.terminal.run import BLANK, STYLES
-from ulpcheck.report.wording import budget_text, printable
+from ulpcheck.report.terminal.layout import BLANK, fits, paragraph, paragraphs, table
+from ulpcheck.report.wording import numbers
+from ulpcheck.report.wording.examples import what_happens
+from ulpcheck.report.wording.notes import notes
+from ulpcheck.report.wording.results import budget_text, regime_text
+from ulpcheck.report.wording.text import printable
 
-_HEADER = ("mode", "got", "in hex", "ULP error", "distance", "abs error", "rel error", "verdict")
+_HEX = Column("in hex", numeric=True)
+_ULP = Column("ULP error", numeric=True)
+_DISTANCE = Column("distance", numeric=True)
+_ABS = Column("abs error", numeric=True)
+_REL = Column("rel error", numeric=True)
 
 
-def _verdict(result: Result, example: Example) -> Text:
+def _verdict(result: Result, example: Example) -> Verdict:
     if "not_judged" in example.events:
-        return Text("not judged", STYLES["known"])
-    if example.passed and result.regimes[0].budget.accept:
-        return Text("accepted", STYLES["known"])
-    word, status = ("pass", "pass") if example.passed else ("FAIL", "fail")
-    notable = not example.passed or bool(example.events)
-    return Text(word + f": {wording.what_happens(result, example)}" * notable, STYLES[status])
+        return Verdict("not judged", "known")
+    if not example.passed:
+        return Verdict(f"FAIL: {what_happens(result, example)}", "fail")
+    if result.regimes[0].budget.accept:
+        return Verdict("accepted", "known")
+    if example.events:
+        return Verdict(f"pass: {what_happens(result, example)}", "pass")
+    return Verdict("pass", "pass")
 
 
-def _row(result: Result, example: Example) -> Sequence[Cell]:
+def _row(result: Result, example: Example) -> Row:
     errors = example.errors
-    return (
-        printable(result.mode),
-        shortest(example.got, result.definition.dtype),
-        hex_float(example.got),
-        wording.error_figure(errors["ulp"], example.passed) if errors else "-",
-        f"{errors['distance']:,}" if errors else "-",
-        *(
-            wording.error_figure(errors[metric], passed=True) if errors else "-"
-            for metric in ("abs", "rel")
-        ),
-        _verdict(result, example),
-    )
+    return {
+        MODE: printable(result.mode),
+        GOT: shortest(example.got, result.definition.dtype),
+        _HEX: hex_float(example.got),
+        _ULP: numbers.error_figure(errors["ulp"], example.passed) if errors else "-",
+        _DISTANCE: f"{errors['distance']:,}" if errors else "-",
+        _ABS: numbers.error_figure(errors["abs"], passed=True) if errors else "-",
+        _REL: numbers.error_figure(errors["rel"], passed=True) if errors else "-",
+        VERDICT: _verdict(result, example),
+    }
 
 
 def _facts(results: Sequence[Result], example: Example) -> dict[str, str]:
     facts = {
-        name: shortest(value, dtype) + f" ({hex_float(value)})" * dtype.is_float
+        name: shortest(value, dtype) + (f" ({hex_float(value)})" if dtype.is_float else "")
         for (name, dtype), value in zip(
             results[0].definition.arguments.items(), example.args, strict=True
         )
@@ -53,7 +61,7 @@ def _facts(results: Sequence[Result], example: Example) -> dict[str, str]:
     by_mode = "; ".join(f"{budget} in {mode}" for mode, budget in budgets.items())
     return facts | {
         "exact": example.exact,
-        "regime": f"{regime.name} ({wording.regime_text(regime)})",
+        "regime": f"{regime.name} ({regime_text(regime)})",
         "budget": by_mode if len(set(budgets.values())) > 1 else budgets[results[0].mode],
     }
 
@@ -64,18 +72,17 @@ def _kernel(results: Sequence[Result]) -> list[Text]:
     for name, text in _facts(results, shown[0][1]).items():
         sign = ":" if name in ("regime", "budget") else " ="
         lines += paragraph(printable(f"{name}{sign} {text}"))
-    rows = [_row(result, example) for result, example in shown]
-    # The absolute and relative errors are the first to give way, then the distance.
-    for kept in (range(8), (0, 1, 2, 3, 4, 7), (0, 1, 2, 3, 7)):
-        header, cells = [_HEADER[i] for i in kept], [[row[i] for i in kept] for row in rows]
-        if fits(header, cells):
-            break
-    lines += [BLANK, *table(header, cells, right=range(1, len(header) - 1))]
-    notes = dict.fromkeys(note for result in results for note in wording.notes(result))
-    return lines + [line for note in notes for line in paragraph(note, "yellow")]
+    rows: Table = [_row(result, example) for result, example in shown]
+    for dispensable in ([_ABS, _REL], [_DISTANCE]):
+        if not fits(rows):
+            rows = without(rows, dispensable)
+    noted = dict.fromkeys(note for result in results for note in notes(result))
+    return [*lines, BLANK, *table(rows), *paragraphs(noted, "yellow")]
 
 
 def render_point(report: Report) -> list[Text]:
-    """For results of one input each."""
-    groups = run.by_kernel(report.results)
-    return run.heading(report) + [line for results in groups for line in _kernel(results)]
+    """The report for results that have one input each."""
+    lines = run.heading(report)
+    for modes in by_kernel(statuses(report.results)):
+        lines += _kernel([own.result for own in modes])
+    return lines

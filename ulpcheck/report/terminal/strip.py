@@ -8,9 +8,8 @@ from rich.text import Text
 
 from ulpcheck.model.result import Result
 from ulpcheck.report.profile import Axis, Profile, axis_for, largest, profile, touched
-from ulpcheck.report.terminal.columns import WIDTH, paragraph
-from ulpcheck.report.terminal.encoding import BARS
-from ulpcheck.report.wording import brief, printable
+from ulpcheck.report.terminal.layout import BARS, WIDTH, paragraph
+from ulpcheck.report.wording.text import brief, printable
 
 OVER_BUDGET, WRONG_CLASS = "^", "!"
 
@@ -47,7 +46,7 @@ def _scale(axis: Axis, indent: int) -> list[Text]:
 
 
 def strip(results: Sequence[Result]) -> list[Text]:
-    """For the modes of one kernel at one dtype."""
+    """Draw the modes of one kernel at one dtype, on one axis."""
     profiles = [profile(result) for result in results]
     names = [printable(result.mode) for result in results]
     width = min(max(len("precise"), *map(cell_len, names)), _LONGEST_LABEL)

@@ -1,0 +1,80 @@
+"""Headings, titles and budgets."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from ulpcheck.model.budget import Budget
+from ulpcheck.model.gate import Finding
+from ulpcheck.model.kernel import Regime
+from ulpcheck.model.result import Report, Result
+from ulpcheck.report.wording.numbers import (
+    compact,
+)
+from ulpcheck.report.wording.text import brief, counted, listed, printable
+
+
+def budget_text(budget: Budget) -> str:
+    """Write a budget, leaving out any bound that has a looser one of the same kind."""
+    fixed = [(b.metric, b.limit) for b in budget.bounds if isinstance(b.limit, int | float)]
+    idle = {(metric, a) for metric, a in fixed for other, b in fixed if metric == other and a < b}
+    kept = (b for b in budget.bounds if not any((b.metric, b.limit) == pair for pair in idle))
+    return printable(str(dataclasses.replace(budget, bounds=tuple(kept))))
+
+
+def regime_text(regime: Regime) -> str:
+    return compact(printable(regime.text))
+
+
+def usual_budget(result: Result) -> Budget:
+    """The budget that most regimes have, which is the kernel's own."""
+    budgets = result.build.budgets
+    return max(reversed(budgets), key=budgets.count)
+
+
+def budgets_differ(result: Result) -> bool:
+    """Whether some regimes have a budget of their own."""
+    usual = usual_budget(result)
+    return any(regime.budget != usual for regime in result.regimes)
+
+
+def budget(result: Result) -> str:
+    """The usual budget, starred if some regimes have another."""
+    text = budget_text(usual_budget(result))
+    return f"{text} *" if budgets_differ(result) else text
+
+
+def coverage(result: Result) -> str:
+    judged = counted(result.inputs - result.counts["doubtful"], "input")
+    return f"{'exhaustive' if result.exhaustive else 'sampled'}, {judged}"
+
+
+def title(result: Result) -> str:
+    return f"{brief(result.kernel)} · {result.dtype} · {printable(result.mode)}"
+
+
+def finding_place(finding: Finding) -> str:
+    """The kernel, dtype, mode and regime that a finding is about, as far as it names them."""
+    names = (finding.kernel, finding.dtype, finding.mode, finding.regime)
+    return printable(" · ".join(name for name in names if name))
+
+
+def _extent(results: Sequence[Result]) -> str:
+    """What was tried, where one phrase is true of every result."""
+    if not results or not all(result.exhaustive for result in results):
+        return ""
+    if any(result.definition.domain for result in results):
+        return "every input in range"
+    dtypes = {
+        d.numpy_name: None for result in results for d in result.definition.arguments.values()
+    }
+    return f"every {listed(list(dtypes))} input"
+
+
+def heading(report: Report) -> str:
+    where = report.environment
+    device = re.sub(r"^Emulated ", "emulator of ", where.device)
+    if where.backend not in device.lower():
+        device = f"{where.backend}: {device}"
+    parts = [device, where.arch, where.compiler, _extent(report.results)]
+    return printable(" · ".join(part for part in parts if part))
