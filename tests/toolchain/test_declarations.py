@@ -1,0 +1,62 @@
+from ulpcheck.toolchain.declarations import Kind, Parameter, declarations
+
+SOURCE = """\
+// µ: float commented(float x) { return x; }
+#define INLINE __device__ \\
+    __forceinline__
+BEGIN_NAMESPACE
+namespace ops::math {
+template <class T, int N = 4>
+static INLINE T scale(const T* __restrict__ x, float (&table)[3], int = 1) {
+    if (x) {} CASE(a, b) CASE(c, d) else { puts("} {"); }
+}
+struct Gelu {
+    float slope;
+    __device__ float operator()(float x) const { return x; }
+};
+}
+extern "C" __global__ void __launch_bounds__(64) run(void) {}
+float* declared(int n);
+float (*pointer)(float);
+typedef long long wide;
+using narrow = char;
+"""
+
+
+def named(name):
+    (found,) = (each for each in declarations(SOURCE) if each.name == name)
+    return found
+
+
+def test_each_declaration_is_listed_with_its_kind_scope_and_line():
+    assert [(d.kind, "::".join([*d.scope, d.name]), d.line) for d in declarations(SOURCE)] == [
+        (Kind.MACRO, "INLINE", 2),
+        (Kind.FUNCTION, "ops::math::scale", 7),
+        (Kind.CLASS, "ops::math::Gelu", 10),
+        (Kind.VARIABLE, "ops::math::Gelu::slope", 11),
+        (Kind.FUNCTION, "ops::math::Gelu::operator()", 12),
+        (Kind.FUNCTION, "run", 15),
+        (Kind.PROTOTYPE, "declared", 16),
+        (Kind.VARIABLE, "pointer", 17),
+        (Kind.ALIAS, "wide", 18),
+        (Kind.ALIAS, "narrow", 19),
+    ]
+
+
+def test_a_function_has_its_qualifiers_and_parameters():
+    scale = named("scale")
+    assert scale.qualifiers == ("static", "INLINE", "T")
+    assert scale.template_parameters == (Parameter("T", "class"), Parameter("N", "int", "4"))
+    assert scale.parameters == (
+        Parameter("x", "const T* __restrict__"),
+        Parameter("table", "float (&)[3]"),
+        Parameter("", "int", "1"),
+    )
+    assert "__global__" in named("run").qualifiers and named("run").parameters == ()
+
+
+def test_a_span_holds_the_whole_declaration_whatever_its_body_is():
+    lines = SOURCE.splitlines()
+    assert SOURCE.encode()[named("scale").span].decode() == "\n".join(lines[5:9])
+    assert SOURCE.encode()[named("INLINE").span].decode() == "\n".join(lines[1:3])
+    assert (named("scale").last_line, named("INLINE").last_line) == (9, 3)
