@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
-from ulpcheck.backends.choose import open_backend
 from ulpcheck.config.file import read_config
 from ulpcheck.config.selection import select
+from ulpcheck.frontends.builder import open_builder
 from ulpcheck.gate.check import check_project
 from ulpcheck.gate.context import Trial
 from ulpcheck.gate.project import open_project
@@ -84,7 +84,7 @@ def gate(mutation, folder, backend, exhaustive_baseline, exhaustive):
         config = read_config(path)
     project = open_project(config, str(baseline), True, update)
     kernels = select([], {"exhaustive": True} if exhaustive else {}, config)
-    trial = Trial(open_backend(backend if exhaustive else "emulator"), Scheduler(1), {})
+    trial = Trial(open_builder(backend if exhaustive else "emulator"), Scheduler(1), {})
     report, verdict, *_ = (update_project if update else check_project)(project, kernels, trial)
     return verdict.passed, report.results[0].swept
 

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.config import keys
 from ulpcheck.config.file import find_config
@@ -20,6 +19,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import Array, Dtype, find_dtype
 from ulpcheck.floats.split import split
+from ulpcheck.frontends.builder import Builder, open_builder
 from ulpcheck.model import kernel as model
 from ulpcheck.model.result import Report
 
@@ -61,7 +61,7 @@ def _checked(given: dict[str, Any], owner: str) -> keys.Table:
     return keys.checked(present, keys.KERNEL_KEYS, owner)
 
 
-def _prepare(kernel: Kernel | str, given: dict[str, Any]) -> tuple[list[model.Kernel], Backend]:
+def _prepare(kernel: Kernel | str, given: dict[str, Any]) -> tuple[list[model.Kernel], Builder]:
     path = given.pop("config", None)
     if not isinstance(path, str | os.PathLike | None):
         raise UsageError(f"config must be the path of a file, not {path!r}.")
@@ -77,7 +77,7 @@ def _prepare(kernel: Kernel | str, given: dict[str, Any]) -> tuple[list[model.Ke
     else:
         kernels = select([own.name], own._keys | options, config)
     name, arch = (chosen[key] or config.shared.get(key) for key in ("backend", "arch"))
-    return kernels, open_backend(name or "auto", str(arch) if arch else None)
+    return kernels, open_builder(name or "auto", str(arch) if arch else None)
 
 
 def audit(kernel: Kernel | str, *, threads: int | None = None, **options: Any) -> Report:

@@ -13,7 +13,7 @@ from ulpcheck.auditor.sweep import staged
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.linked import compile_fused
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import open_backend
+from ulpcheck.frontends.builder import open_builder
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.tally import COUNTS, EVENTS
 
@@ -37,7 +37,7 @@ def faulty(shift, **keys):
 
 
 def sweeper_for(kernel, backend):
-    opened = open_backend(backend)
+    opened = open_builder(backend)
     return Sweeper(kernel, [opened.runner(kernel, build) for build in kernel.builds], Scheduler())
 
 

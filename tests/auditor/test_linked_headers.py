@@ -9,7 +9,7 @@ from ulpcheck.auditor.judge.device_source import reference_source
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.linked import compile_fused
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import open_backend
+from ulpcheck.frontends.builder import open_builder
 
 HEADER = """
 __device__ float offsets[2] = {0.0f, 1e-9f};
@@ -36,7 +36,7 @@ def test_a_header_with_plain_definitions_links_in_silence(kernel, capfd):
 
 @pytest.mark.gpu
 def test_its_linked_sweep_equals_the_staged_one(kernel, capfd):
-    backend = open_backend("cuda")
+    backend = open_builder("cuda")
     sweeper = Sweeper(
         kernel, [backend.runner(kernel, build) for build in kernel.builds], Scheduler()
     )

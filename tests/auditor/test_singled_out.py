@@ -9,13 +9,13 @@ import pytest
 from tests.kernels import declare
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.singled_out.natural import natural_inputs
-from ulpcheck.backends.choose import open_backend
 from ulpcheck.floats.dtypes import DTYPES
+from ulpcheck.frontends.builder import open_builder
 
 
 def audit(backend="emulator", **keys):
     kernel = declare(**{"mode": "precise", "samples": 1000, "search": 0, "max_ulp": 1, **keys})
-    return audit_kernels([kernel], open_backend(backend)).results
+    return audit_kernels([kernel], open_builder(backend)).results
 
 
 def failure(**keys):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tests.toolchain.driving import QUICK, declare, document
-from ulpcheck.backends.choose import open_backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.explain.advice import by_speed
 from ulpcheck.explain.parts import DIVIDE, FAST, FLUSH, PRECISE
 from ulpcheck.explain.speed import REPEATS, Timing, repeated, speedup, typical_inputs
+from ulpcheck.frontends.builder import open_builder
 from ulpcheck.report.terminal.explanation import speedup_text
 
 
@@ -35,7 +35,7 @@ def test_the_fastest_comes_first_and_precise_wins_a_tie():
 def test_the_compute_bound_kernel_makes_every_evaluation(dtype, backend):
     kernel = declare(expr="x * y", dtype=dtype)
     args = [values[:100] for values in typical_inputs(kernel)]
-    runner = open_backend(backend).runner(kernel, repeated(kernel, kernel.builds[0]))
+    runner = open_builder(backend).runner(kernel, repeated(kernel, kernel.builds[0]))
     x, y = ((own[:, None] ^ np.arange(REPEATS, dtype=own.dtype)) for own in args)
     products = x.view(kernel.dtype.numpy) * y.view(kernel.dtype.numpy)
     expected = np.bitwise_xor.reduce(products.view(x.dtype), axis=1)

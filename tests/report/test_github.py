@@ -3,10 +3,12 @@ import re
 import pytest
 
 from tests.report.project import CONFIG, HEADER, KERNEL, invoke
+from ulpcheck.frontends.cuda.entry import CudaEntry
+from ulpcheck.frontends.cuda.expression import CudaExpression
 from ulpcheck.model.gate import Finding, Gate
-from ulpcheck.model.kernel import Origin, Source
+from ulpcheck.model.kernel import Origin
+from ulpcheck.model.location import Location
 from ulpcheck.report.github import annotations
-from ulpcheck.report.location import definition
 
 PLANTED = HEADER.splitlines().index("planted(float x) {") + 1
 
@@ -137,4 +139,5 @@ def test_annotations_past_the_limit_are_counted(report, folder):
 def test_a_definition_is_told_from_calls_comments_and_declarations(tmp_path, named, text):
     path = tmp_path / "own.cuh"
     path.write_bytes(text.encode())
-    assert definition(Source(include=(path,), **named)) == (path, 3)
+    kind = CudaExpression if "expr" in named else CudaEntry
+    assert kind(include=(path,), **named).definition() == Location(str(path), 3)

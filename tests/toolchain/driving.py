@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from ulpcheck.backends.choose import open_backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.cli.main import cli
 from ulpcheck.cli.options import Request
+from ulpcheck.frontends.builder import open_builder
+from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import nvcc
-from ulpcheck.toolchain.build import compile_kernel
 
 QUICK = ("--samples", "2000", "--search", "0")
 
@@ -31,7 +31,7 @@ def compiled(arch="sm_90", **keys):
 
 def runner(backend="emulator", **keys):
     kernel = declare(**keys)
-    return open_backend(backend).runner(kernel, kernel.builds[0])
+    return open_builder(backend).runner(kernel, kernel.builds[0])
 
 
 def results(*args, backend="emulator", **keys):

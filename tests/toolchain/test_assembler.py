@@ -8,9 +8,9 @@ import pytest
 from tests.toolchain.driving import compiled, declare, needs_nvcc, runner
 from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator.device import Emulator
+from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import nvcc, nvrtc
 from ulpcheck.toolchain.assembler_options import identity
-from ulpcheck.toolchain.build import compile_kernel
 
 SOURCE = 'extern "C" __global__ void k(float* x) { x[0] = x[0] * x[1] - x[2]; }'
 EVERYTHING = (

@@ -3,7 +3,6 @@ import pytest
 from tests.toolchain.driving import BOTH, QUICK, compiled, declare, document, needs_nvcc, results
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.toolchain.assembler_options import identity
-from ulpcheck.toolchain.build import compile_function
 from ulpcheck.toolchain.host_code import device_words, without_host_functions
 
 
@@ -244,7 +243,7 @@ def test_nvcc_takes_what_nvrtc_cannot_and_the_report_says_so(backend):
     assert result["passed"] and "nvcc" in result["warnings"][0]
     kernel = declare(**NEEDS_NVCC)
     with pytest.raises(UsageError, match="not linked"):
-        compile_function(kernel, kernel.builds[0], "sm_90", "mode")
+        kernel.builds[0].source.compile_function(kernel, kernel.builds[0], "sm_90", "mode")
 
 
 @needs_nvcc

@@ -5,8 +5,8 @@ import pytest
 
 from tests.toolchain.driving import QUICK, compiled, declare, document
 from ulpcheck.auditor.checks.rules import broken_rules
+from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain.assembler import _disassemble
-from ulpcheck.toolchain.build import compile_kernel
 
 
 def broken(rules, **keys):

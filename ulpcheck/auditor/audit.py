@@ -17,13 +17,11 @@ from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.verdict import conclude
-from ulpcheck.backends.choose import Backend
-from ulpcheck.backends.runner import Runner
 from ulpcheck.errors import UsageError
-from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.frontends.builder import Builder
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
 from ulpcheck.model.tally import Tally, merge
-from ulpcheck.toolchain.assembler_options import identity
 
 # The same on every backend, so that a report and a baseline can move between them.
 SAMPLES = 1 << 21
@@ -93,20 +91,11 @@ def _added_inputs(kernel: Kernel, extra: Extra | None) -> Iterator[Points]:
         yield points
 
 
-def code_hash(build: Build, runner: Runner) -> str:
-    """Of all that decides a compiled kernel's bits: its code, and how that is launched."""
-    module, source = runner.module, build.source
-    if not module:
-        return ""
-    launch = (module.entry * bool(source.ptx), source.args, source.block, source.per_block)
-    return hashlib.sha256((identity(module) + repr(launch) * any(launch)).encode()).hexdigest()[:16]
-
-
 def audit_kernel(
-    kernel: Kernel, backend: Backend, work: Scheduler, extra: Extra | None
+    kernel: Kernel, builder: Builder, work: Scheduler, extra: Extra | None
 ) -> list[Result]:
     work.advance()
-    runners = work.map(lambda build: backend.runner(kernel, build), kernel.builds)
+    runners = work.map(lambda build: builder.runner(kernel, build), kernel.builds)
     sweeper = Sweeper(kernel, runners, work)
     stages = sweeper.stages
     with work.host:
@@ -140,7 +129,7 @@ def audit_kernel(
                 swept,
                 merge(found) if found else None,
                 plan=plan,
-                code=code_hash(build, runner),
+                code=builder.built(kernel, build).code_hash,
                 warnings=(*runner.warnings, *[UNSTEADY] * bool(changed)),
                 broken_rules=broken_rules(build, runner.module),
             )
@@ -153,12 +142,12 @@ def audit_kernel(
 
 def audit_kernels(
     kernels: Sequence[Kernel],
-    backend: Backend,
+    builder: Builder,
     work: Scheduler | None = None,
     extra: Extra | None = None,
 ) -> Report:
     for kernel in kernels:
         require_reference(kernel)
     shared = work or Scheduler()
-    results = shared.map(lambda kernel: audit_kernel(kernel, backend, shared, extra), kernels)
-    return Report(backend.environment(list(kernels)), tuple(r for own in results for r in own))
+    results = shared.map(lambda kernel: audit_kernel(kernel, builder, shared, extra), kernels)
+    return Report(builder.environment(list(kernels)), tuple(r for own in results for r in own))

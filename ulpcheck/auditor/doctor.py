@@ -8,7 +8,7 @@ import numpy as np
 
 from ulpcheck.auditor.inputs.plan import noise
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
-from ulpcheck.backends.choose import MEASURED_ARCH, Backend, open_backend
+from ulpcheck.backends.choose import MEASURED_ARCH
 from ulpcheck.backends.runner import outputs
 from ulpcheck.config.file import Config
 from ulpcheck.config.keys import KERNEL_KEYS, checked
@@ -16,6 +16,7 @@ from ulpcheck.config.selection import select
 from ulpcheck.errors import BackendError, UlpcheckError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.text import hex_float
+from ulpcheck.frontends.builder import Builder, open_builder
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.machine import Checkup, Part
 from ulpcheck.toolchain import cache, nvrtc
@@ -48,20 +49,20 @@ def _inputs(kernel: Kernel, index: int) -> Array:
     return np.concatenate([random[1::2].astype(kernel.dtype.unsigned), everyday])
 
 
-def _difference(kernel: Kernel, backends: tuple[Backend, Backend]) -> str | None:
+def _difference(kernel: Kernel, builders: tuple[Builder, Builder]) -> str | None:
     dtype, args = kernel.dtype, [_inputs(kernel, i) for i in range(len(kernel.arguments))]
     for build in kernel.builds:
-        one, other = (outputs(backend.runner(kernel, build), args, dtype) for backend in backends)
+        one, other = (outputs(builder.runner(kernel, build), args, dtype) for builder in builders)
         if (differ := dtype.differ(one, other)).any():
             point = ", ".join(hex_float(float(dtype.widen(bits[differ][0]))) for bits in args)
             return f"{kernel.name} in {dtype.name}, {build.mode.name}, at {point}"
     return None
 
 
-def _agreement(gpu: Backend) -> Part:
-    backends = (gpu, open_backend("emulator", gpu.device.arch))
+def _agreement(gpu: Builder) -> Part:
+    builders = (gpu, open_builder("emulator", gpu.backend.device.arch))
     kernels = [_kernel(expr, dtype) for dtype, exprs in _TRIALS.items() for expr in exprs]
-    found = [text for text in Scheduler().map(lambda k: _difference(k, backends), kernels) if text]
+    found = [text for text in Scheduler().map(lambda k: _difference(k, builders), kernels) if text]
     if found:
         listed = "; ".join(found[:3])
         text = (
@@ -71,18 +72,19 @@ def _agreement(gpu: Backend) -> Part:
     return Part(
         "agreement",
         True,
-        f"The emulator and this {gpu.device.name} agree, bit for bit, on {len(kernels)} kernels in "
-        f"both modes, at {INPUTS:,} inputs each.",
+        f"The emulator and this {gpu.backend.device.name} agree, bit for bit, on "
+        f"{len(kernels)} kernels in both modes, at {INPUTS:,} inputs each.",
     )
 
 
 def _runs(name: str, arch: str | None) -> Part:
-    backend, kernel = open_backend(name, arch), _kernel("x * y", "f32")
+    builder, kernel = open_builder(name, arch), _kernel("x * y", "f32")
     args = [kernel.dtype.round([value]) for value in (1e-40, 1.0)]
-    if outputs(backend.runner(kernel, kernel.builds[0]), args, kernel.dtype) != args[0]:
+    if outputs(builder.runner(kernel, kernel.builds[0]), args, kernel.dtype) != args[0]:
         raise BackendError("Precise mode flushed a subnormal. Please report this as a bug.")
     where = f"on {cores()} cores" if name == "emulator" else f"with {_version('cupy')}"
-    return Part(name, True, f"{backend.device.name}, {backend.device.arch}, {where}.")
+    device = builder.backend.device
+    return Part(name, True, f"{device.name}, {device.arch}, {where}.")
 
 
 def _version(package: str) -> str:
@@ -106,7 +108,7 @@ def _cache() -> Part:
 
 def examine(backend: str, arch: str | None) -> Checkup:
     """`backend` is the one whose absence counts."""
-    open_backend("emulator" if backend == "cuda" else backend, arch)  # Refuses a bad name.
+    open_builder("emulator" if backend == "cuda" else backend, arch)  # Refuses a bad name.
     python = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
     parts = [
         Part("python", True, f"{python}, {_version('numpy')}."),
@@ -116,7 +118,7 @@ def examine(backend: str, arch: str | None) -> Checkup:
         gpu := _try("cuda", lambda: _runs("cuda", arch)),
     ]
     if gpu.works and emulator.works:
-        parts.append(_try("agreement", lambda: _agreement(open_backend("cuda", arch))))
+        parts.append(_try("agreement", lambda: _agreement(open_builder("cuda", arch))))
     else:
         text = (
             f"Not measured here. The emulator has been compared only with {MEASURED_ARCH} (H100)."

@@ -7,11 +7,11 @@ from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import screen_outputs, settle, witnesses_of
 from ulpcheck.auditor.verdict import conclude
-from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.text import parse_number
+from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
 
@@ -36,18 +36,18 @@ def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
     return args
 
 
-def audit_at(kernels: list[Kernel], backend: Backend, words: Sequence[str]) -> Report:
+def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> Report:
     """The report for the one input that these numbers spell."""
-    results = (r for kernel in kernels for r in audit_point(kernel, backend, _bits(kernel, words)))
-    return Report(backend.environment(kernels), tuple(results))
+    results = (r for kernel in kernels for r in audit_point(kernel, builder, _bits(kernel, words)))
+    return Report(builder.environment(kernels), tuple(results))
 
 
-def audit_point(kernel: Kernel, backend: Backend, args: Sequence[Array]) -> list[Result]:
+def audit_point(kernel: Kernel, builder: Builder, args: Sequence[Array]) -> list[Result]:
     """Each mode's result for the one input with these argument bits."""
     require_reference(kernel)
     results = []
     for build in kernel.builds:
-        runner = backend.runner(kernel, build)
+        runner = builder.runner(kernel, build)
         got = outputs(runner, args, kernel.dtype)
         tally = settle(kernel, build, screen_outputs(kernel, build, args, got))
         result = conclude(kernel, build, tally, plan=Plan("one input"), warnings=runner.warnings)

@@ -29,10 +29,11 @@ def init() -> int:
 
     It overwrites nothing.
     """
-    from ulpcheck.config.file import FILE_NAME, find_config
+    from ulpcheck.config.file import find_config
+    from ulpcheck.model.kernel import CONFIG_FILE
     from ulpcheck.model.writing import replacing
 
-    path = Path(FILE_NAME)
+    path = Path(CONFIG_FILE)
     if os.path.lexists(path):
         raise UsageError(f"{path} already exists, and was left as it is. Add your kernels to it.")
     if Path("pyproject.toml").is_file() and find_config().path == Path("pyproject.toml"):

@@ -12,8 +12,8 @@ from ulpcheck.cli.overwrite import spare_headers, spare_project
 from ulpcheck.cli.streams import tell
 
 if TYPE_CHECKING:
-    from ulpcheck.backends.choose import Backend
     from ulpcheck.config.file import Config
+    from ulpcheck.frontends.builder import Builder
     from ulpcheck.model.kernel import Kernel
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -138,8 +138,8 @@ class Request:
         spare_headers(report_destinations(self.rest), kernels)
         return kernels
 
-    def backend(self) -> "Backend":
-        from ulpcheck.backends.choose import open_backend
+    def backend(self) -> "Builder":
+        from ulpcheck.frontends.builder import open_builder
 
         settings = self.config.shared | self.rest
-        return open_backend(settings.get("backend", "auto"), settings.get("arch"))
+        return open_builder(settings.get("backend", "auto"), settings.get("arch"))

@@ -1,6 +1,5 @@
 """Refuses, before any work, to write over a file that ulpcheck reads."""
 
-import dataclasses
 import importlib.machinery
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -92,14 +91,6 @@ def spare_headers(destinations: Sequence[str], kernels: "Sequence[Kernel]") -> N
     """Refuse any file that the kernels' code includes, at any depth."""
     if not any(map(os.path.isfile, destinations)):
         return
-    from ulpcheck.toolchain.compiler import included_files
-
-    # Kernels that differ only in what they call include the same files.
-    builds = {
-        (build.mode, dataclasses.replace(build.source, expr="", entry="", args=())): build
-        for kernel in kernels
-        for build in kernel.builds
-        if not (build.source.python or build.source.ptx)
-    }
-    for build in builds.values():
-        spare(destinations, included_files(build), "is source code")
+    for kernel in kernels:
+        for build in kernel.builds:
+            spare(destinations, build.source.included_files(build.mode), "is source code")

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ulpcheck.config import keys
+from ulpcheck.config import keys, values
 from ulpcheck.config.keys import Table
 from ulpcheck.config.toml import check_depth, parse_toml
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import UsageError, within
 from ulpcheck.model.files import decode_config, read_at_most
-from ulpcheck.model.kernel import BUILT_IN_MODES, Mode
+from ulpcheck.model.kernel import BUILT_IN_MODES, CONFIG_FILE
+from ulpcheck.model.source import Mode
 
-FILE_NAME = "ulpcheck.toml"
 BASELINE_NAME = "ulpcheck.baseline"
 MAX_BYTES = 1 << 20
 
@@ -46,8 +46,8 @@ def find_config(chosen: Path | None = None) -> Config:
         return read_config(chosen)
     for depth, folder in enumerate((Path.cwd(), *Path.cwd().parents)):
         near = Path(*[".."] * depth)
-        if (folder / FILE_NAME).exists():
-            return read_config(near / FILE_NAME)
+        if (folder / CONFIG_FILE).exists():
+            return read_config(near / CONFIG_FILE)
         project = near / "pyproject.toml"
         if project.is_file() and "tool.ulpcheck" in _read_text(project):
             return read_config(project)
@@ -77,14 +77,14 @@ def _parse(text: str) -> Table:
         raise UsageError(f"not valid TOML: {error}. Text and ranges need plain quotes.") from None
     tools = document.get("tool")
     is_project = isinstance(tools, dict) and "ulpcheck" in tools
-    own = keys.table(document["tool"]["ulpcheck"]) if is_project else document
+    own = values.table(document["tool"]["ulpcheck"]) if is_project else document
     check_depth(own)
     return own
 
 
 def read_config(path: Path, built_in: bool = False) -> Config:
     text = _read_text(path)
-    with keys.within(str(path)):
+    with within(str(path)):
         top = keys.checked(_parse(text), keys.FILE_KEYS, "the config", path.parent)
         modes = BUILT_IN_MODES | {
             name: Mode(name, **keys.checked(table, keys.MODE_KEYS, f'mode "{name}"'))
@@ -95,7 +95,7 @@ def read_config(path: Path, built_in: bool = False) -> Config:
         for name, table in top.pop("kernels", {}).items():
             own = keys.checked(table, keys.KERNEL_KEYS, f'kernel "{name}"', path.parent)
             merged = inherit({key: top[key] for key in top.keys() & keys.SHARED_KEYS}, own)
-            with keys.within(f'kernel "{name}"'):
+            with within(f'kernel "{name}"'):
                 keys.check_cases(merged, modes)
             line = 0 if built_in else lines.get(name, 1)
             kernels[name] = Declaration(name, merged, path, line, built_in)

@@ -8,7 +8,7 @@ from ulpcheck.config.keys import BOUND_KEYS, Table, pick
 from ulpcheck.config.spec import Rule
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.budget import METRICS
-from ulpcheck.model.kernel import Mode, Source
+from ulpcheck.model.source import Mode
 
 _METRIC_OF = dict(zip(BOUND_KEYS, METRICS, strict=True))
 
@@ -62,21 +62,3 @@ def idle_bounds(
                 f"The {bound} has no effect, because {found[-1]} is looser, and a result passes "
                 "if it meets any one bound. Set the looser bound only where it should hold."
             )
-
-
-def idle_keys(source: Source, mode: Mode) -> Iterator[str]:
-    """A sentence for each key that means nothing to this kind of kernel."""
-    if source.python:
-        kind, keys = "a Python callable", ["code", "args", "block", "per_block"]
-    elif source.ptx:
-        kind, keys = "finished PTX", ["code", "arrays"]
-    elif source.expr or source.entry:
-        kind, keys = "CUDA code", ["arrays"]
-    else:
-        return
-    for key in keys:
-        if getattr(source, key):
-            yield f"The key {key} has no effect on {kind}."
-    # A mode with flags or defines too may well serve kernels of both kinds.
-    if mode.env and not (source.python or mode.flags or mode.defines):
-        yield f'The env of mode "{mode.name}" has no effect on {kind}, only on a Python callable.'

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from ulpcheck.config import values
+from ulpcheck.config.sources import source_keys
 from ulpcheck.config.values import table as table
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.errors import within as within
 from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
+from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.budget import METRICS
 
 Table = dict[str, Any]
@@ -53,6 +55,8 @@ def _regimes(value: Any) -> dict[str, Table]:
 
 Schema = Mapping[str, Callable[[Any], Any]]
 
+_SOURCE_KEYS = source_keys(FRONT_ENDS)
+
 BUDGET_KEYS: Schema = {
     **dict.fromkeys(BOUND_KEYS, _by_case(values.bound)),
     **dict.fromkeys(("allow_flush", "allow_overflow", "signed_zero"), _by_case(values.switch)),
@@ -67,10 +71,7 @@ REGIME_KEYS: Schema = {
 }
 # At the top of a file, these apply to each of its kernels.
 SHARED_KEYS: Schema = {
-    "include": values.paths,
-    "include_dirs": values.paths,
-    "defines": values.defines,
-    "compiler": values.choice("auto", "nvrtc", "nvcc"),
+    **{name: key.check for name, key in _SOURCE_KEYS.items() if key.shared},
     "dtype": values.dtypes,
     "mode": values.names,
     "range": values.ranges,
@@ -87,15 +88,7 @@ SHARED_KEYS: Schema = {
 }
 KERNEL_KEYS: Schema = {
     "description": values.text,
-    "expr": _by_case(values.text),
-    "code": values.text,
-    "ptx": _by_case(values.path),
-    "entry": _by_case(values.text),
-    "args": values.words,
-    "block": values.whole(1, 1 << 20),
-    "per_block": values.whole(1, 1 << 20),
-    "python": _by_case(values.callable_or_name),
-    "arrays": values.choice("numpy", "torch", "cupy", "jax"),
+    **{n: _by_case(key.check) if key.by_case else key.check for n, key in _SOURCE_KEYS.items()},
     "ref": _by_case(values.text),
     "function": values.text,
     "require": _by_case(values.texts),

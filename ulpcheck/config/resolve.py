@@ -9,13 +9,21 @@ from pathlib import Path
 from ulpcheck.config import keys, spec_function
 from ulpcheck.config.clauses import Row, with_clauses
 from ulpcheck.config.file import Declaration, inherit
-from ulpcheck.config.idle import idle_bounds, idle_keys
+from ulpcheck.config.idle import idle_bounds
 from ulpcheck.config.keys import ByCase, Table, pick
 from ulpcheck.config.regimes import build_regimes, fit_ranges, parse_over
+from ulpcheck.config.sources import (
+    choosing_keys,
+    command_words,
+    idle_keys,
+    kind_of,
+    make_source,
+    source_keys,
+)
 from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
-from ulpcheck.errors import UsageError, suggest
+from ulpcheck.errors import UsageError, suggest, within
 from ulpcheck.floats.dtypes import F32, Dtype
-from ulpcheck.formula.from_cuda import meaning, without_comments
+from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.budget import METRICS, Bound, Budget
 from ulpcheck.model.kernel import (
     ARGUMENTS,
@@ -23,24 +31,21 @@ from ulpcheck.model.kernel import (
     Build,
     Coverage,
     Kernel,
-    Mode,
     Origin,
     Regime,
-    Source,
 )
+from ulpcheck.model.source import Mode, Source
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.host import evaluate
 from ulpcheck.reference.load import expression_code, load_reference
 
 # Any one of these says where a kernel's code is; `entry` goes with `ptx` or stands alone.
-SOURCE_KEYS = ("expr", "ptx", "entry", "python")
+SOURCE_KEYS = choosing_keys(FRONT_ENDS)
 
 LeftOut = list[tuple[str, str, str]]  # Each a kernel, a dtype and a mode.
 
 _BUDGET_SOURCES = (*keys.BOUND_KEYS, "spec")
 _WAYS_OUT = "Give a bound of your own, or choose another --function, --dtype or --mode."
-_SHORT_OPTIONS = {"include_dirs": "-I", "defines": "-D"}
-_IDENTIFYING = (*(field.name for field in dataclasses.fields(Source)), "ref")
 
 
 def resolve(
@@ -57,7 +62,7 @@ def resolve(
     if declaration.file and not declaration.built_in:
         place = f"{declaration.file}: {place}"
     table = inherit(_unbudgeted(declaration.keys, options), options)
-    with keys.within(place):
+    with within(place):
         keys.check_cases(table, modes)
         dtypes = dict.fromkeys(table.get("dtype", {}).get("result", (F32,)))
         kernels = (_kernel(declaration, table, options, d, modes, left_out) for d in dtypes)
@@ -123,7 +128,10 @@ def _kernel(
             _budgets(table, regimes, rules[mode.name], arguments, dtype, mode),
             pick(table.get("require"), dtype, mode.name) or (),
             pick(table.get("forbid"), dtype, mode.name) or (),
-            (*idle_bounds(table, regimes, rules[mode.name], dtype, mode), *idle_keys(source, mode)),
+            (
+                *idle_bounds(table, regimes, rules[mode.name], dtype, mode),
+                *idle_keys(source, mode, FRONT_ENDS),
+            ),
         )
         for mode, source in zip(chosen, sources, strict=True)
         if mode.name in rules
@@ -155,12 +163,10 @@ def _default_regimes(
 
 
 def _modes(table: Table, modes: Mapping[str, Mode]) -> list[Mode]:
-    # Flags mean nothing to code that is already compiled, so by default it runs once.
-    prebuilt = table.get("ptx") or table.get("python")
-    default = list(BUILT_IN_MODES)
-    if prebuilt or not table.keys() & SOURCE_KEYS:
-        cases = prebuilt.cases if isinstance(prebuilt, ByCase) else ()
-        default = [case for case in cases if case in modes] or ["precise"]
+    kind = kind_of(table, FRONT_ENDS)
+    code = table.get(kind.CHOSEN_BY or "")
+    cases = code.cases if isinstance(code, ByCase) else ()
+    default = kind.default_modes([case for case in cases if case in modes])
     names = table.get("mode", default)
     for name in names:
         if name not in modes:
@@ -169,24 +175,19 @@ def _modes(table: Table, modes: Mapping[str, Mode]) -> list[Mode]:
 
 
 def _source(table: Table, dtype: Dtype, mode: Mode, directory: Path) -> Source:
-    given = [field.name for field in dataclasses.fields(Source) if field.name in table]
+    given = [key for key in source_keys(FRONT_ENDS) if key in table]
     values = {key: pick(table[key], dtype, mode.name) for key in given}
     for key in values.keys() & SOURCE_KEYS:
         if not str(values[key] or "").strip():
             raise UsageError(f"it has no {key} for {dtype.name} in mode {mode.name}.")
-    rivals = [
-        key for key in SOURCE_KEYS if key in values and (key, "ptx" in values) != ("entry", 1)
-    ]
-    if len(rivals) > 1:
-        raise UsageError(f"it has both {rivals[0]} and {rivals[1]}. Keep one.")
-    return Source(**values, directory=directory)
+    return make_source(kind_of(table, FRONT_ENDS), values, directory)
 
 
 def _argument_names(table: Table, sources: list[Source], ref: str) -> tuple[str, ...]:
     """x, up to the last of x, y, z and w that the code, the reference or a dtype names."""
-    texts = [text for source in sources for text in (without_comments(source.expr), *source.args)]
+    texts = [source.argument_text() for source in sources]
     texts += [expression_code(ref), *table.get("dtype", {})]
-    if not any(source.expr or source.args for source in sources):
+    if not any(source.argument_text() for source in sources):
         texts += table.get("range", {})
     used = re.findall(r"(?<![\w.])(?<!->)(?<!::)([xyzw])\b", " ".join(texts))
     return ARGUMENTS[: 1 + max(map(ARGUMENTS.index, used), default=0)]
@@ -197,9 +198,9 @@ def _reference(
 ) -> Reference | None:
     if ref is None:
         integers = [name for name, dtype in arguments.items() if not dtype.is_float]
-        meanings = {meaning(source.expr, integers) if source.expr else None for source in sources}
+        meanings = {source.default_reference(integers) for source in sources}
         ref = meanings.pop() if len(meanings) == 1 else None
-    with keys.within("ref"):
+    with within("ref"):
         return None if ref is None else load_reference(ref, tuple(arguments), directory)
 
 
@@ -220,7 +221,7 @@ def _rule(
     names = (
         spec_function.named(table["function"])
         if "function" in table
-        else spec_function.inferred(declaration.name, source.expr, expression)
+        else spec_function.inferred(declaration.name, source.expression, expression)
     )
     try:
         return find_rule(spec, names, arguments, dtype, mode.flags)
@@ -259,7 +260,7 @@ def _budget(
     for metric, key in zip(METRICS, keys.BOUND_KEYS, strict=True):
         for limit in (pick(owner.get(key), dtype, mode.name) for owner in (spec, table, regime)):
             if isinstance(limit, str):
-                with keys.within(key):
+                with within(key):
                     limit = parse_over(limit, arguments, dtype)
                     if not limit.variables:
                         limit = keys.BUDGET_KEYS[key](float(evaluate(limit, {})))
@@ -279,12 +280,8 @@ def _origin(declaration: Declaration, table: Table, options: Table, dtype: Dtype
     named = declaration.file is not None
     words = [declaration.name] if named else []
     given = options if named else table
-    for key in _IDENTIFYING:
-        value = pick(given.get(key), dtype)
-        items = [",".join(value)] if key == "args" and value else value
-        for item in items if isinstance(items, tuple | list) else [items]:
-            if item is not None:
-                words += [_SHORT_OPTIONS.get(key, f"--{key.replace('_', '-')}"), str(item)]
+    identifying = {key: pick(given.get(key), dtype) for key in (*source_keys(FRONT_ENDS), "ref")}
+    words += command_words(kind_of(table, FRONT_ENDS), identifying)
     types = [f"{name}={d.name}" for name, d in given.get("dtype", {}).items() if name != "result"]
     usual = declaration.keys.get("dtype", {}).get("result", (F32,)) if named else (F32,)
     if types or usual != (dtype,):

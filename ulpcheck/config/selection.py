@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ulpcheck.config.file import Config, Declaration, inherit, read_config
-from ulpcheck.config.keys import Table
+from ulpcheck.config.keys import ByCase, Table
 from ulpcheck.config.resolve import SOURCE_KEYS, LeftOut, resolve, supports
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import BF16, DTYPES, F16, Dtype
@@ -77,8 +77,9 @@ def declared(names: Sequence[str], config: Config) -> list[Declaration]:
 
 def on_the_spot(table: Table, name: str = "") -> Declaration:
     """A kernel given by options or by the Python API. By default its code is its name."""
-    texts = (table.get(key) for key in ("expr", "python", "entry", "ptx", "ref"))
-    label = next((str(text) for text in texts if isinstance(text, str | Path)), "kernel")
+    # In reverse, so that a PTX file's kernel is named after its entry.
+    given = (table.get(key) for key in (*reversed(SOURCE_KEYS), "ref"))
+    label = next((str(v) for v in given if v is not None and not isinstance(v, ByCase)), "kernel")
     return Declaration(name or " ".join(label.split()), table)
 
 

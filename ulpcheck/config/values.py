@@ -11,7 +11,7 @@ from typing import Any
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
 from ulpcheck.floats.text import parse_number, parse_whole
-from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
+from ulpcheck.model.kernel import ARGUMENTS
 
 
 def expect(value: Any, kind: type | tuple[type, ...], wanted: str) -> Any:
@@ -22,15 +22,6 @@ def expect(value: Any, kind: type | tuple[type, ...], wanted: str) -> Any:
 
 def text(value: Any) -> str:
     return str(expect(value, str, "text in quotes"))
-
-
-def callable_or_name(value: Any) -> str:
-    if not callable(value):
-        return text(value)
-    name = getattr(value, "__name__", type(value).__name__)
-    given = GivenCallable(f"{getattr(value, '__module__', type(value).__module__)}:{name}")
-    given.function = value
-    return given
 
 
 def switch(value: Any) -> bool:

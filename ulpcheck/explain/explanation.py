@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.explain.advice import Advice, advise, choices
 from ulpcheck.explain.blame import Blame, blame
@@ -15,6 +14,8 @@ from ulpcheck.explain.listing import Change, Use, changes, half_arithmetic, list
 from ulpcheck.explain.parts import CONTRACTION, NAMES, PRECISE, STRICT, Parts, split_flags
 from ulpcheck.explain.speed import Gain, Timing, measure
 from ulpcheck.explain.trials import Trials, variant
+from ulpcheck.frontends.builder import Builder
+from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Report, Result
 
@@ -48,7 +49,7 @@ class Explanation:
 
 def _timings(trials: Trials, builds: Sequence[Build]) -> list[Timing] | None:
     """Builds with the same code are timed once."""
-    gpu = trials.backend.device
+    gpu = trials.builder.backend.device
     if not isinstance(gpu, Gpu):
         return None
     codes = trials.work.map(trials.code, builds)
@@ -58,25 +59,27 @@ def _timings(trials: Trials, builds: Sequence[Build]) -> list[Timing] | None:
 
 
 def _modes(trials: Trials, results: Sequence[Result], gains: Sequence[Gain]) -> list[ModeCode]:
-    kernel, arch = trials.kernel, trials.backend.device.arch
+    kernel, arch = trials.kernel, trials.builder.backend.device.arch
     found = []
     for index, result in enumerate(results):
-        uses = [] if result.build.source.python else listing(kernel, result.build, arch)
-        half = "" if result.build.source.python else half_arithmetic(kernel, uses)
+        uses, half = [], ""
+        if isinstance(result.build.source, HasPtx):
+            uses = listing(kernel, result.build, arch)
+            half = half_arithmetic(kernel, uses)
         found.append(ModeCode(result, tuple(uses), half, gains[index] if gains else None))
     return found
 
 
 def _effect(trials: Trials, build: Build, part: str, timings: Mapping[Parts, Timing]) -> Effect:
     base = STRICT if part == CONTRACTION else PRECISE
-    found = changes(trials.kernel, build, part, trials.backend.device.arch)
+    found = changes(trials.kernel, build, part, trials.builder.backend.device.arch)
     gain = timings[base | {part}].over(timings[base]) if timings and found else None
     return Effect(part, tuple(found), gain)
 
 
 def _compiled_elsewhere(trials: Trials, results: Sequence[Result]) -> Explanation:
     builds = trials.kernel.builds
-    comparable = len(builds) > 1 and all(build.source.ptx for build in builds)
+    comparable = len(builds) > 1 and all(isinstance(build.source, HasPtx) for build in builds)
     timings = (_timings(trials, builds) if comparable else None) or []
     modes = _modes(trials, results, [timing.over(timings[0]) for timing in timings])
     blames = (found for result in results for found in blame(None, result))
@@ -85,7 +88,7 @@ def _compiled_elsewhere(trials: Trials, results: Sequence[Result]) -> Explanatio
 
 def _explain(trials: Trials, results: Sequence[Result]) -> Explanation:
     kernel = trials.kernel
-    if any(build.source.ptx or build.source.python for build in kernel.builds):
+    if not all(build.source.takes_flags for build in kernel.builds):
         return _compiled_elsewhere(trials, results)
     for result in results:
         trials.remember(result)
@@ -107,13 +110,13 @@ def _explain(trials: Trials, results: Sequence[Result]) -> Explanation:
 
 
 def explain(
-    kernels: Sequence[Kernel], backend: Backend, work: Scheduler
+    kernels: Sequence[Kernel], builder: Builder, work: Scheduler
 ) -> tuple[Report, list[Explanation]]:
     """The usual audit of each kernel in its own modes, and what lies behind it."""
-    report = audit_kernels(kernels, backend, work)
+    report = audit_kernels(kernels, builder, work)
     explanations = []
     with tempfile.TemporaryDirectory() as folder:
         for kernel in kernels:
             results = [result for result in report.results if result.definition is kernel]
-            explanations.append(_explain(Trials(kernel, backend, work, Path(folder)), results))
+            explanations.append(_explain(Trials(kernel, builder, work, Path(folder)), results))
     return report, explanations

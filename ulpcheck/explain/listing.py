@@ -12,12 +12,13 @@ from pathlib import Path
 from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
 from ulpcheck.explain.trials import needs_bare_divide, variant
-from ulpcheck.model.kernel import Build, Kernel, Source
+from ulpcheck.frontends.protocol import compile_kernel
+from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.location import Location
+from ulpcheck.model.source import Source
 from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.ptx.syntax import Instruction, Program
 from ulpcheck.toolchain.assembler_options import as_assembled, possible_fusions
-from ulpcheck.toolchain.build import compile_kernel
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
 from ulpcheck.toolchain.ptx_validity import read_ptx
@@ -72,7 +73,7 @@ def _place(location: Location | None, source: Source, folder: str) -> Place:
     if not location or not location.line:
         return Place()
     file = location.file.removeprefix(folder)
-    text = {"expr": source.expr, "code": source.code}.get(file, "")
+    text = source.given(file) if file in ("expr", "code") and file in source.KEYS else ""
     if not text:
         paths = (source.directory / file, Path(location.file))
         path = next((path for path in paths if os.path.isfile(path)), None)

@@ -3,16 +3,17 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.backends.runner import Step, run_steps
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.frontends.compiled import compiled_runner
+from ulpcheck.frontends.builder import Builder
+from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.kernel import Build, Kernel
 
 ROUNDS = 15
@@ -69,13 +70,9 @@ def speedup(before: Sequence[float], after: Sequence[float]) -> Speedup:
 
 
 def repeated(kernel: Kernel, build: Build) -> Build:
-    """An `expr` evaluated REPEATS times in registers."""
-    source, result = build.source, kernel.dtype.cuda
-    parameters = ", ".join(f"{dtype.cuda} {name}" for name, dtype in kernel.arguments.items())
-    once = f"[]({parameters}) -> {result} {{ return ({source.expr}\n); }}"
-    expr = f"ulpcheck_timing::repeat<{result}, {REPEATS}>({once}, {', '.join(kernel.arguments)})"
-    code = f"{source.code}\n{Path(__file__).with_name('repeat.cuh').read_text()}"
-    return dataclasses.replace(build, source=dataclasses.replace(source, expr=expr, code=code))
+    """The build with its code evaluated REPEATS times in registers."""
+    assert isinstance(build.source, Inlinable)
+    return dataclasses.replace(build, source=build.source.repeated(kernel, REPEATS))
 
 
 def typical_inputs(kernel: Kernel) -> list[Array]:
@@ -118,9 +115,10 @@ def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Scheduler) 
     """A whole kernel cannot be repeated in registers, so it is run on arrays that stay in cache."""
     width = sum(dtype.bits // 8 for dtype in (kernel.dtype, *kernel.arguments.values()))
     large, small = (size // width // _PATTERN * _PATTERN for size in (_MEMORY_BYTES, _CACHE_BYTES))
-    loops = all(build.source.expr for build in builds)
+    loops = all(isinstance(build.source, Inlinable) for build in builds)
     every = [*builds, *(repeated(kernel, build) for build in builds if loops)]
-    runners = work.map(lambda build: compiled_runner(kernel, build, gpu), every)
+    builder = Builder(Backend(gpu))
+    runners = work.map(lambda build: builder.runner(kernel, build), every)
     with work.gpu:
         args = [gpu.upload(np.tile(own, large // _PATTERN)) for own in typical_inputs(kernel)]
         out = gpu.zeros(large, kernel.dtype.unsigned)

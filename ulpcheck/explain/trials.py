@@ -8,15 +8,16 @@ from pathlib import Path
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.inputs.plan import Points
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import Backend
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, split_flags
-from ulpcheck.frontends.compiled import compiled_runner
-from ulpcheck.model.kernel import Build, Kernel, Source
+from ulpcheck.frontends.builder import Builder
+from ulpcheck.frontends.compiled import CompiledRunner
+from ulpcheck.frontends.protocol import compile_kernel
+from ulpcheck.frontends.ptx import PtxFile
+from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Result
 from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.toolchain import cache
 from ulpcheck.toolchain.assembler_options import as_assembled, identity
-from ulpcheck.toolchain.build import compile_kernel
 
 # A quick audit has every failing input seen so far to go on, so its own sample can be small.
 QUICK_SAMPLES = 1 << 14
@@ -44,13 +45,13 @@ class Trials:
     """Remembers each audit by its code, since most parts change nothing in a given kernel."""
 
     kernel: Kernel
-    backend: Backend
+    builder: Builder
     work: Scheduler
     folder: Path  # For PTX that no flags produce.
     _results: list[tuple[str, bool, Result]] = field(default_factory=list)
 
     def code(self, build: Build) -> str:
-        return identity(compile_kernel(self.kernel, build, self.backend.device.arch))
+        return identity(compile_kernel(self.kernel, build, self.builder.backend.device.arch))
 
     def remember(self, result: Result) -> None:
         self._results.append((self.code(result.build), True, result))
@@ -60,15 +61,21 @@ class Trials:
         plain = variant(build, parts)
         if not needs_bare_divide(build, parts):
             return plain
-        runner = compiled_runner(self.kernel, plain, self.backend.device)
+        runner = self.builder.runner(self.kernel, plain)
+        assert isinstance(runner, CompiledRunner)
         original = as_assembled(runner.module.ptx, runner.module)
         text = with_approximate_divide(original)
         if text == original:
             return plain
         path = self.folder / f"{cache.key(text)}.ptx"
         path.write_text(text, encoding="utf-8")
-        launch = Source(args=runner.words, block=runner.block, per_block=runner.per_block)
-        source = dataclasses.replace(launch, ptx=path, entry=runner.module.entry)
+        source = PtxFile(
+            ptx=path,
+            entry=runner.module.entry,
+            args=runner.words,
+            block=runner.block,
+            per_block=runner.per_block,
+        )
         return dataclasses.replace(plain, source=source)
 
     def _known(self, code: str, build: Build, thorough: bool) -> Result | None:
@@ -110,4 +117,4 @@ class Trials:
             samples = min(coverage.samples or QUICK_SAMPLES, QUICK_SAMPLES)
             coverage = dataclasses.replace(coverage, exhaustive=None, samples=samples, search=0)
         kernel = dataclasses.replace(self.kernel, builds=tuple(builds), coverage=coverage)
-        return audit_kernels([kernel], self.backend, self.work, self._witnesses).results
+        return audit_kernels([kernel], self.builder, self.work, self._witnesses).results

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from ulpcheck.auditor.audit import SAMPLES, code_hash
+from ulpcheck.auditor.audit import SAMPLES
 from ulpcheck.gate.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare import ASK_TO_RECORD, compare
 from ulpcheck.gate.context import Trial, finding
@@ -85,7 +85,7 @@ def _findings(project: Project, report: Report, trial: Trial) -> Iterator[Findin
 
 def _without_repeats(project: Project, kernel: Kernel, trial: Trial) -> Kernel:
     """The search is most of the work, and in the very same code it finds what was recorded."""
-    coverage, backend = kernel.coverage, trial.backend
+    coverage, builder = kernel.coverage, trial.builder
 
     def searched(build: Build) -> bool:
         entry = (project.baseline or {}).get((kernel.name, kernel.dtype.name, build.mode.name))
@@ -94,10 +94,12 @@ def _without_repeats(project: Project, kernel: Kernel, trial: Trial) -> Kernel:
             entry
             and record
             and record.settings == sample_settings(coverage, SAMPLES)
-            and (backend.device.backend == "emulator" or backend.device.name == record.device)
-            and not build.source.python
+            and (
+                builder.backend.device.backend == "emulator"
+                or builder.backend.device.name == record.device
+            )
             and entry.terms == terms_of(kernel, build)
-            and entry.built.get("code") == code_hash(build, backend.runner(kernel, build))
+            and entry.built.get("code") == builder.built(kernel, build).code_hash
         )
 
     if kernel.reference and coverage.search != 0 and all(map(searched, kernel.builds)):

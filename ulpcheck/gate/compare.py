@@ -72,7 +72,7 @@ class _Pair:
 def _pair(
     result: Result, kernel: Kernel, entry: Entry, retried: list[Retried], moved: bool, trial: Trial
 ) -> _Pair:
-    built = criteria.how_built(result, trial.backend.environment([kernel]))
+    built = criteria.how_built(result, trial.builder.environment([kernel]))
     new_code = not same_code(entry, built) or any(own.differs for own in retried)
     record, like = entry.records.get(kind_of(result)), result
     # New code meets the baseline's own search too, so that a shorter one excuses nothing.
@@ -97,7 +97,7 @@ def _pair(
         frozenset(i for i, both in enumerate(budgets) if not criteria.same_budget(*both, kernel)),
     )
     if pair.changed and (typical := entry.typical or recover(kernel, entry)):
-        today = survey(kernel, trial.backend, typical.samples)
+        today = survey(kernel, trial.builder, typical.samples)
         if today.plan == typical.plan:
             changes, compared = list(typical_growth(typical, today)), frozenset(typical.lines)
             return dataclasses.replace(pair, typical_growth=changes, typical_compared=compared)
@@ -268,7 +268,7 @@ def _coverage(result: Result, pair: _Pair, trial: Trial, update: str) -> Iterato
 
 
 def _context(result: Result, pair: _Pair, trial: Trial) -> str:
-    environment = trial.backend.environment([result.definition])
+    environment = trial.builder.environment([result.definition])
     old = {**pair.entry.built, "device": pair.record.device}
     new = {**criteria.how_built(result, environment), "device": environment.device}
     changes = criteria.other_changes(old, new)
@@ -291,7 +291,7 @@ def compare(result: Result, entry: Entry, trial: Trial) -> list[Finding]:
     moves = list(criteria.other_cells(old, new, kernel))
     if moves:
         kernel = criteria.as_recorded(kernel, result.build, entry)
-    retried = retry(kernel, entry, trial.backend)
+    retried = retry(kernel, entry, trial.builder)
     if criteria.is_callable(new.reference) and any(own.judged_otherwise for own in retried):
         other = f'The reference "{new.reference}" gives other values than it did.'
         return about_terms("failure", [other, "Nothing can be compared."]) + broken_budgets(result)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ulpcheck.auditor.audit import Extra, audit_kernel
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.choose import Backend
+from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.kernel import Coverage, Kernel
 from ulpcheck.model.phrases import command
@@ -18,13 +18,13 @@ Level = Literal["failure", "note", "improvement"]
 
 @dataclass(frozen=True)
 class Trial:
-    backend: Backend
+    builder: Builder
     work: Scheduler
     options: Mapping[str, tuple[str, ...]]  # The words of each option that a command must repeat.
 
     def again(self, kernel: Kernel, coverage: Coverage, extra: Extra | None = None) -> list[Result]:
         other = dataclasses.replace(kernel, coverage=coverage)
-        return audit_kernel(other, self.backend, self.work, extra)
+        return audit_kernel(other, self.builder, self.work, extra)
 
     def words(self, exhaustive: bool = False) -> list[str]:
         options = dict(self.options)

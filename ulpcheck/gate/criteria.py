@@ -7,7 +7,6 @@ import inspect
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from ulpcheck.config.regimes import describe_range, parse_over
 from ulpcheck.errors import UsageError
@@ -15,10 +14,9 @@ from ulpcheck.floats.text import shortest
 from ulpcheck.formula.expression import Expression
 from ulpcheck.gate.entry import Entry, RegimeTerms, Terms
 from ulpcheck.model.budget import Bound, Budget
-from ulpcheck.model.kernel import Build, Kernel, Regime, Source
+from ulpcheck.model.kernel import Build, Kernel, Regime
 from ulpcheck.model.result import Environment, Result
 from ulpcheck.reference.importing import import_callable
-from ulpcheck.reference.stale_modules import contents
 
 _ALLOWANCES = ("allow_flush", "allow_overflow", "accept")
 _SWITCHES = (*_ALLOWANCES, "signed_zero")
@@ -69,29 +67,15 @@ def terms_of(kernel: Kernel, build: Build) -> Terms:
     )
 
 
-def _contents(path: Path) -> bytes:
-    """Empty for a header that the compiler finds elsewhere, or an installed module."""
-    return (contents(path) or b"").replace(b"\r\n", b"\n")
-
-
-def _source_hash(source: Source) -> str:
-    files = [*source.include, *filter(None, [source.ptx])]
-    if module := source.python.rpartition(":")[0].strip():
-        name = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
-        files.append(source.directory / name)
-    texts = (source.expr, source.code, source.entry, source.args, source.python)
-    return _hash(*texts, *map(_contents, files))
-
-
 def how_built(result: Result, environment: Environment) -> dict[str, str]:
     mode, source = result.build.mode, result.build.source
     flags = (
         *mode.flags,
-        *(f"-D{define}" for define in (*source.defines, *mode.defines)),
+        *(f"-D{define}" for define in (*source.given("defines", ()), *mode.defines)),
         *(f"{name}={value}" for name, value in mode.env),
     )
     built = {
-        "source": _source_hash(source),
+        "source": source.fingerprint(),
         "flags": " ".join(flags),
         "compiler": environment.compiler,
         "arch": environment.arch,

@@ -69,4 +69,4 @@ def absent(project: Project, report: Report) -> tuple[list[Entry], list[Entry]]:
 
 def audit_project(project: Project, kernels: Sequence[Kernel], trial: Trial) -> Report:
     extra = functools.partial(_worst_inputs, project.baseline or {})
-    return audit_kernels(kernels, trial.backend, trial.work, extra)
+    return audit_kernels(kernels, trial.builder, trial.work, extra)

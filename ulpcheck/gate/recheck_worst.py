@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import argument_bits, witnesses_of
-from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
+from ulpcheck.frontends.builder import Builder
 from ulpcheck.gate.entry import Entry
 from ulpcheck.gate.growth import Change, slack
 from ulpcheck.model.kernel import Kernel
@@ -38,7 +38,7 @@ class Retried:
         return not math.isclose(was, now, rel_tol=1e-3, abs_tol=0.02)
 
 
-def retry(kernel: Kernel, entry: Entry, backend: Backend) -> list[Retried]:
+def retry(kernel: Kernel, entry: Entry, builder: Builder) -> list[Retried]:
     """`kernel` has the entry's one mode."""
     kept = [(index, witness) for index, own in entry.worst.items() for witness in own]
     if not kept:
@@ -46,7 +46,7 @@ def retry(kernel: Kernel, entry: Entry, backend: Backend) -> list[Retried]:
     (build,) = kernel.builds
     old = [stored.witness for _, stored in kept]
     args = argument_bits(kernel, old)
-    new = witnesses_of(args, outputs(backend.runner(kernel, build), args, kernel.dtype))
+    new = witnesses_of(args, outputs(builder.runner(kernel, build), args, kernel.dtype))
     before = exact_examples(kernel, build, old)
     after = before if old == new else exact_examples(kernel, build, new)
     return [

@@ -18,10 +18,10 @@ from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.auditor.judge import digest
 from ulpcheck.auditor.judge.on_host import Facts, describe, judge, screen
 from ulpcheck.auditor.judge.tallying import input_words
-from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import outputs
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.error import place
+from ulpcheck.frontends.builder import Builder
 from ulpcheck.gate.entry import Binades, Entry, TypicalErrors, TypicalLine
 from ulpcheck.gate.growth import Change
 from ulpcheck.model.kernel import Kernel
@@ -85,10 +85,10 @@ def _pooled(cells: Array, half: int, least: int) -> Iterator[Array]:
             start = stop
 
 
-def survey(kernel: Kernel, backend: Backend, samples: int) -> Survey:
+def survey(kernel: Kernel, builder: Builder, samples: int) -> Survey:
     """Measure the typical errors of a kernel that has one mode."""
     args = _inputs(kernel, samples)
-    got = outputs(backend.runner(kernel, kernel.builds[0]), args, kernel.dtype)
+    got = outputs(builder.runner(kernel, kernel.builds[0]), args, kernel.dtype)
     return _survey_of(kernel, samples, args, describe(kernel, args, screen(kernel)), got)
 
 

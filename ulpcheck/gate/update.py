@@ -42,13 +42,13 @@ def _typical_errors(project: Project, result: Result, trial: Trial) -> TypicalEr
     kernel = dataclasses.replace(result.definition, builds=(result.build,))
     declared = project.declared.get(key_of(result), kernel)
     samples = kernel.coverage.samples or declared.coverage.samples or MOST_SAMPLES
-    return to_record(survey(kernel, trial.backend, min(samples, MOST_SAMPLES)))
+    return to_record(survey(kernel, trial.builder, min(samples, MOST_SAMPLES)))
 
 
 def _outdated(old: Entry, result: Result, new: Entry, trial: Trial) -> bool:
     """Whether a worst input gives other bits, though all that is known of the code is the same."""
     kernel = dataclasses.replace(result.definition, builds=(result.build,))
-    return old.terms == new.terms and any(own.differs for own in retry(kernel, old, trial.backend))
+    return old.terms == new.terms and any(own.differs for own in retry(kernel, old, trial.builder))
 
 
 def _accepted(result: Result, old: Entry | None, trial: Trial) -> Iterator[Finding]:
@@ -88,7 +88,7 @@ def update_project(
     samples = _samples(project, results, trial)
 
     def record(result: Result) -> tuple[Entry, list[Finding]]:
-        key, environment = key_of(result), trial.backend.environment([result.definition])
+        key, environment = key_of(result), trial.builder.environment([result.definition])
         covered = [result, *filter(None, [samples.get(key)])]
         new = dataclasses.replace(
             make_entry(covered, environment, key in project.declared),

@@ -1,55 +1,23 @@
 """A kernel at one dtype, with everything that its audit needs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
+from ulpcheck.model.source import Mode, Source
 from ulpcheck.reference.definition import Reference
+
+CONFIG_FILE = "ulpcheck.toml"
 
 # Both ends are included, and are values of the argument's dtype.
 Range = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Mode:
-    name: str
-    flags: tuple[str, ...] = ()
-    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
-    env: tuple[tuple[str, str], ...] = ()
-
-
 BUILT_IN_MODES = {"precise": Mode("precise"), "fast": Mode("fast", ("--use_fast_math",))}
-
-
-class GivenCallable(str):
-    """A `python` that was given as an object. As text it is that object's name."""
-
-    function: Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a kernel's code is. Each field is the config key of that name."""
-
-    expr: str = ""
-    code: str = ""
-    include: tuple[Path, ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    defines: tuple[str, ...] = ()
-    compiler: str = "auto"
-    ptx: Path | None = None
-    entry: str = ""
-    args: tuple[str, ...] = ()
-    block: int | None = None
-    per_block: int | None = None
-    python: str = ""
-    arrays: str = ""
-    directory: Path = Path()  # Where a module is looked for.
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ulpcheck.config.file import FILE_NAME
 from ulpcheck.floats.text import hex_float
-from ulpcheck.model.kernel import Kernel, Source
+from ulpcheck.model.kernel import CONFIG_FILE, Kernel
 
 
 def figure(value: float) -> str:
@@ -14,7 +13,7 @@ def figure(value: float) -> str:
 
 
 def _command(file: Path | None, *words: str) -> str:
-    found_anyway = file is None or str(file).lstrip("./\\") in (FILE_NAME, "pyproject.toml")
+    found_anyway = file is None or str(file).lstrip("./\\") in (CONFIG_FILE, "pyproject.toml")
     config = () if found_anyway else ("--config", str(file))
     return " ".join(map(quote, ["ulpcheck", *words, *config]))
 
@@ -37,8 +36,8 @@ def quote(word: str) -> str:
 
 
 def eval_command(kernel: Kernel, mode: str, args: Sequence[float]) -> str:
-    """It is empty for recorded outputs, which have no code to run."""
-    if all(build.source == Source() for build in kernel.builds):
+    """The command that runs one input again. It is empty for recorded outputs."""
+    if not any(build.source.has_code for build in kernel.builds):
         return ""
     dtypes = kernel.arguments.values()
     words = (hex_float(v) if d.is_float else str(int(v)) for d, v in zip(dtypes, args, strict=True))

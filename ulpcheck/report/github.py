@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.model.gate import Finding, Gate
+from ulpcheck.model.kernel import Origin
+from ulpcheck.model.location import Location
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report import tables
 from ulpcheck.report.details import details
-from ulpcheck.report.location import declaration, definition
 from ulpcheck.report.status import findings, statuses
 from ulpcheck.report.tables import EXACT, FAILING, GOT, REGIME, WHAT_HAPPENS
 from ulpcheck.report.wording import results
@@ -71,16 +72,21 @@ def _of_findings(report: Report, gate: Gate) -> Iterator[_Annotation]:
         yield _Annotation(level, results.finding_place(finding), lines, named.get(finding), finding)
 
 
+def _declaration(origin: Origin | None) -> Location | None:
+    """The kernel's table in the config."""
+    return Location(str(origin.file), max(origin.line, 1)) if origin and origin.file else None
+
+
 def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
     """The first of its places that is in the repository. A built-in kernel's header is not."""
     result, finding = annotation.result, annotation.finding
-    places = [declaration(finding.origin)] if finding else []
+    places = [_declaration(finding.origin)] if finding else []
     if result:
-        places = [definition(result.build.source), declaration(result.definition.origin), *places]
-    for path, line in filter(None, places):
-        file, top = path.resolve(), workspace.resolve()
+        places = [result.build.source.definition(), _declaration(result.definition.origin), *places]
+    for place in filter(None, places):
+        file, top = Path(place.file).resolve(), workspace.resolve()
         if file.is_relative_to(top) and "site-packages" not in file.relative_to(top).parts:
-            return {"file": file.relative_to(top).as_posix(), "line": str(line)}
+            return {"file": file.relative_to(top).as_posix(), "line": str(place.line)}
     return {}
 
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
-from ulpcheck.model.kernel import Build
+from ulpcheck.model.source import Mode
 from ulpcheck.toolchain import cache, nvcc, nvrtc
 from ulpcheck.toolchain.diagnostics import blames_a_flag, tidy
 from ulpcheck.toolchain.host_code import device_words, without_host_functions
@@ -43,21 +44,42 @@ _HOST_FLAG = re.compile(r"-O[0-3]|-g|--?expt-(relaxed-constexpr|extended-lambda)
 _LINE_FLAGS = ("-lineinfo", LINE_INFO)
 
 
-def _split_flags(build: Build) -> tuple[list[str], list[Path], list[Path]]:
+@dataclass(frozen=True, kw_only=True)
+class UserCode:
+    """A user's CUDA. Each field but the last is the config key of that name."""
+
+    code: str = ""
+    include: tuple[Path, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()
+    compiler: str = "auto"
+    directory: Path = Path()  # Where relative names are looked for.
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The code that ulpcheck puts after the user's, around the value of one key."""
+
+    text: str
+    key: str  # `text` has a #line directive with this name, so that an error can quote `value`.
+    value: str
+    needs_kernels: bool  # If not, the user's __global__ functions are left out, to save time.
+
+
+def _split_flags(source: UserCode, mode: Mode) -> tuple[list[str], list[Path], list[Path]]:
     """The compiler's flags, the folders to search, and the files to include."""
-    source = build.source
     flags, folders = [], [*source.include_dirs]
     files: list[Path] = []
-    words = iter(build.mode.flags)
+    words = iter(mode.flags)
     for word in words:
         if path := _FOLDER_FLAG.fullmatch(word) or _FILE_FLAG.fullmatch(word):
             found = folders if path.re is _FOLDER_FLAG else files
             found.append(source.directory / (path[1] or next(words, "")))
         elif _ARCH_FLAG.match(word):
-            raise UsageError(f'Mode "{build.mode.name}" has the flag {word}. Use --arch instead.')
+            raise UsageError(f'Mode "{mode.name}" has the flag {word}. Use --arch instead.')
         elif not _HOST_FLAG.fullmatch(word) and word not in _LINE_FLAGS:
             flags.append(word)
-    for define in (*source.defines, *build.mode.defines):
+    for define in (*source.defines, *mode.defines):
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=.*)?", define):
             raise UsageError(f'"{define}" is not a macro. Write NAME or NAME=VALUE.')
         flags.append(f"-D{define}")
@@ -115,11 +137,10 @@ def _with_nvrtc(unit: Unit, flags: Sequence[str], arch: str) -> Module:
     return module
 
 
-def _described(error: CompileError, build: Build) -> str:
-    source = build.source
+def _described(error: CompileError, mode: Mode, tail: Tail) -> str:
     if blames_a_flag(str(error)):
-        return f'{error}\nCheck the flags of mode "{build.mode.name}".'
-    return tidy(str(error), *(("expr", source.expr) if source.expr else ("entry", source.entry)))
+        return f'{error}\nCheck the flags of mode "{mode.name}".'
+    return tidy(str(error), tail.key, tail.value)
 
 
 def _which_log(from_nvrtc: str, from_nvcc: str) -> str:
@@ -131,40 +152,42 @@ def _which_log(from_nvrtc: str, from_nvcc: str) -> str:
     return f"{from_nvrtc}\nnvcc failed too:\n{from_nvcc}"
 
 
-def included_files(build: Build) -> Sequence[Path]:
-    """The files that the build's code could include. Empty if it has an error that stops that."""
+def included_files(source: UserCode, mode: Mode) -> Sequence[Path]:
+    """The files that the code could include. Empty if it has an error that stops that."""
     try:
-        flags, folders, files = _split_flags(build)
-        text = "".join(map(_include_line, files)) + build.source.code
-        return gather(text, folders, build.source.directory.absolute(), flags).files
+        flags, folders, files = _split_flags(source, mode)
+        text = "".join(map(_include_line, files)) + source.code
+        return gather(text, folders, source.directory.absolute(), flags).files
     except UsageError:  # Compiling reports it, with the kernel's name.
         return ()
 
 
-def compile_build(build: Build, tail: str, arch: str, extra: Sequence[str] = ()) -> Module:
-    """The build's own files and code, followed by `tail`. A CompileError's log is tidied."""
-    source, base = build.source, build.source.directory.absolute()
-    flags, folders, files = _split_flags(build)
+def compile_code(
+    source: UserCode, mode: Mode, tail: Tail, arch: str, extra: Sequence[str] = ()
+) -> Module:
+    """Compile the user's files and code, followed by `tail`. A CompileError's log is tidied."""
+    base = source.directory.absolute()
+    flags, folders, files = _split_flags(source, mode)
     flags += [*extra, "--disable-warnings"]
     own = "".join(map(_include_line, dict.fromkeys(files)))
     own += f'#line 1 "code"\n{source.code}\n\n#line 1 "{nvrtc.MAIN_FILE}"\n'
-    unit = gather(own + tail, folders, base, flags)
+    unit = gather(own + tail.text, folders, base, flags)
     implied = "".join(_implied("\n".join([unit.text, *unit.headers.values(), *flags])))
     plain = not files and not source.code
     refusal = ""
     if source.compiler != "nvcc":
         nvrtc.check_arch(arch)
         hidden = f"#include <ulpcheck/hide_kernels.cuh>\n{own}{_SHOW_KERNELS}"
-        body = hidden if source.expr and not plain else own
+        body = own if tail.needs_kernels or plain else hidden
         # Gathered again: the user's folders may hold CUDA's headers, and one copy must serve all.
         unit = gather(
-            f"#include <ulpcheck/prelude.cuh>\n{implied}{body}{tail}", folders, base, flags
+            f"#include <ulpcheck/prelude.cuh>\n{implied}{body}{tail.text}", folders, base, flags
         )
         dialect = nvrtc.quick_flags() if plain else ["--device-as-default-execution-space"]
         try:
             return _with_nvrtc(unit, [*flags, *dialect], arch)
         except CompileError as error:
-            refusal = _described(error, build)
+            refusal = _described(error, mode, tail)
         if plain or source.compiler == "nvrtc":
             raise CompileError(refusal)
         if not nvcc.find():
@@ -172,7 +195,7 @@ def compile_build(build: Build, tail: str, arch: str, extra: Sequence[str] = ())
             raise CompileError(refusal + advice * ("cannot open" in refusal or "std" in refusal))
     prelude = "".join(f"#include <{header}>\n" for header in _NVCC_PRELUDE) + implied
     try:
-        return nvcc.compile_source(prelude + own + tail, flags, arch, folders, base)
+        return nvcc.compile_source(prelude + own + tail.text, flags, arch, folders, base)
     except CompileError as error:
-        log = _described(error, build).replace(f"{base}/", "")
+        log = _described(error, mode, tail).replace(f"{base}/", "")
         raise CompileError(_which_log(refusal, log)) from None

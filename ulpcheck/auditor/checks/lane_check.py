@@ -28,9 +28,8 @@ def changed_results(
     held = tally.ranks > 0
     args = argument_columns(kernel, tally.inputs[held])
     got = tally.results[held].astype(kernel.dtype.unsigned)
-    # An expression has one thread for each input, and so no lanes.
-    shifts = [1] if build.source.expr else range(1, LANES + 1)
-    if not build.source.expr:
+    shifts = range(1, LANES + 1) if build.source.has_lanes else [1]
+    if build.source.has_lanes:
         more = inputs_at(kernel, part, np.arange(0, part.count, -(-part.count // MOST_INPUTS)))
         got = np.concatenate([got, outputs(runner, more, kernel.dtype)])
         args = [np.concatenate(pair) for pair in zip(args, more, strict=True)]

@@ -13,6 +13,7 @@ from ulpcheck.auditor.judge.thresholds import thresholds
 from ulpcheck.backends.runner import marker
 from ulpcheck.floats.dtypes import F32, Array, Dtype
 from ulpcheck.formula.expression import Expression
+from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
 from ulpcheck.model.tally import COUNTS, WITNESSES
@@ -184,7 +185,7 @@ def fused_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str 
         list(kernel.arguments.values()) != [F32]
         or kernel.dtype != F32
         or not steady
-        or not all(build.source.expr for build in kernel.builds)
+        or not all(isinstance(build.source, Inlinable) for build in kernel.builds)
     ):
         return None
     names = [mode_function(mode) for mode in range(len(kernel.builds))]

@@ -24,7 +24,8 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.frontends.recorded.files import Opened, open_rows
 from ulpcheck.frontends.recorded.reading import GOT, Reading, Rows
-from ulpcheck.model.kernel import Kernel, Source
+from ulpcheck.frontends.recorded.source import Recorded
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Environment, Plan, Report
 
 # The bits of each argument, and then of the result.
@@ -191,7 +192,7 @@ def _open(kernel: Kernel, recording: Recording, warnings: list[str]) -> Iterator
 def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Report:
     """The recording is held to the budgets of the kernel's first mode."""
     require_reference(kernel)
-    build = dataclasses.replace(kernel.builds[0], source=Source())
+    build = dataclasses.replace(kernel.builds[0], source=Recorded())
     kernel = dataclasses.replace(kernel, builds=(build,))
     warnings: list[str] = []
     screened: list[Screened] = []

@@ -13,9 +13,9 @@ from ulpcheck.backends.device import Device, Function, Launch
 from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.errors import UlpcheckError
 from ulpcheck.floats.dtypes import F32
+from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.toolchain import nvrtc
-from ulpcheck.toolchain.build import compile_function
 from ulpcheck.toolchain.link import link
 
 # Tuned on an H100.
@@ -34,9 +34,9 @@ def compile_fused(
 
     def compile_part(mode: int) -> nvrtc.Module:
         if mode < len(kernel.builds):
-            return compile_function(
-                kernel, kernel.builds[mode], arch, device_source.mode_function(mode)
-            )
+            build, name = kernel.builds[mode], device_source.mode_function(mode)
+            assert isinstance(build.source, Inlinable)
+            return build.source.compile_function(kernel, build, arch, name)
         flags = (
             *device_source.FLAGS,
             "--relocatable-device-code=true",

@@ -117,7 +117,7 @@ class Stages:
     def _chunk(self, part: Inputs) -> int:
         if isinstance(part, Feed):
             return part.chunk
-        calls_python = any(build.source.python for build in self.kernel.builds)
+        calls_python = any(runner.module is None for runner in self.runners)
         most = GPU_CHUNK if self.on_gpu else CALLABLE_CHUNK if calls_python else CPU_CHUNK
         if self.on_gpu and device_source.limits_vary(self.kernel):
             most //= 1 << len(self.kernel.builds).bit_length()
@@ -155,7 +155,7 @@ class Stages:
         books = []
         for mode in modes:
             build = kernel.builds[mode]
-            if not build.source.expr:
+            if build.source.has_lanes:
                 fill = self._generator(kernel.dtype, "fill")
                 steps.append(Launch(fill, grid, BLOCK, (out, np.uint64(marker(kernel.dtype)))))
             tally = device.zeros(cells * COLUMNS, np.uint64)

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from ulpcheck.frontends.python.arrays import (
     store,
 )
 from ulpcheck.frontends.python.guess import likely_libraries, loaded_libraries
-from ulpcheck.model.kernel import ARGUMENTS, GivenCallable
+from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.reference.importing import Imported, import_callable
 
 _LONGEST_REASON = 400
@@ -33,10 +33,22 @@ _LONGEST_WATCHED = 1 << 18
 
 
 @dataclass(frozen=True)
+class FunctionObject:
+    """A `python` that was given as the callable itself, and not by its name."""
+
+    function: Callable[..., Any] = field(hash=False)  # It need not be hashable.
+
+    def __str__(self) -> str:
+        kind = type(self.function)
+        module = getattr(self.function, "__module__", kind.__module__)
+        return f"{module}:{getattr(self.function, '__name__', kind.__name__)}"
+
+
+@dataclass(frozen=True)
 class Signature:
     """All that is needed to find a callable and to call it, in this process or in another."""
 
-    python: str
+    python: FunctionObject | str
     directory: Path
     arrays: str  # Empty to detect the library.
     arguments: tuple[Dtype, ...]
@@ -46,7 +58,7 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Placement:
+class Site:
     """What runs a callable."""
 
     library: str  # With its version.
@@ -190,12 +202,12 @@ def _libraries(signature: Signature, function: object) -> Iterator[Library]:
     yield from (LIBRARIES[name] for name in loaded_libraries() if name not in likely)
 
 
-def open_caller(signature: Signature) -> tuple[Caller, Placement]:
+def open_caller(signature: Signature) -> tuple[Caller, Site]:
     """Import the callable, and find by trial which arrays it takes."""
     python = signature.python
     imported = (
         Imported(python.function)
-        if isinstance(python, GivenCallable)
+        if isinstance(python, FunctionObject)
         else import_callable(python, signature.directory)
     )
     failures: list[UsageError | BackendError] = []
@@ -214,10 +226,10 @@ def open_caller(signature: Signature) -> tuple[Caller, Placement]:
                     owner, integers = result
                     # A callable may move its arguments to another library, or to the GPU.
                     ran_on = gpu if is_on_cpu(integers) else owner.gpu()
-                    if not isinstance(python, GivenCallable):
+                    if not isinstance(python, FunctionObject):
                         # Again, to check the modules that the call imported.
                         import_callable(python, signature.directory)
-                    return caller, Placement(owner.version, ran_on, note)
+                    return caller, Site(owner.version, ran_on, note)
             except _Raised as error:
                 failures.append(error)
                 note = f"It ran on the CPU because {error}"

@@ -19,7 +19,7 @@ import numpy as np
 
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
-from ulpcheck.frontends.python.call import Placement, Signature, open_caller
+from ulpcheck.frontends.python.call import Signature, Site, open_caller
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"
 _PIPE_BYTES = 1 << 20
@@ -43,7 +43,7 @@ class Child:
     """Calls like a Caller. Its process ends when it is dropped, or when this process ends."""
 
     def __init__(self, signature: Signature, env: Mapping[str, str]) -> None:
-        self._name = signature.python
+        self._name = str(signature.python)
         self._lock = threading.Lock()
         try:
             request = pickle.dumps(signature)
@@ -63,7 +63,7 @@ class Child:
             raise BackendError(f"No process could be started for {self._name}: {error}.") from None
         self._stop = weakref.finalize(self, _stop, self._process)
         try:
-            self.placement: Placement = self._ask((str(self._name), request))
+            self.site: Site = self._ask((self._name, request))
         except BaseException:
             self._stop()
             raise

@@ -3,10 +3,9 @@
 import contextlib
 import ctypes
 import functools
-import math
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,9 +14,9 @@ import numpy as np
 
 from ulpcheck.backends.device import Device, DeviceArray
 from ulpcheck.backends.runner import Step, marker
-from ulpcheck.frontends.python.call import Placement, Signature, open_caller
+from ulpcheck.frontends.python.call import Signature, Site, open_caller
 from ulpcheck.frontends.python.process import Child
-from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.kernel import Kernel
 
 T = TypeVar("T")
 
@@ -69,30 +68,12 @@ def _on_its_thread(function: Callable[..., T], *args: Any) -> T:
     return _thread().submit(_printing_to_stderr()(function), *args).result()
 
 
-def _signature(kernel: Kernel, build: Build, may_use_gpu: bool) -> Signature:
-    trial = []
-    for name, dtype in kernel.arguments.items():
-        low, high = kernel.domain.get(name, (-math.inf, math.inf))
-        trial.append(int(dtype.round(min(max(1.0, low), high))))
-    source, dtypes = build.source, tuple(kernel.arguments.values())
-    return Signature(
-        source.python,
-        source.directory,
-        source.arrays,
-        dtypes,
-        kernel.dtype,
-        tuple(trial),
-        may_use_gpu,
-    )
-
-
-def open_callable(kernel: Kernel, build: Build, may_use_gpu: bool) -> tuple[Call, Placement, bool]:
+def open_callable(signature: Signature, env: Mapping[str, str]) -> tuple[Call, Site, bool]:
     """How to call it, what runs it, and whether its arguments are on the GPU."""
-    signature = _signature(kernel, build, may_use_gpu)
-    if build.mode.env:
-        child = Child(signature, dict(build.mode.env))
-        return child, child.placement, bool(child.placement.gpu)
-    caller, placement = _on_its_thread(open_caller, signature)
+    if env:
+        child = Child(signature, env)
+        return child, child.site, bool(child.site.gpu)
+    caller, site = _on_its_thread(open_caller, signature)
 
     def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
         copies = [array.copy() for array in args]  # So it may work in place.
@@ -101,20 +82,7 @@ def open_callable(kernel: Kernel, build: Build, may_use_gpu: bool) -> tuple[Call
             sys.modules["cupy"].cuda.get_current_stream().synchronize()
         return _on_its_thread(caller, copies, out)
 
-    return call, placement, bool(caller.gpu)
-
-
-def unheeded(kernel: Kernel, build: Build) -> tuple[str, ...]:
-    """A warning if the mode's name promises a difference that cannot reach a callable."""
-    mode, python = build.mode, build.source.python
-    ignored = [*mode.flags, *(f"-D{define}" for define in mode.defines)]
-    others = [other.source.python for other in kernel.builds if other is not build]
-    if not ignored or mode.env or (others and python not in others):
-        return ()
-    return (
-        f'Mode "{mode.name}" changed nothing: {" ".join(ignored)} cannot reach a Python callable, '
-        f"so {python} ran as it stands. Give the mode an `env`, or a callable of its own.",
-    )
+    return call, site, bool(caller.gpu)
 
 
 @dataclass(frozen=True)

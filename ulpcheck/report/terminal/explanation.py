@@ -10,6 +10,7 @@ from ulpcheck.explain.explanation import Explanation, ModeCode
 from ulpcheck.explain.listing import Place, Use
 from ulpcheck.explain.parts import CONTRACTION, DIVIDE, NAMES, PRECISE, switch
 from ulpcheck.explain.speed import REPEATS, ROUNDS, Gain, Speedup
+from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.result import Report
 from ulpcheck.report.tables import FAILING, MODE, REGIME, WHAT_HAPPENS, Column, Row
 from ulpcheck.report.terminal import run
@@ -181,7 +182,7 @@ def _speeds(explanation: Explanation) -> list[Text]:
     if not rows:
         return []
     base = "precise mode" if switchable else printable(explanation.modes[0].result.mode)
-    loops = explanation.kernel.builds[0].source.expr
+    loops = isinstance(explanation.kernel.builds[0].source, Inlinable)
     how = f"{REPEATS} evaluations in registers" if loops else "arrays that stay in cache"
     note = f"Medians of {ROUNDS} rounds, with the 10th to 90th percentile. Compute-bound: {how}."
     if any(effect.part == CONTRACTION and effect.gain for effect in explanation.effects):

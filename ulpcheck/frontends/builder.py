@@ -1,0 +1,62 @@
+"""Builds each kernel once for each mode, and says where a set of kernels ran."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from ulpcheck.backends.choose import Backend, open_backend
+from ulpcheck.backends.runner import Runner
+from ulpcheck.frontends.compiled import device_placement
+from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.result import Environment
+
+
+class Builder:
+    """Builds kernels for one backend. It keeps what it builds, and lives for one command."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._kept: dict[Hashable, Built] = {}
+
+    def built(self, kernel: Kernel, build: Build) -> Built:
+        """The kernel in one mode. A change to its budgets or its sample needs no new build."""
+        inputs = (tuple(kernel.arguments.items()), tuple(kernel.domain.items()))
+        key = (kernel.name, kernel.dtype, inputs, build.mode, build.source)
+        if key not in self._kept:
+            assert isinstance(build.source, FrontEnd)
+            self._kept[key] = build.source.build(kernel, build, self.backend)
+        return self._kept[key]
+
+    def runner(self, kernel: Kernel, build: Build) -> Runner:
+        return self.built(kernel, build).runner
+
+    def environment(self, kernels: Iterable[Kernel]) -> Environment:
+        """Where these kernels run, and what compiles them."""
+        built = [self.built(kernel, build) for kernel in kernels for build in kernel.builds]
+        own = device_placement(self.backend)
+        by_backend: dict[str, list[Placement]] = {}
+        for each in built:
+            by_backend.setdefault(each.placement.backend, []).append(each.placement)
+        # The backend's own device heads the report if any kernel ran on it.
+        names = sorted(by_backend, key=lambda name: name != own.backend)
+        main, *others = [_merged(by_backend[name]) for name in names] or [own]
+        notes = list(main.notes)
+        for other in others:
+            notes.append(f"That is for {main.kernels}; {other.kernels} ran with {other.device}.")
+            notes += other.notes
+        compilers = " and ".join(sorted({each.compiler for each in built if each.compiler}))
+        return Environment(main.backend, main.device, main.arch, compilers, " ".join(notes))
+
+
+def _merged(placements: Sequence[Placement]) -> Placement:
+    """One placement that stands for several on the same backend."""
+    return Placement(
+        backend=placements[0].backend,
+        device=" and ".join(dict.fromkeys(each.device for each in placements)),
+        kernels=placements[0].kernels,
+        arch=max(each.arch for each in placements),
+        notes=tuple(dict.fromkeys(note for each in placements for note in each.notes)),
+    )
+
+
+def open_builder(backend: str = "auto", arch: str | None = None) -> Builder:
+    return Builder(open_backend(backend, arch))

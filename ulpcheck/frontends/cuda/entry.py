@@ -1,0 +1,63 @@
+"""The front end of a __global__ function in CUDA C++."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ulpcheck.backends.choose import Backend
+from ulpcheck.errors import UsageError
+from ulpcheck.frontends.compiled import as_built
+from ulpcheck.frontends.cuda.source import CudaSource, compiler_notes
+from ulpcheck.frontends.protocol import Built
+from ulpcheck.frontends.whole_kernel import WholeKernel
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.key import Key
+from ulpcheck.model.location import Location
+from ulpcheck.ptx.edit import with_only_entry
+from ulpcheck.toolchain.compiler import LINE_INFO, Tail
+from ulpcheck.toolchain.definitions import entry_names, find_definition
+from ulpcheck.toolchain.nvrtc import Module
+from ulpcheck.toolchain.signature import read_probe
+
+_PROBE = "ulpcheck_probe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CudaEntry(CudaSource, WholeKernel):
+    KEYS: ClassVar[Mapping[str, Key]] = {**CudaSource.KEYS, **WholeKernel.KEYS}
+    CHOSEN_BY = "entry"
+
+    def definition(self) -> Location | None:
+        return find_definition(entry_names(self.entry), self.include, self.include_dirs)
+
+    def _probe(self) -> Tail:
+        """A kernel that takes the entry's address, so that the PTX gives its name and types."""
+        text = Path(__file__).with_name("signature.cuh").read_text() + (
+            f'extern "C" __global__ void {_PROBE}(void** ulpcheck_address) {{\n'
+            f'ulpcheck_types::describe(\n#line 1 "entry"\n{self.entry}\n, ulpcheck_address);}}\n'
+        )
+        return Tail(text, "entry", self.entry, needs_kernels=True)
+
+    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+        if not (self.include or self.code):
+            raise UsageError(
+                f'Kernel "{kernel.name}" has no code. An `entry` needs `include`, `code` or `ptx`.'
+            )
+        flags = [LINE_INFO] if lines else []
+        module = self.compile_with(self._probe(), kernel, build.mode, arch, flags)
+        entries, codes = read_probe(module.ptx, _PROBE)
+        if len(entries) != 1:
+            raise UsageError(
+                f'Kernel "{kernel.name}": {self.entry} is not a __global__ function with a body. '
+                "For a __device__ function, call it in `expr`."
+            )
+        (entry,) = entries
+        ptx = with_only_entry(module.ptx, entry)
+        return dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
+
+    def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
+        module = self.compile(kernel, build, backend.device.arch)
+        runner = self.runner(kernel, module, backend.device, compiler_notes(module))
+        return as_built(runner, backend, "", self.args, self.block, self.per_block)

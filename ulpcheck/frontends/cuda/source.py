@@ -1,0 +1,62 @@
+"""What an expression and an entry share: the user's CUDA, and how it is compiled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ulpcheck.config import values
+from ulpcheck.frontends.fingerprint import source_hash
+from ulpcheck.frontends.protocol import HasPtx
+from ulpcheck.model.kernel import BUILT_IN_MODES, Kernel
+from ulpcheck.model.key import Key
+from ulpcheck.model.source import Mode
+from ulpcheck.toolchain import nvcc
+from ulpcheck.toolchain.compiler import Tail, UserCode, compile_code, included_files
+from ulpcheck.toolchain.nvrtc import CompileError, Module
+
+
+@dataclass(frozen=True, kw_only=True)
+class CudaSource(HasPtx, UserCode):
+    TITLE = "CUDA code"
+    KEYS: ClassVar[Mapping[str, Key]] = {
+        "code": Key(values.text, "CUDA", "Source to put before --expr."),
+        "include": Key(
+            values.paths, "FILE", "A header or .cu file of yours.", shared=True, repeats=True
+        ),
+        "include_dirs": Key(
+            values.paths, "DIR", "A folder of headers.", "-I", shared=True, repeats=True
+        ),
+        "defines": Key(values.defines, "NAME=VALUE", "A macro.", "-D", shared=True, repeats=True),
+        "compiler": Key(
+            values.choice("auto", "nvrtc", "nvcc"), "NAME", "auto, nvrtc or nvcc.", shared=True
+        ),
+    }
+    takes_flags = True
+
+    @classmethod
+    def default_modes(cls, cases: Sequence[str]) -> Sequence[str]:
+        return list(BUILT_IN_MODES)
+
+    def fingerprint(self) -> str:
+        return source_hash(self)
+
+    def included_files(self, mode: Mode) -> Sequence[Path]:
+        return included_files(self, mode)
+
+    def compile_with(
+        self, tail: Tail, kernel: Kernel, mode: Mode, arch: str, flags: Sequence[str]
+    ) -> Module:
+        """Compile the user's code, followed by `tail`."""
+        try:
+            return compile_code(self, mode, tail, arch, flags)
+        except CompileError as error:
+            raise CompileError(f'Kernel "{kernel.name}" does not compile:\n{error}') from None
+
+
+def compiler_notes(module: Module) -> list[str]:
+    """Warnings that say so if nvcc compiled the module, and what it added to the flags."""
+    if not module.nvcc:
+        return []
+    added = (f"{name} adds: {flags}" for name, flags in nvcc.added_flags().items())
+    return [f"It was compiled with {module.nvcc}, not NVRTC.", *added]

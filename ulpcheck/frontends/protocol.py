@@ -1,0 +1,67 @@
+"""What a front end does: it builds its kind of source into something that runs."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from ulpcheck.backends.choose import Backend
+from ulpcheck.backends.runner import Runner
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.source import Source
+from ulpcheck.toolchain.nvrtc import Module
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a kernel runs. Its results are judged on its runner's `judge_device`."""
+
+    backend: str
+    device: str
+    kernels: str  # What a note calls kernels that run here, such as "Python callables".
+    arch: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Built:
+    """A kernel in one mode, ready to run."""
+
+    runner: Runner
+    placement: Placement
+    compiler: str = ""
+    # Of all that decides its bits, so that the gate may skip a search that it has on record.
+    # It is empty where that cannot be known, as for a Python callable.
+    code_hash: str = ""
+
+
+class FrontEnd(Source):
+    """A kind of source. frontends/table.py lists them all."""
+
+    @abstractmethod
+    def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
+        """Compile or load the code. `build` is the kernel in the mode that has this source."""
+
+
+class HasPtx(FrontEnd):
+    """A source whose instructions `explain` can list and time."""
+
+    @abstractmethod
+    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+        """Its PTX. With `lines`, that gives each instruction's line, and is not for running."""
+
+
+class Inlinable(HasPtx):
+    """A source that is a device function of one input, which other device code can call."""
+
+    @abstractmethod
+    def compile_function(self, kernel: Kernel, build: Build, arch: str, name: str) -> Module:
+        """The device function `name` of four float32 values of x, to link into the sweep."""
+
+    @abstractmethod
+    def repeated(self, kernel: Kernel, times: int) -> Source:
+        """A source that evaluates this one `times` times in registers, for timing."""
+
+
+def compile_kernel(kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+    """The PTX of a build whose source has some."""
+    assert isinstance(build.source, HasPtx)
+    return build.source.compile(kernel, build, arch, lines=lines)

@@ -1,0 +1,16 @@
+"""The table of front ends. A new kind of source is one module, and one line here."""
+
+from ulpcheck.frontends.cuda.entry import CudaEntry
+from ulpcheck.frontends.cuda.expression import CudaExpression
+from ulpcheck.frontends.protocol import FrontEnd
+from ulpcheck.frontends.ptx import PtxFile
+from ulpcheck.frontends.python.source import PythonCallable
+from ulpcheck.frontends.recorded.source import Recorded
+
+FRONT_ENDS: list[type[FrontEnd]] = [
+    CudaExpression,
+    PtxFile,
+    CudaEntry,
+    PythonCallable,
+    Recorded,
+]

@@ -1,0 +1,111 @@
+"""A kernel that is launched as it stands: how its parameters are filled, and a trial launch."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ulpcheck.backends.device import Device
+from ulpcheck.backends.runner import TILE, marker
+from ulpcheck.config import values
+from ulpcheck.errors import BackendError, UsageError, within
+from ulpcheck.floats.dtypes import Array
+from ulpcheck.frontends.compiled import BLOCK_KEY, CompiledRunner, block_size
+from ulpcheck.frontends.protocol import HasPtx
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.key import Key
+from ulpcheck.ptx.parameters import Kind, Parameter
+from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, infer, match
+from ulpcheck.toolchain.nvrtc import Module
+from ulpcheck.toolchain.signature import read_signature
+
+_MARGIN = 64  # How many times its own length a trial's array is given to overrun into.
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeKernel(HasPtx):
+    """What a __global__ function and an entry of a PTX file share."""
+
+    KEYS: ClassVar[Mapping[str, Key]] = {
+        "entry": Key(values.text, "NAME", "The __global__ kernel to launch.", by_case=True),
+        "args": Key(values.words, "LIST", "Its parameters in order, such as n,x,out,0.5."),
+        "block": BLOCK_KEY,
+        "per_block": Key(BLOCK_KEY.check, "N", "Elements that one block handles."),
+    }
+
+    entry: str = ""
+    args: tuple[str, ...] = ()
+    block: int | None = None
+    per_block: int | None = None
+
+    def argument_text(self) -> str:
+        return " ".join(self.args)
+
+    def runner(
+        self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]
+    ) -> CompiledRunner:
+        """Load the module, match `args` to its parameters, and try one launch."""
+        with within(f'Kernel "{kernel.name}"'):
+            signature = read_signature(module)
+            parameters = signature.parameters
+            words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
+            arguments = match(words, parameters, {**kernel.arguments, OUT: kernel.dtype})
+            function = device.load(module, module.entry)
+            block = block_size(self.block, function, signature.required_block)
+            per_block = self.per_block or block
+            runner = CompiledRunner(device, module, function, block, per_block, words, arguments)
+            others = _other_outputs(arguments, parameters, _try_out(kernel, runner))
+        return dataclasses.replace(runner, notes=(*notes, *others))
+
+
+def _try_out(kernel: Kernel, runner: CompiledRunner) -> list[str]:
+    """Launch once with room to spare, and return the names of the arrays that changed.
+
+    On a GPU, an overrun would land in the judge's arrays.
+    """
+    device, span = runner.device, runner.span(TILE)
+    size = TILE + span + _MARGIN * min(span, 16 * TILE)
+    before: dict[str, Array] = {OUT: np.full(size, marker(kernel.dtype), kernel.dtype.unsigned)}
+    for name, dtype in kernel.arguments.items():
+        low, high = kernel.domain.get(name, (2, 2))
+        before[name] = np.repeat(dtype.round([min(max(2, low), high)]), size)
+    for item in runner.arguments:
+        if isinstance(item, ArrayArgument) and item.starts_as:
+            before[OUT] = before[item.starts_as]
+    arrays = {name: device.upload(array) for name, array in before.items()}
+    advice = (
+        "Check `args` (n/4 counts vectors of four), `dtype`, and that `per_block` is what one "
+        "block really handles."
+    )
+    try:
+        device.run([runner.launch({name: a[TILE:] for name, a in arrays.items()}, TILE)])
+        after = {name: device.download(array) for name, array in arrays.items()}
+    except BackendError as error:
+        raise BackendError(f'Kernel "{kernel.name}" failed in a trial. {error} {advice}') from None
+    for name, array in after.items():
+        changed = array != before[name]
+        if changed[:TILE].any() or changed[TILE + span :].any():
+            raise UsageError(f"it writes outside the array {name}. {advice}")
+    return [name for name, array in after.items() if (array != before[name]).any()]
+
+
+def _other_outputs(
+    arguments: Sequence[Argument], parameters: Sequence[Parameter], changed: Sequence[str]
+) -> tuple[str, ...]:
+    """A warning if the kernel writes to anything but `out`, by its code or in the trial."""
+    others = [name for name in changed if name != OUT]
+    for position, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True), 1):
+        if parameter.kind != Kind.POINTER or not parameter.is_written or parameter.is_const:
+            continue
+        if not isinstance(argument, ArrayArgument):
+            others.append(f"parameter {position} (given as null)")
+        elif argument.name != OUT:
+            others.append(argument.name)
+    if not others:
+        return ()
+    return (
+        f"The kernel can also write to {' and '.join(dict.fromkeys(others))}, which was not "
+        "judged. Declare a kernel for each output, with `out` in that place of `args`.",
+    )

@@ -1,0 +1,79 @@
+"""Where a kernel's code is, and all that can be asked of it without building it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ulpcheck.model.key import Key
+from ulpcheck.model.location import Location
+
+
+@dataclass(frozen=True)
+class Mode:
+    """One way to build a kernel, such as with fast math."""
+
+    name: str
+    flags: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
+    env: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(ABC):
+    """A kernel's code, for one dtype and mode.
+
+    Each kind of source is a frozen subclass in frontends/, with a field for each of its `KEYS`.
+    """
+
+    TITLE: ClassVar[str]  # What a message calls this kind.
+    KEYS: ClassVar[Mapping[str, Key]] = {}
+    CHOSEN_BY: ClassVar[str | None]  # The key that makes a kernel one of this kind.
+
+    has_code: ClassVar[bool] = True  # ulpcheck can run it.
+    takes_flags: ClassVar[bool] = False  # ulpcheck compiles it, with the mode's flags.
+    takes_env: ClassVar[bool] = False  # It runs with the mode's environment variables.
+    # It indexes the arrays itself, so it may skip an element or treat some unlike the others.
+    has_lanes: ClassVar[bool] = True
+
+    directory: Path = Path()  # The config's folder, in which relative names are looked for.
+    unused: tuple[tuple[str, Any], ...] = ()  # The keys given for it that only other kinds read.
+
+    def given(self, key: str, default: Any = None) -> Any:
+        """The value of a source key, whether or not this kind reads it."""
+        return getattr(self, key) if key in self.KEYS else dict(self.unused).get(key, default)
+
+    @classmethod
+    def default_modes(cls, cases: Sequence[str]) -> Sequence[str]:
+        """The modes to audit if none is named. `cases` are those that have code of their own."""
+        return cases or ["precise"]
+
+    @property
+    def expression(self) -> str:
+        """The text that computes one result, if the code is given so."""
+        return ""
+
+    def argument_text(self) -> str:
+        """Text that names those of x, y, z and w that the code takes. Empty if it does not say."""
+        return ""
+
+    def default_reference(self, integers: Sequence[str]) -> str | None:
+        """The `ref` that the code itself implies. `integers` names the integer arguments."""
+        return None
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A short hash of the code as written. A baseline holds it, to say what was edited."""
+
+    def definition(self) -> Location | None:
+        """The file and line that define the kernel, if they can be found."""
+        return None
+
+    def included_files(self, mode: Mode) -> Sequence[Path]:
+        """The files that the code reads without a key naming them. No report may overwrite one."""
+        return ()
+
+
+# The table of front ends, as config/ is handed it.
+FrontEnds = Sequence[type[Source]]
