@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from ulpcheck.backends.device import Launch
-from ulpcheck.backends.emulator import build
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
 from ulpcheck.ptx import layout
@@ -36,10 +35,17 @@ def test_repeats_run_in_order_and_resume_after_each_slice(emulator, ptx):
 
 
 def test_a_second_load_translates_nothing(emulator, ptx, launch, monkeypatch, tmp_path):
+    def cached_files():
+        """A translation is always stored, as a new file even if its name is an old one."""
+        return {path: path.stat().st_ino for path in tmp_path.rglob("*") if path.is_file()}
+
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
-    emulator.load(ptx(COUNT_UP), "k")
-    monkeypatch.delattr(build, "_build")
+    launch(emulator, ptx(COUNT_UP), ZEROS)
+    first = cached_files()
     assert (launch(emulator, ptx(COUNT_UP), ZEROS) == 1).all()
+    assert cached_files() == first
+    launch(emulator, ptx(COUNT_UP.replace("r2, 1;", "r2, 2;")), ZEROS)
+    assert len(cached_files()) > len(first)
 
 
 @pytest.mark.parametrize(

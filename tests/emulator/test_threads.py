@@ -1,15 +1,19 @@
 """Loading and running from many threads at once."""
 
 import gc
+import mmap
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator.device import Emulator
+from ulpcheck.backends.emulator.native import this_host
 
 ADD = "ld.global.u32 r2, [p]; add.u32 r2, r2, {}; st.global.u32 [p], r2;"
 THREADS = 16
@@ -43,14 +47,23 @@ def test_threads_can_load_and_first_run_a_kernel_at_once(restless, ptx, step):
         assert list(totals) == [2000 * step] * THREADS
 
 
-def test_code_stays_loaded_after_its_function_is_dropped(emulator, ptx, monkeypatch):
-    out = emulator.zeros(1, np.uint32)
-    function = emulator.load(ptx(ADD.format(7)), "k")
-    bound = function.bind(Launch(function, 1, 1, (out,)))
-    del function
+def executable_bytes():
+    """The size of the code in this process that comes from no file."""
+    rows = (line.split() for line in Path("/proc/self/maps").read_text().splitlines())
+    spans = (row[0].split("-") for row in rows if "x" in row[1] and len(row) == 5)
+    return sum(int(end, 16) - int(start, 16) for start, end in spans)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+@pytest.mark.parametrize("mcjit", [False, True])
+def test_code_is_unloaded_only_once_nothing_holds_it(ptx, mcjit):
+    emulator = Emulator(host=replace(this_host(), mcjit=mcjit))
+    kept, *others = (emulator.load(ptx(ADD.format(step)), "k") for step in range(100, 109))
+    before = executable_bytes()
+    del others
     gc.collect()
-    # Another function launches the record, which holds only the address of the dropped code.
-    other = emulator.load(ptx(ADD.format(8)), "k")
-    monkeypatch.setattr(other, "bind", lambda _: bound)
-    emulator.run([Launch(other, 1, 1, (out,))])
-    assert out[0] == 7
+    newest = emulator.load(ptx(ADD.format(1000)), "k")
+    assert executable_bytes() <= before - 7 * mmap.PAGESIZE
+    out = emulator.zeros(1, np.uint32)
+    emulator.run([Launch(function, 1, 1, (out,)) for function in (kept, newest)])
+    assert out[0] == 1100

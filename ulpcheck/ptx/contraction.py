@@ -13,7 +13,7 @@ from dataclasses import replace
 from ulpcheck.errors import BackendError
 from ulpcheck.ptx.dataflow import Dataflow
 from ulpcheck.ptx.expansion import SCALED, expand, fold_constants, is_foldable, single
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.producers import Producers, copied, is_plain, trace
 from ulpcheck.ptx.sass import MachineCode, MachineInstruction
 from ulpcheck.ptx.syntax import TYPE_BITS, Instruction, Name, Number, Operand
@@ -26,7 +26,7 @@ class _UnclearError(Exception):
     """The machine code does not show what became of an instruction."""
 
 
-def match_assembler(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list[str]:
+def match_assembler(kernel: FlatKernel, assemble: Callable[[], MachineCode]) -> list[str]:
     """Rewrite the kernel as the assembler would, and say where that is in doubt."""
     expand(kernel)
     matcher = _Matcher(kernel, fold_constants(kernel))
@@ -50,7 +50,7 @@ def match_assembler(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list
     ]
 
 
-def fusible_sums(kernel: Kernel, assemble: Callable[[], MachineCode]) -> list[Instruction]:
+def fusible_sums(kernel: FlatKernel, assemble: Callable[[], MachineCode]) -> list[Instruction]:
     """Each add or sub that the assembler may join with a product. It rewrites `kernel`.
 
     A sum of a product always counts, since the next release may choose otherwise. Where a select
@@ -83,7 +83,7 @@ def _spare(operand: Operand, which: int) -> Name:
 
 
 class _Matcher:
-    def __init__(self, kernel: Kernel, constant: set[int]) -> None:
+    def __init__(self, kernel: FlatKernel, constant: set[int]) -> None:
         self.machine: MachineCode = {}
         self._kernel = kernel
         self._items = kernel.instructions

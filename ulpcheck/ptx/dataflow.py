@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from ulpcheck.ptx.flatten import CARRY, INDICES, Kernel
+from ulpcheck.ptx.flatten import CARRY, INDICES, FlatKernel
 from ulpcheck.ptx.syntax import Instruction, Name, Number, Operand, names
 
 _NO_RESULT = ("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep")
@@ -56,7 +56,7 @@ def origins(
 class Dataflow:
     """The instructions that may have produced each operand, by their index in the kernel."""
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: FlatKernel) -> None:
         self.instructions = kernel.instructions
         anywhere: dict[str, list[int]] = defaultdict(list)
         for index, item in enumerate(self.instructions):

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from itertools import takewhile
 
 from ulpcheck.ptx import outline
-from ulpcheck.ptx.outline import Span
+from ulpcheck.ptx.outline import TextSpan
 from ulpcheck.ptx.reader import read
 from ulpcheck.ptx.syntax import Instruction
 from ulpcheck.ptx.tokens import comments, scan
 
 
-def splice(text: str, edits: Iterable[tuple[Span, str]]) -> str:
+def splice(text: str, edits: Iterable[tuple[TextSpan, str]]) -> str:
     """Put new text in place of each span. The spans must not overlap."""
     pieces, done = [], 0
     for span, new in sorted(edits):
@@ -28,7 +28,7 @@ def rewrite_instructions(text: str, rewrite: Callable[[Instruction, str], str]) 
     return splice(
         text,
         (
-            (Span(item.offset, item.end), rewrite(item, text[item.offset : item.end]))
+            (TextSpan(item.offset, item.end), rewrite(item, text[item.offset : item.end]))
             for item in read(text).instructions
         ),
     )
@@ -37,7 +37,7 @@ def rewrite_instructions(text: str, rewrite: Callable[[Instruction, str], str]) 
 def _renamed(statement: str, old: str, new: str) -> str:
     """An instruction's text, with `new` for the `old` that its name begins with."""
     name = next(token for token in scan(statement) if f"{token[0]}.".startswith(f"{old}."))
-    return splice(statement, [(Span(name.start(), name.start() + len(old)), new)])
+    return splice(statement, [(TextSpan(name.start(), name.start() + len(old)), new)])
 
 
 def with_explicit_rounding(text: str) -> str:
@@ -88,7 +88,7 @@ def with_only_entry(text: str, entry: str) -> str:
     text = splice(text, others)
     # The compiler's comments and blank lines would still show which entries were there.
     naming = [
-        (Span(len(text[: comment.start()].rstrip()), comment.end()), "")
+        (TextSpan(len(text[: comment.start()].rstrip()), comment.end()), "")
         for comment in comments(text)
         if comment[0].startswith(("// .globl", "// .weak"))
     ]
@@ -102,5 +102,5 @@ def with_only_export(text: str, name: str) -> str:
         if token[0] in (".visible", ".weak", ".common"):
             rest = (other[0] for other in tokens[index:])
             if name not in takewhile(lambda word: word not in (";", "{"), rest):
-                edits.append((Span(token.start(), tokens[index + 1].start()), ""))
+                edits.append((TextSpan(token.start(), tokens[index + 1].start()), ""))
     return splice(text, edits)

@@ -4,7 +4,7 @@ import struct
 from dataclasses import replace
 
 from ulpcheck.ptx.dataflow import Dataflow
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.syntax import Instruction, Name, Number, Operand
 
 # In place of .approx. No PTX can spell this modifier or the next.
@@ -26,7 +26,7 @@ def is_foldable(item: Instruction) -> bool:
     return item.opcode in _FOLDABLE and {"approx", "f32"} <= set(item.modifiers)
 
 
-def expand(kernel: Kernel) -> None:
+def expand(kernel: FlatKernel) -> None:
     """Turn each approximate division into a reciprocal and a product, which may later be fused."""
     changes = {}
     for index, item in enumerate(kernel.instructions):
@@ -41,7 +41,7 @@ _EXPANDED = [("rcp", 2, "approx", "f32")] + [
 ]
 
 
-def _expansion(kernel: Kernel, item: Instruction, index: int) -> list[Instruction]:
+def _expansion(kernel: FlatKernel, item: Instruction, index: int) -> list[Instruction]:
     steps: list[Instruction] = []
     ftz = ".ftz" if "ftz" in item.modifiers else ""
 
@@ -70,7 +70,7 @@ def _expansion(kernel: Kernel, item: Instruction, index: int) -> list[Instructio
     return [*steps, replace(last, operands=(target, *last.operands[1:]), guard=item.guard)]
 
 
-def fold_constants(kernel: Kernel) -> set[int]:
+def fold_constants(kernel: FlatKernel) -> set[int]:
     """Mark what the assembler computes itself, and so accurately. Returns all that is constant."""
     dataflow, constant = Dataflow(kernel), set[int]()
     for index, item in enumerate(kernel.instructions):

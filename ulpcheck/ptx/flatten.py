@@ -28,7 +28,7 @@ _MAX_VARIABLE_BYTES = 256 << 20
 
 
 @dataclass
-class Kernel:
+class FlatKernel:
     """An entry as one list of instructions.
 
     Names are unique, and the only ones left are registers, labels, `_` and INDICES.
@@ -52,7 +52,7 @@ class Kernel:
         self.labels = {name: moved[index] for name, index in self.labels.items()}
 
 
-def flatten(program: syntax.Program, entry: str, *, to_run: bool = True) -> Kernel:
+def flatten(program: syntax.Program, entry: str, *, to_run: bool = True) -> FlatKernel:
     """Inline an entry's calls, and give its variables addresses.
 
     Unless it is `to_run`, the calls and names that the emulator would refuse are left in.
@@ -87,7 +87,7 @@ def _inserted(at: Instruction, name: str, *operands: Operand) -> Instruction:
 
 class _Flattener:
     def __init__(self, program: syntax.Program, to_run: bool) -> None:
-        self.kernel = Kernel()
+        self.kernel = FlatKernel()
         self._program = program
         self._to_run = to_run
         self._inlined: set[str] = set()

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ulpcheck.ptx.dataflow import read, written
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.refusals import malformed, unsupported
 from ulpcheck.ptx.syntax import Instruction, Name, names
 
 
 @dataclass(eq=False)
-class Block:
+class BasicBlock:
     """Instructions that run one after another, with no branch into or out of them.
 
     With a condition, `exits` is where true and false lanes go. None ends the thread.
@@ -24,13 +24,13 @@ class Block:
 
     instructions: list[Instruction] = field(default_factory=list)
     condition: Name | None = None
-    exits: list["Block | None"] = field(default_factory=list)
+    exits: list["BasicBlock | None"] = field(default_factory=list)
     line: int = 0
     index: int = 0
     live_in: set[str] = field(default_factory=set)
 
     @property
-    def successors(self) -> list["Block"]:
+    def successors(self) -> list["BasicBlock"]:
         return [block for block in self.exits if block]
 
     @property
@@ -38,7 +38,7 @@ class Block:
         return set().union(*(block.live_in for block in self.successors))
 
 
-def basic_blocks(kernel: Kernel) -> list[Block]:
+def basic_blocks(kernel: FlatKernel) -> list[BasicBlock]:
     """The blocks that can be reached, in running order."""
     entry = _split(kernel)
     blocks = _postorder(entry, lambda block: block.successors)[::-1]
@@ -50,7 +50,7 @@ def basic_blocks(kernel: Kernel) -> list[Block]:
     return blocks
 
 
-def _split(kernel: Kernel) -> Block:
+def _split(kernel: FlatKernel) -> BasicBlock:
     instructions = kernel.instructions
     starts = {0, len(instructions)}
     targets = {}
@@ -65,9 +65,9 @@ def _split(kernel: Kernel) -> Block:
             starts.add(targets[index])
         if item.opcode in ("bra", "exit"):
             starts.add(index + 1)
-    blocks = {start: Block() for start in starts}
+    blocks = {start: BasicBlock() for start in starts}
 
-    def arrive(index: int) -> Block | None:
+    def arrive(index: int) -> BasicBlock | None:
         seen = set()
         while index in targets and not instructions[index].guard and index not in seen:
             seen.add(index)
@@ -88,10 +88,12 @@ def _split(kernel: Kernel) -> Block:
                 block.exits.append(arrive(end))
         else:
             block.exits = [None if last.opcode == "exit" else arrive(end)]
-    return Block(exits=[arrive(0)])
+    return BasicBlock(exits=[arrive(0)])
 
 
-def _postorder(start: Block, following: Callable[[Block], Iterable[Block]]) -> list[Block]:
+def _postorder(
+    start: BasicBlock, following: Callable[[BasicBlock], Iterable[BasicBlock]]
+) -> list[BasicBlock]:
     found, seen, stack = [], {start}, [(start, iter(following(start)))]
     while stack:
         block = next((item for item in stack[-1][1] if item not in seen), None)
@@ -103,8 +105,8 @@ def _postorder(start: Block, following: Callable[[Block], Iterable[Block]]) -> l
     return found
 
 
-def _predecessors(blocks: list[Block]) -> dict[Block, list[Block]]:
-    found: dict[Block, list[Block]] = {block: [] for block in blocks}
+def _predecessors(blocks: list[BasicBlock]) -> dict[BasicBlock, list[BasicBlock]]:
+    found: dict[BasicBlock, list[BasicBlock]] = {block: [] for block in blocks}
     for block in blocks:
         for successor in block.successors:
             if successor in found:
@@ -112,7 +114,7 @@ def _predecessors(blocks: list[Block]) -> dict[Block, list[Block]]:
     return found
 
 
-def _merge(blocks: list[Block]) -> None:
+def _merge(blocks: list[BasicBlock]) -> None:
     before = _predecessors(blocks)
     for block in blocks:
         while len(block.exits) == 1 and (after := block.exits[0]) and len(before[after]) == 1:
@@ -120,12 +122,12 @@ def _merge(blocks: list[Block]) -> None:
             block.condition, block.exits, after.exits = after.condition, after.exits, []
 
 
-def _order(start: Block, within: set[Block]) -> list[Block]:
+def _order(start: BasicBlock, within: set[BasicBlock]) -> list[BasicBlock]:
     """Strongly connected components in topological order, each ordered in turn, and its latch."""
     blocks = _postorder(start, lambda block: (b for b in block.successors if b in within))[::-1]
     before, left, ordered = _predecessors(blocks), set(blocks), []
 
-    def unplaced_before(block: Block) -> Iterable[Block]:
+    def unplaced_before(block: BasicBlock) -> Iterable[BasicBlock]:
         return (item for item in before[block] if item in left)
 
     for head in blocks:
@@ -136,15 +138,15 @@ def _order(start: Block, within: set[Block]) -> list[Block]:
         if len(loop) == 1 and head not in head.exits:
             ordered.append(head)
             continue
-        latch = Block(exits=[head], line=head.line)
+        latch = BasicBlock(exits=[head], line=head.line)
         for block in loop:
             block.exits = [latch if item is head else item for item in block.exits]
         ordered += [*_order(head, loop), latch]
     return ordered
 
 
-def _find_live(blocks: list[Block]) -> None:
-    defined: dict[Block, set[str]] = {}
+def _find_live(blocks: list[BasicBlock]) -> None:
+    defined: dict[BasicBlock, set[str]] = {}
     for block in blocks:
         defined[block] = set()
         for instruction in block.instructions:
@@ -160,12 +162,17 @@ def _find_live(blocks: list[Block]) -> None:
             changed |= bool(more)
 
 
-def company(blocks: list[Block], divergent: set[Block]) -> tuple[list[set[str]], list[bool]]:
-    """For each block: the registers that lanes waiting elsewhere may need while it runs, and
-    whether no lane can be waiting elsewhere or have ended."""
-    end = Block(index=len(blocks))
+def waiting_lanes(
+    blocks: list[BasicBlock], divergent: set[BasicBlock]
+) -> tuple[list[set[str]], list[bool]]:
+    """Find the lanes that wait elsewhere while each block runs, given where lanes can part.
+
+    For each block it gives the registers that those lanes may need, and whether there are none:
+    no lane can be waiting elsewhere or have ended.
+    """
+    end = BasicBlock(index=len(blocks))
     work = [tuple(item or end for item in block.exits) for block in divergent]
-    waiting: list[set[Block]] = [set() for _ in blocks]
+    waiting: list[set[BasicBlock]] = [set() for _ in blocks]
     while work:
         first, second = sorted(work.pop(), key=lambda block: block.index)
         if first is not second and second not in waiting[first.index]:
@@ -175,7 +182,7 @@ def company(blocks: list[Block], divergent: set[Block]) -> tuple[list[set[str]],
     return kept, [not others for others in waiting]
 
 
-def skip_targets(blocks: list[Block]) -> list[int]:
+def skip_targets(blocks: list[BasicBlock]) -> list[int]:
     """For each block, the next one that can have lanes if it has none."""
     found, pending = [], {len(blocks)}
     after_loop = {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ulpcheck.ptx import dataflow
 from ulpcheck.ptx.contraction import fusible_sums
-from ulpcheck.ptx.flatten import Kernel, flatten
+from ulpcheck.ptx.flatten import FlatKernel, flatten
 from ulpcheck.ptx.sass import MachineCode
 from ulpcheck.ptx.syntax import Instruction, Program
 
@@ -23,7 +23,7 @@ def fusions(
     return found
 
 
-def fusible_pair_sums(kernel: Kernel) -> list[Instruction]:
+def fusible_pair_sums(kernel: FlatKernel) -> list[Instruction]:
     """The `.f32x2` sums that may take a product.
 
     The assembler fuses these even when both say `.rn`, and the emulator never does.

@@ -11,16 +11,16 @@ from typing import NamedTuple
 from ulpcheck.ptx.tokens import scan
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     """The characters `text[start:end]`."""
 
     start: int
     end: int
 
 
-def _line_around(text: str, offset: int) -> Span:
+def _line_around(text: str, offset: int) -> TextSpan:
     end = text.find("\n", offset)
-    return Span(text.rfind("\n", 0, offset) + 1, len(text) if end < 0 else end)
+    return TextSpan(text.rfind("\n", 0, offset) + 1, len(text) if end < 0 else end)
 
 
 def target_words(text: str) -> list[str]:
@@ -41,14 +41,14 @@ def version(text: str) -> tuple[int, int] | None:
     return (int(major), int(minor)) if major.isdecimal() and minor.isdecimal() else None
 
 
-def version_span(text: str) -> Span:
+def version_span(text: str) -> TextSpan:
     """Where `.version` and its number are, with the blanks before them."""
     directive, number = next(pairwise(scan(text)))
-    return Span(len(text[: directive.start()].rstrip(" \t")), number.end())
+    return TextSpan(len(text[: directive.start()].rstrip(" \t")), number.end())
 
 
 @functools.lru_cache(maxsize=8)  # Several steps of one audit ask about the same module.
-def entries(text: str) -> tuple[tuple[str, Span], ...]:
+def entries(text: str) -> tuple[tuple[str, TextSpan], ...]:
     """The name and extent of each `.entry` that is not `.extern`, forward declarations included."""
     found = []
     name, start, depth = "", 0, 0
@@ -62,12 +62,12 @@ def entries(text: str) -> tuple[tuple[str, Span], ...]:
         elif after[0] in ("}", ";"):
             depth -= after[0] == "}"
             if name and not depth:
-                found.append((name, Span(start, after.end())))
+                found.append((name, TextSpan(start, after.end())))
                 name = ""
     return tuple(found)
 
 
-def line_info(text: str) -> Iterator[Span]:
+def line_info(text: str) -> Iterator[TextSpan]:
     """Each `.loc` and `.file` that has a line to itself, and each debug section."""
     section = None
     for before, token in pairwise(scan(text)):
@@ -78,5 +78,5 @@ def line_info(text: str) -> Iterator[Span]:
         elif before[0] == ".section" and token[0].startswith(".debug_"):
             section = len(text[: before.start()].rstrip(" \t"))
         elif token[0] == "}" and section is not None:
-            yield Span(section, token.end())
+            yield TextSpan(section, token.end())
             section = None

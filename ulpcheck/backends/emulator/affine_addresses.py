@@ -1,6 +1,6 @@
 """Addresses that are evenly spaced across the lanes, unless a 32-bit index wraps around.
 
-shapes.py cannot rule out the wrap in `p[start + i]`. One scalar comparison at run time can.
+uniformity.py cannot rule out the wrap in `p[start + i]`. One scalar comparison at run time can.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _WIDENING = {
 
 
 @dataclass(frozen=True)
-class Line:
+class AffineAddress:
     """If `holds`, lane i is `base + i * stride`."""
 
     base: Value
@@ -25,49 +25,49 @@ class Line:
     holds: Value
 
 
-def line_of_result(op: Operation, lines: dict[str, Line]) -> Line | None:
-    """`lines` has those of the registers that were written earlier in the block."""
+def affine_result(op: Operation, addresses: dict[str, AffineAddress]) -> AffineAddress | None:
+    """An instruction's result as an affine address, given those found earlier in the block."""
     item, code = op.instruction, op.code
 
-    def line(operand: Operand, width: int) -> Line | None:
+    def affine(operand: Operand, width: int) -> AffineAddress | None:
         always = code.constant(1, "i1")
         if isinstance(operand, Number):
-            return Line(code.constant(operand.value, f"i{width}"), 0, always)
+            return AffineAddress(code.constant(operand.value, f"i{width}"), 0, always)
         if not isinstance(operand, Name) or op.registers.widths.get(operand.text) != width:
             return None
         if (stride := op.registers.stride(operand.text)) is None:
-            return lines.get(operand.text)
-        return Line(op.registers.base(operand.text).value, stride, always)
+            return addresses.get(operand.text)
+        return AffineAddress(op.registers.base(operand.text).value, stride, always)
 
-    def times(a: Line | None, factor: int) -> Line | None:
-        return a and Line(a.base * factor, a.stride * factor, a.holds)
+    def times(a: AffineAddress | None, factor: int) -> AffineAddress | None:
+        return a and AffineAddress(a.base * factor, a.stride * factor, a.holds)
 
-    def plus(a: Line | None, b: Line | None) -> Line | None:
-        return a and b and Line(a.base + b.base, a.stride + b.stride, a.holds & b.holds)
+    def plus(a: AffineAddress | None, b: AffineAddress | None) -> AffineAddress | None:
+        return a and b and AffineAddress(a.base + b.base, a.stride + b.stride, a.holds & b.holds)
 
     sources = item.operands[1:]
     if item.guard or not sources:
         return None
     if item.name in _WIDENING:
-        index, signed = line(sources[0], 32), _WIDENING[item.name]
+        index, signed = affine(sources[0], 32), _WIDENING[item.name]
         if not index or not 0 < index.stride < 1 << 16:
             return None
         top = (1 << 32 - signed) - index.stride * code.lanes
         holds = index.base.test("sle" if signed else "ule", top)
-        wide = Line(index.base.resize(64, signed), index.stride, holds)
+        wide = AffineAddress(index.base.resize(64, signed), index.stride, holds)
         match sources[1:]:
             case ():
                 return wide
             case (Number(value=factor),) if 0 < factor < 1 << 16:
                 return times(wide, factor)
             case (Number(value=factor), addend) if 0 < factor < 1 << 16:
-                return plus(times(wide, factor), line(addend, 64))
-    elif lines and any(isinstance(x, Name) and x.text in lines for x in sources):
+                return plus(times(wide, factor), affine(addend, 64))
+    elif addresses and any(isinstance(x, Name) and x.text in addresses for x in sources):
         match item.name, sources:
             case "add.s64" | "add.u64", (a, b):
-                return plus(line(a, 64), line(b, 64))
+                return plus(affine(a, 64), affine(b, 64))
             case "shl.b64", (a, Number(value=count)) if 0 <= count < 16:
-                return times(line(a, 64), 1 << count)
+                return times(affine(a, 64), 1 << count)
             case "cvta.to.global.u64", (a,):
-                return line(a, 64)
+                return affine(a, 64)
     return None

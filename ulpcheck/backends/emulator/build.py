@@ -22,7 +22,7 @@ _SOURCE_FOLDERS = ("backends/emulator", "ptx", "toolchain", "model", "floats")
 
 
 @dataclass(frozen=True)
-class Built:
+class Translation:
     """An entry's machine code, and all that a launch needs to know of it."""
 
     machine_code: bytes
@@ -49,7 +49,7 @@ def _translator_version() -> str:
     return cache.key(digest.hexdigest(), llvmlite.__version__, toolkit())
 
 
-def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Built:
+def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Translation:
     what = (module.ptx, module.assembler_options, entry, arch, host, ragged)
     name = cache.key(what, _translator_version())
     if (stored := cache.read(name)) is None:
@@ -58,7 +58,7 @@ def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Bu
         if lasting:
             cache.write(name, stored)
     facts, _, machine_code = stored.partition(b"\0")
-    return Built(machine_code, **json.loads(facts))
+    return Translation(machine_code, **json.loads(facts))
 
 
 def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> tuple[bytes, bool]:

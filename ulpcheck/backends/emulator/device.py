@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,12 @@ def _aligned_zeros(size: int) -> NDArray[np.uint8]:
     return block[start : start + size]
 
 
+_Driver = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+
+
 @functools.cache
-def _driver(host: Host) -> Callable[[int, int, int, int], None]:
-    address = native.link(build_driver(host), host)
-    pointer, count = ctypes.c_void_p, ctypes.c_int64
-    return ctypes.CFUNCTYPE(None, pointer, count, count, pointer)(address)
+def _driver(host: Host) -> native.LoadedCode:
+    return native.link(build_driver(host), host)
 
 
 class EmulatedFunction:
@@ -58,7 +59,7 @@ class EmulatedFunction:
             self._variables.append(memory)
 
     @functools.cached_property
-    def _ragged(self) -> int:
+    def _ragged(self) -> native.LoadedCode:
         """Slower code, for blocks that do not fill whole vectors."""
         return native.link(self._build(True).machine_code, self._host)
 
@@ -85,7 +86,7 @@ class EmulatedFunction:
             )
 
     def bind(self, launch: Launch) -> tuple[NDArray[np.uint64], object]:
-        """The launch record, and memory that must outlive it."""
+        """The launch record, and the memory and code that must outlive it."""
         self._check(launch)
         built = self._built
         count = layout.region_count(len(self._variables), len(built.parameters))
@@ -105,16 +106,17 @@ class EmulatedFunction:
         for region, array in regions.items():
             row = Field.REGIONS + region * layout.REGION_WORDS
             writable = array.flags.writeable and region != layout.PARAMETER_REGION
-            record[row : row + 3] = array.ctypes.data, array.nbytes, array.nbytes * writable
+            record[row : row + 3] = array.ctypes.data, array.nbytes, array.nbytes if writable else 0
         frame = _aligned_zeros(built.local_bytes * self._host.lanes)
         record[Field.REGIONS + layout.LOCAL_REGION * layout.REGION_WORDS] = frame.ctypes.data
-        record[Field.CODE] = self._ragged if launch.block % self._host.lanes else self._whole
+        code = self._ragged if launch.block % self._host.lanes else self._whole
+        record[Field.CODE] = code.address
         record[Field.GRID], record[Field.BLOCK] = launch.grid, launch.block
-        return record, frame
+        return record, (frame, code)
 
 
 class Emulator:
-    """`host` is the processor to compile for: this one, or one with fewer features."""
+    """Runs PTX on the CPU. It compiles for `host`: this processor, or one with fewer features."""
 
     backend = "emulator"
 
@@ -146,7 +148,7 @@ class Emulator:
             bound.append(launch.function.bind(launch))
         records = np.array([record.ctypes.data for record, _ in bound], np.uint64)
         done, total = ctypes.c_int64(), len(launches) * repeat
-        advance = _driver(self._host)
+        advance = _Driver(_driver(self._host).address)
         while done.value < total:
             advance(records.ctypes.data, len(launches), total, ctypes.addressof(done))
             last = done.value % len(launches)

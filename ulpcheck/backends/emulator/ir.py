@@ -36,8 +36,8 @@ class Host:
         return 16 if self.avx512 else 8
 
 
-def _operator(integer: str, floating: str = "") -> Callable[["Value", "Term"], "Value"]:
-    def apply(a: "Value", b: "Term") -> "Value":
+def _operator(integer: str, floating: str = "") -> Callable[["Value", "ValueOrNumber"], "Value"]:
+    def apply(a: "Value", b: "ValueOrNumber") -> "Value":
         return a.code.binary(floating if a.is_float else integer, a, b)
 
     return apply
@@ -85,7 +85,8 @@ class Value:
     @property
     def suffix(self) -> str:
         """The type as the name of an intrinsic spells it."""
-        return f"v{self.lanes}" * (self.lanes > 1) + _SUFFIXES.get(self.element, self.element)
+        element = _SUFFIXES.get(self.element, self.element)
+        return f"v{self.lanes}{element}" if self.lanes > 1 else element
 
     @property
     def is_float(self) -> bool:
@@ -114,7 +115,7 @@ class Value:
     def like(self, expression: str) -> "Value":
         return self.code.pure(expression, self.element, self.lanes)
 
-    def test(self, predicate: str, other: "Term") -> "Value":
+    def test(self, predicate: str, other: "ValueOrNumber") -> "Value":
         a, b = self.code.align(self, other)
         kind = "fcmp" if a.is_float else "icmp"
         return self.code.pure(f"{kind} {predicate} {a}, {b.text}", "i1", a.lanes)
@@ -122,7 +123,7 @@ class Value:
     def is_nan(self) -> "Value":
         return self.test("uno", self)
 
-    def select(self, yes: "Term", no: "Term") -> "Value":
+    def select(self, yes: "ValueOrNumber", no: "ValueOrNumber") -> "Value":
         a, b = self.code.align(yes, no, lanes=self.lanes)
         if self.code.host.fenced:
             a, b = a.fenced(), b.fenced()
@@ -200,7 +201,7 @@ class Value:
         return self.code.pure(f"bitcast {self} to <{self.width} x i1>", "i1", self.width)
 
 
-Term = Value | int | float
+ValueOrNumber = Value | int | float
 
 
 def vector_type(element: str, lanes: int) -> str:
@@ -261,7 +262,7 @@ class Code:
         items = ", ".join(f"{element} {number}" for number in numbers)
         return Value(self, f"<{items}>", element, len(numbers))
 
-    def align(self, *terms: Term, lanes: int = 1) -> list[Value]:
+    def align(self, *terms: ValueOrNumber, lanes: int = 1) -> list[Value]:
         """The terms with one type. If all are Python numbers, it is i32."""
         values = [term for term in terms if isinstance(term, Value)]
         element = values[0].element if values else "i32"
@@ -285,7 +286,7 @@ class Code:
             result |= piece.resize(width) << index * low.width
         return result
 
-    def binary(self, operation: str, a: Term, b: Term) -> Value:
+    def binary(self, operation: str, a: ValueOrNumber, b: ValueOrNumber) -> Value:
         a, b = self.align(a, b)
         return a.like(f"{operation} {a}, {b.text}")
 
@@ -295,7 +296,7 @@ class Code:
         self.shared[name] = f"declare {result} @{name}({', '.join(types)})"
         return f"call {result} @{name}({', '.join(map(str, arguments))})"
 
-    def intrinsic(self, name: str, *terms: Term, extra: Sequence[str] = ()) -> Value:
+    def intrinsic(self, name: str, *terms: ValueOrNumber, extra: Sequence[str] = ()) -> Value:
         values = self.align(*terms)
         first = values[0]
         return first.like(self.call(f"llvm.{name}.{first.suffix}", first.type, *values, *extra))
@@ -311,7 +312,8 @@ class Code:
         self.emit(f"{label}:")
 
     def branch(self, condition: Value, yes: str, no: str, *, rare: bool = False) -> None:
-        self.emit(f"br {condition}, label %{yes}, label %{no}" + ", !prof !0" * rare)
+        weights = ", !prof !0" if rare else ""
+        self.emit(f"br {condition}, label %{yes}, label %{no}{weights}")
 
     @contextmanager
     def when(self, condition: Value, *, rare: bool = False, leave: str = "") -> Iterator[None]:
@@ -350,7 +352,7 @@ class Slot:
         kind = vector_type(self.element, self.lanes)
         return self.code.value(f"load {kind}, ptr {self.pointer}", self.element, self.lanes)
 
-    def set(self, term: Term) -> None:
+    def set(self, term: ValueOrNumber) -> None:
         value = term if isinstance(term, Value) else self.code.constant(term, self.element)
         self.code.emit(f"store {value.spread(self.lanes)}, ptr {self.pointer}")
 

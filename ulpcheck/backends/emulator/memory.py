@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ulpcheck.backends.emulator.instructions.interpolator import permute
 from ulpcheck.backends.emulator.ir import Code, Value, vector_type
 from ulpcheck.ptx import layout
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.layout import OFFSET_MASK, REGION_SHIFT, Fault, Field, Region
 
 _TABLE_BYTES = 256  # what four AVX-512 registers hold
@@ -86,7 +86,7 @@ def _masked_store(where: Value, value: Value, mask: Value) -> None:
 class Memory:
     """In each method, `values` is what to store, or empty; what was loaded is returned."""
 
-    def __init__(self, code: Code, kernel: Kernel) -> None:
+    def __init__(self, code: Code, kernel: FlatKernel) -> None:
         self.code = code
         self.kernel = kernel
         self.regions = layout.region_count(len(kernel.variables), len(kernel.parameters))

@@ -5,19 +5,31 @@ import itertools
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ulpcheck.backends.emulator.ir import Host
 from ulpcheck.errors import BackendError
 
-# Held whenever an LLVM object is made, used or freed. So the caches below never race.
+# RegisterValue whenever an LLVM object is made, used or freed. So the caches below never race.
 _LOCK = threading.RLock()
 _NUMBERS = itertools.count()
-# LLVM unloads a library once nothing refers to it, even if a thread is running it. So all are kept.
-_LIBRARIES: dict[bytes, tuple[int, Any]] = {}
+
+
+@dataclass(frozen=True)
+class LoadedCode:
+    """Machine code in this process. Whoever runs it must hold this, or it may be unloaded."""
+
+    address: int  # Of its `main`.
+
+
+_LOADED: weakref.WeakValueDictionary[bytes, LoadedCode] = weakref.WeakValueDictionary()
+# LLVM's handles on code that nothing holds. The garbage collector may run in the middle of a call
+# to LLVM, so it only lists them here, and the next `link` unloads them.
+_UNUSED: list[Any] = []
 
 
 @functools.cache
@@ -111,15 +123,20 @@ def _load_with_mcjit(machine_code: bytes, host: Host) -> tuple[int, Any]:
     return int(engine.get_function_address("main")), engine
 
 
-def link(machine_code: bytes, host: Host) -> int:
-    """The address of the object's `main`, which is good until the process ends."""
+def link(machine_code: bytes, host: Host) -> LoadedCode:
+    """Load an object file, unless it is loaded already."""
     with _LOCK:
-        if machine_code not in _LIBRARIES:
-            try:
-                if host.mcjit:
-                    _LIBRARIES[machine_code] = _load_with_mcjit(machine_code, host)
-                else:
-                    _LIBRARIES[machine_code] = _load_with_jitlink(machine_code)
-            except RuntimeError as error:
-                raise BackendError(f"The emulator cannot load its machine code: {error}") from error
-        return _LIBRARIES[machine_code][0]
+        while _UNUSED:
+            _UNUSED.pop().close()
+        if loaded := _LOADED.get(machine_code):
+            return loaded
+        try:
+            if host.mcjit:
+                address, handle = _load_with_mcjit(machine_code, host)
+            else:
+                address, handle = _load_with_jitlink(machine_code)
+        except RuntimeError as error:
+            raise BackendError(f"The emulator cannot load its machine code: {error}") from error
+        loaded = _LOADED[machine_code] = LoadedCode(address)
+        weakref.finalize(loaded, _UNUSED.append, handle)
+        return loaded

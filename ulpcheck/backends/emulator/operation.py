@@ -7,7 +7,7 @@ refused, so no modifier is ever ignored by oversight.
 from collections.abc import Callable, Sequence
 
 from ulpcheck.backends.emulator.ir import Code, Value
-from ulpcheck.backends.emulator.registers import Held, Registers
+from ulpcheck.backends.emulator.registers import Registers, RegisterValue
 from ulpcheck.ptx import dataflow
 from ulpcheck.ptx.refusals import malformed, unsupported
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Instruction, Name, Number, Operand
@@ -20,9 +20,11 @@ class Operation:
         self.code = code
         self.registers = registers
         self._left = list(instruction.modifiers)
-        # If the result has a shape, the instruction is applied to its operands' bases.
+        # If the result is affine, the instruction is applied to its operands' bases.
         results = dataflow.written(instruction)
-        self._on_bases = bool(results) and all(registers.shapes.of.get(name) for name in results)
+        self._on_bases = bool(results) and all(
+            registers.uniformity.of.get(name) for name in results
+        )
 
     def take(self, *choices: str) -> str:
         """The first of the instruction's modifiers that is among `choices`, or else ""."""
@@ -55,14 +57,14 @@ class Operation:
         """The opcodes of all that read the result's register."""
         return set().union(*(self.registers.readers[x] for x in dataflow.written(self.instruction)))
 
-    def held(self, operand: Operand, kind: str) -> Held:
+    def held(self, operand: Operand, kind: str) -> RegisterValue:
         width = TYPE_BITS[kind]
         if isinstance(operand, Number):
             return self._literal(operand, kind)
         if isinstance(operand, Address):
-            return Held(self.read(operand.base, kind) + operand.offset)
+            return RegisterValue(self.read(operand.base, kind) + operand.offset)
         if isinstance(operand, Group):
-            return Held(self._join(operand.items, width))
+            return RegisterValue(self._join(operand.items, width))
         registers = self.registers
         if operand.text not in registers.widths and operand.text not in registers.indices:
             raise malformed(self.instruction, "needs a register")
@@ -71,18 +73,20 @@ class Operation:
         if found < width or (found == 1) != (width == 1) or (operand.negated and width > 1):
             raise malformed(self.instruction, f"has an operand that is not of type .{kind}")
         if operand.negated:
-            return Held(~held.value)
-        return held if found == width else Held(held.exact().resize(width))
+            return RegisterValue(~held.value)
+        return held if found == width else RegisterValue(held.exact().resize(width))
 
-    def _literal(self, number: Number, kind: str) -> Held:
+    def _literal(self, number: Number, kind: str) -> RegisterValue:
         width = TYPE_BITS[kind]
         if kind in ("f32", "f64") and number.float_bits not in (0, width):
             value = self.code.constant(number.value, f"i{number.float_bits}").real()
-            return Held((value.double() if width == 64 else value.cast("fptrunc", "float")).bits())
+            return RegisterValue(
+                (value.double() if width == 64 else value.cast("fptrunc", "float")).bits()
+            )
         if number.float_bits not in (0, width) or ("f" in kind and not number.float_bits):
             raise malformed(self.instruction, f"has a constant that is not of type .{kind}")
         bits = bool(number.value) if width == 1 else number.value
-        return Held(self.code.constant(bits, f"i{width}"))
+        return RegisterValue(self.code.constant(bits, f"i{width}"))
 
     def _join(self, items: Sequence[Operand], width: int) -> Value:
         part = self._part(items, width)
@@ -101,12 +105,12 @@ class Operation:
         operands = self.operands(len(kinds) + 1)[1:]
         return [self.read(item, kind) for item, kind in zip(operands, kinds, strict=True)]
 
-    def result(self, value: Value | Held, kind: str = "") -> None:
+    def result(self, value: Value | RegisterValue, kind: str = "") -> None:
         self.write(self.instruction.operands[0], value, kind)
 
-    def write(self, operand: Operand, value: Value | Held, kind: str = "") -> None:
+    def write(self, operand: Operand, value: Value | RegisterValue, kind: str = "") -> None:
         """A register that is wider than the value is filled by the sign of `kind`."""
-        held = value if isinstance(value, Held) else Held(value.bits())
+        held = value if isinstance(value, RegisterValue) else RegisterValue(value.bits())
         if isinstance(operand, Group):
             bits = held.exact()
             parts = bits.split(self._part(operand.items, bits.width))
@@ -121,17 +125,17 @@ class Operation:
         if width < found or (found == 1) != (width == 1):
             raise malformed(self.instruction, "writes to a register of another type")
         if width > found:
-            held = Held(held.exact().resize(width, kind.startswith("s")))
+            held = RegisterValue(held.exact().resize(width, kind.startswith("s")))
         if guard := self.instruction.guard:
             held = choose(self.read(guard, "pred"), held, self.registers.get(operand.text))
         self.registers.set(operand.text, held)
 
 
-def choose(condition: Value, yes: Held, no: Held) -> Held:
+def choose(condition: Value, yes: RegisterValue, no: RegisterValue) -> RegisterValue:
     flushed = yes.is_flushed and no.is_flushed
     if (yes.any_nan or no.any_nan) and yes.may_be_any_nan and no.may_be_any_nan:
-        return Held(condition.select(yes.value, no.value), True, flushed)
-    return Held(condition.select(yes.exact(), no.exact()), False, flushed)
+        return RegisterValue(condition.select(yes.value, no.value), True, flushed)
+    return RegisterValue(condition.select(yes.exact(), no.exact()), False, flushed)
 
 
 Handler = Callable[[Operation], None]

@@ -5,15 +5,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from ulpcheck.backends.emulator.ir import Code, Slot, Value
-from ulpcheck.backends.emulator.uniformity import Shapes
+from ulpcheck.backends.emulator.uniformity import Uniformity
 from ulpcheck.ptx import dataflow, flow
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 
 NAN32 = 0x7FFFFFFF
 
 
 @dataclass(frozen=True)
-class Held:
+class RegisterValue:
     """A register's bits, and what is known of them as a float32."""
 
     value: Value
@@ -39,12 +39,14 @@ class Held:
 class Registers:
     """Values pass directly within a block, and through a slot between blocks."""
 
-    def __init__(self, code: Code, kernel: Kernel, blocks: list[flow.Block], shapes: Shapes):
+    def __init__(
+        self, code: Code, kernel: FlatKernel, blocks: list[flow.BasicBlock], uniformity: Uniformity
+    ):
         self.widths = kernel.registers
-        self.shapes = shapes
+        self.uniformity = uniformity
         self.indices: dict[str, Value] = {}
         self._code = code
-        self._held: dict[str, Held] = {}
+        self._held: dict[str, RegisterValue] = {}
         self._changed: dict[str, None] = {}
         self._slots: dict[str, Slot] = {}
         self._traits: dict[str, tuple[bool, bool]] = {}
@@ -61,9 +63,9 @@ class Registers:
             for name in dataflow.read(item):
                 self.readers[name].add(item.opcode)
         for name in sorted(set().union(*(block.live_in for block in blocks)) & set(self.widths)):
-            shape = shapes.of.get(name)
-            if not shape or shape.value is None:
-                lanes = 1 if shape else code.lanes
+            form = uniformity.of.get(name)
+            if not form or form.value is None:
+                lanes = 1 if form else code.lanes
                 self._slots[name] = code.slot(f"i{self.widths[name]}", lanes)
 
     def reset(self) -> None:
@@ -74,32 +76,32 @@ class Registers:
                 slot.forget()
 
     def stride(self, name: str) -> int | None:
-        shape = self.shapes.of.get(name)
-        return shape.stride if shape else None
+        form = self.uniformity.of.get(name)
+        return form.stride if form else None
 
-    def base(self, name: str) -> Held:
-        """A register's value, or only its first lane's if it has a shape."""
+    def base(self, name: str) -> RegisterValue:
+        """A register's value, or only its first lane's if it is affine."""
         if name in self.indices:
-            return Held(self.indices[name])
+            return RegisterValue(self.indices[name])
         if name not in self._held:
-            shape = self.shapes.of.get(name)
-            if shape and shape.value is not None:
-                return Held(self._code.constant(shape.value, f"i{self.widths[name]}"))
-            self._held[name] = Held(self._slots[name].get(), *self._traits.get(name, ()))
+            form = self.uniformity.of.get(name)
+            if form and form.value is not None:
+                return RegisterValue(self._code.constant(form.value, f"i{self.widths[name]}"))
+            self._held[name] = RegisterValue(self._slots[name].get(), *self._traits.get(name, ()))
         return self._held[name]
 
-    def get(self, name: str) -> Held:
+    def get(self, name: str) -> RegisterValue:
         held = self.base(name)
         if stride := self.stride(name):
             iota = self._code.vector(range(self._code.lanes), held.value.element)
-            return Held(held.value + iota * stride)
+            return RegisterValue(held.value + iota * stride)
         return held
 
-    def set(self, name: str, held: Held) -> None:
+    def set(self, name: str, held: RegisterValue) -> None:
         self._held[name] = held
         self._changed[name] = None
 
-    def end_block(self, block: flow.Block, mask: Value) -> None:
+    def end_block(self, block: flow.BasicBlock, mask: Value) -> None:
         live = block.live_out
         for name in self._changed:
             if name in live and (slot := self._slots.get(name)):
@@ -108,7 +110,7 @@ class Registers:
                     value, self._traits[name] = held.value, (held.any_nan, held.flushed)
                 else:
                     value = held.exact()
-                if name in self.shapes.kept[block.index]:
+                if name in self.uniformity.kept[block.index]:
                     value = mask.unpack().select(value, slot.get())
                 slot.set(value)
         self._held, self._changed = {}, {}

@@ -1,6 +1,6 @@
 """Translates a kernel into an LLVM function that runs its threads, a vector at a time."""
 
-from ulpcheck.backends.emulator.affine_addresses import Line, line_of_result
+from ulpcheck.backends.emulator.affine_addresses import AffineAddress, affine_result
 from ulpcheck.backends.emulator.instructions import (
     accesses,
     comparisons,
@@ -15,9 +15,9 @@ from ulpcheck.backends.emulator.ir import Code, Host, Value
 from ulpcheck.backends.emulator.memory import Memory, fail_if, field, fixed_field
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.backends.emulator.registers import Registers
-from ulpcheck.backends.emulator.uniformity import find_shapes
+from ulpcheck.backends.emulator.uniformity import find_uniformity
 from ulpcheck.ptx import dataflow, flow, layout
-from ulpcheck.ptx.flatten import Kernel
+from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.ptx.refusals import unsupported
 from ulpcheck.ptx.syntax import Instruction
@@ -28,7 +28,7 @@ _ANY_TYPE = comparisons.HANDLERS | packed_integers.HANDLERS | {"cvt": convert}
 _STEPS = dict.fromkeys(("atom", "red", "div", "rem"), 64) | dict.fromkeys(("ld", "st"), 16)
 
 
-def translate(kernel: Kernel, host: Host, ragged: bool) -> str:
+def translate(kernel: FlatKernel, host: Host, ragged: bool) -> str:
     """A module with `i64 @main(ptr launch, i64 steps)`.
 
     It runs threads from where the launch record says, until they or the steps run out or one
@@ -41,17 +41,17 @@ def translate(kernel: Kernel, host: Host, ragged: bool) -> str:
     return "\n".join([main, *shared.values(), _METADATA])
 
 
-def _steps(blocks: list[flow.Block]) -> int:
+def _steps(blocks: list[flow.BasicBlock]) -> int:
     return sum(4 + sum(_STEPS.get(x.opcode, 1) for x in block.instructions) for block in blocks)
 
 
 class _Translator:
-    def __init__(self, code: Code, kernel: Kernel, ragged: bool) -> None:
+    def __init__(self, code: Code, kernel: FlatKernel, ragged: bool) -> None:
         self.code = code
         self.ragged = ragged
         self.blocks = flow.basic_blocks(kernel)
-        shapes = find_shapes(kernel, self.blocks, code.lanes, ragged)
-        self.registers = Registers(code, kernel, self.blocks, shapes)
+        uniformity = find_uniformity(kernel, self.blocks, code.lanes, ragged)
+        self.registers = Registers(code, kernel, self.blocks, uniformity)
         self.memory = Memory(code, kernel)
         self.masks = [code.slot(f"i{code.lanes}") for _ in self.blocks]
         self.looped = code.slot("i64")
@@ -100,18 +100,18 @@ class _Translator:
         code.start("fail")
         code.emit("ret i64 0")
 
-    def _block(self, block: flow.Block, skip: int) -> None:
+    def _block(self, block: flow.BasicBlock, skip: int) -> None:
         code, index = self.code, block.index
         code.start(f"test{index}")
         mask = self.masks[index].get()
         self.masks[index].set(0)
         code.branch(mask.test("ne", 0), f"run{index}", f"test{skip}")
         code.start(f"run{index}")
-        if self.registers.shapes.together[index] and not self.ragged:
+        if self.registers.uniformity.together[index] and not self.ragged:
             mask = code.constant(-1, mask.element)
-        lines: dict[str, Line] = {}
+        addresses: dict[str, AffineAddress] = {}
         for instruction in block.instructions:
-            self._instruction(instruction, mask, lines)
+            self._instruction(instruction, mask, addresses)
         parts = [mask]
         if block.condition:
             truth = self.registers.get(block.condition.text).value
@@ -128,19 +128,21 @@ class _Translator:
                 fail_if(self.looped.get().test("ugt", layout.STEP_LIMIT), Fault.ENDLESS, block.line)
         code.emit(f"br label %test{following}")
 
-    def _instruction(self, instruction: Instruction, mask: Value, lines: dict[str, Line]) -> None:
+    def _instruction(
+        self, instruction: Instruction, mask: Value, addresses: dict[str, AffineAddress]
+    ) -> None:
         op, opcode = Operation(instruction, self.code, self.registers), instruction.opcode
         on_floats = any(word in (*floats.FLOATS, "f32x2") for word in instruction.modifiers)
         on_pairs = any(word in packed_integers.PAIRS for word in instruction.modifiers)
         if opcode in accesses.NO_EFFECT:
             return
-        line = line_of_result(op, lines)
+        affine = affine_result(op, addresses)
         if opcode == "trap":
             fail_if(self.code.constant(1, "i1"), Fault.TRAP, instruction.line)
         elif opcode == "createpolicy" and instruction.operands:  # only ever a cache hint
             return op.result(self.code.constant(0, "i64"))
         elif opcode in ("ld", "ldu", "st"):
-            accesses.load_or_store(op, self.memory, mask, lines)
+            accesses.load_or_store(op, self.memory, mask, addresses)
         elif opcode in ("atom", "red"):
             atomic(op, self.memory, mask)
         elif on_floats and opcode in floats.HANDLERS:
@@ -153,9 +155,9 @@ class _Translator:
             raise unsupported(instruction)
         op.finish()
         for name in dataflow.written(instruction):
-            lines.pop(name, None)
-            if line and self.registers.widths[name] == 64:
-                lines[name] = line
+            addresses.pop(name, None)
+            if affine and self.registers.widths[name] == 64:
+                addresses[name] = affine
 
 
 def driver(host: Host) -> str:

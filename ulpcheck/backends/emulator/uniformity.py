@@ -1,14 +1,14 @@
 """Finds the registers that one scalar can describe: lane i holds `base + i * stride`.
 
 They are computed once for all lanes, and as addresses they give plain vector loads and stores.
-Every other register is *varying*, and its shape is None.
+Every other register is *varying*, and has no such form.
 """
 
 from dataclasses import dataclass
 from functools import reduce
 
 from ulpcheck.ptx import dataflow, flow, layout
-from ulpcheck.ptx.flatten import INDICES, Kernel
+from ulpcheck.ptx.flatten import INDICES, FlatKernel
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Instruction, Name, Number, Operand
 
 _SPACES = ("global", "const", "param", "param::entry")
@@ -16,16 +16,20 @@ _LINEAR = ("mov", "cvta", "cvt", "add", "sub", "mul", "mad", "shl", "or", "bfi")
 
 
 @dataclass(frozen=True)
-class Shape:
+class Affine:
+    """The form of a register in which lane i holds `base + i * stride`."""
+
     stride: int = 0
     zeros: int = 0  # how many low bits of the base are known to be 0
     value: int | None = None
 
 
 @dataclass(frozen=True)
-class Shapes:
-    of: dict[str, Shape | None]
-    kept: list[set[str]]  # These two are by block. See flow.company.
+class Uniformity:
+    """What is known of how a kernel's registers differ between lanes."""
+
+    of: dict[str, Affine | None]
+    kept: list[set[str]]  # These two are by block. See flow.waiting_lanes.
     together: list[bool]
     # Two hints about addresses, which code must check: a constant that a register is an offset
     # from, and the registers to which a multiple of the thread's index has been added.
@@ -37,63 +41,65 @@ def _zeros(value: int) -> int:
     return (value & -value).bit_length() - 1 if value else 64
 
 
-def _constant(value: int) -> Shape:
-    return Shape(0, _zeros(value), value)
+def _constant(value: int) -> Affine:
+    return Affine(0, _zeros(value), value)
 
 
-def find_shapes(kernel: Kernel, blocks: list[flow.Block], lanes: int, ragged: bool) -> Shapes:
-    """`ragged` says that the block size is no multiple of `lanes`."""
+def find_uniformity(
+    kernel: FlatKernel, blocks: list[flow.BasicBlock], lanes: int, ragged: bool
+) -> Uniformity:
+    """Find each register's form. `ragged` says that the block size is no multiple of `lanes`."""
     zeros = _zeros(lanes)
     # A register that is read before it is written holds 0.
-    shapes: dict[str, Shape | None] = dict.fromkeys(blocks[0].live_in, _constant(0))
-    shapes |= dict.fromkeys(INDICES, Shape())
-    shapes |= {"%tid.x": Shape(1, zeros), "%laneid": Shape(1, zeros)}
-    shapes["%ntid.x"] = Shape(0, 0 if ragged else zeros)
-    divergent: set[flow.Block] = set()
-    kept, together = flow.company(blocks, divergent)
+    forms: dict[str, Affine | None] = dict.fromkeys(blocks[0].live_in, _constant(0))
+    forms |= dict.fromkeys(INDICES, Affine())
+    forms |= {"%tid.x": Affine(1, zeros), "%laneid": Affine(1, zeros)}
+    forms["%ntid.x"] = Affine(0, 0 if ragged else zeros)
+    divergent: set[flow.BasicBlock] = set()
+    kept, together = flow.waiting_lanes(blocks, divergent)
     steps = [
         [(x, dataflow.written(x), dataflow.read(x)) for x in block.instructions] for block in blocks
     ]
     while True:
-        old = dict(shapes)
+        old = dict(forms)
         for block in blocks:
             for instruction, results, sources in steps[block.index]:
-                if all(shapes.get(name, True) is None for name in results):
+                if all(forms.get(name, True) is None for name in results):
                     continue
-                shape = _result(instruction, sources, shapes, kernel, lanes)
+                form = _result(instruction, sources, forms, kernel, lanes)
                 for name in results:
-                    new = None if name in kept[block.index] else shape
-                    shapes[name] = _meet(shapes.get(name, new), new)
-        forks = {b for b in blocks if b.condition and shapes.get(b.condition.text) is None}
+                    new = None if name in kept[block.index] else form
+                    forms[name] = _meet(forms.get(name, new), new)
+        forks = {b for b in blocks if b.condition and forms.get(b.condition.text) is None}
         if forks != divergent:
-            divergent, (kept, together) = forks, flow.company(blocks, forks)
-        elif old == shapes:
-            return Shapes(shapes, kept, together, *_hints(blocks, shapes))
+            divergent, (kept, together) = forks, flow.waiting_lanes(blocks, forks)
+        elif old == forms:
+            return Uniformity(forms, kept, together, *_hints(blocks, forms))
 
 
-def _meet(a: Shape | None, b: Shape | None) -> Shape | None:
+def _meet(a: Affine | None, b: Affine | None) -> Affine | None:
     if a == b:
         return a
-    return Shape(a.stride, min(a.zeros, b.zeros)) if a and b and a.stride == b.stride else None
+    return Affine(a.stride, min(a.zeros, b.zeros)) if a and b and a.stride == b.stride else None
 
 
 def _result(
     instruction: Instruction,
     sources: list[str],
-    shapes: dict[str, Shape | None],
-    kernel: Kernel,
+    forms: dict[str, Affine | None],
+    kernel: FlatKernel,
     lanes: int,
-) -> Shape | None:
+) -> Affine | None:
     opcode, modifiers = instruction.opcode, instruction.modifiers
-    inputs = [shapes.get(name, Shape()) for name in sources]
+    inputs = [forms.get(name, Affine()) for name in sources]
     if None in inputs or opcode == "atom":
         return None
     generic = kernel.generic_local and not any(word in _SPACES for word in modifiers)
     if opcode in ("ld", "ldu") and ("local" in modifiers or generic):
         return None
-    uniform = None if any(shape and shape.stride for shape in inputs) else Shape()
-    operands = [_operand(item, shapes) for item in instruction.operands[1:]]
-    known = [shape for shape in operands if shape]
+    uniform = None if any(form and form.stride for form in inputs) else Affine()
+    operands = [_operand(item, forms) for item in instruction.operands[1:]]
+    known = [form for form in operands if form]
     result = instruction.operands[0]
     if instruction.guard or len(known) < len(operands) or not isinstance(result, Name):
         return uniform
@@ -110,82 +116,82 @@ def _result(
     return _integer(opcode, modifiers[:-1], known, bits, size, lanes) or uniform
 
 
-def _operand(operand: Operand, shapes: dict[str, Shape | None]) -> Shape | None:
+def _operand(operand: Operand, forms: dict[str, Affine | None]) -> Affine | None:
     if isinstance(operand, Number):
         return _constant(operand.value)
     if isinstance(operand, Name):
-        return shapes.get(operand.text, Shape())
+        return forms.get(operand.text, Affine())
     if isinstance(operand, Address) and isinstance(operand.base, Number):
         return _constant(operand.base.value + operand.offset)
     return None
 
 
-def _add(a: Shape | None, b: Shape | None) -> Shape | None:
-    return Shape(a.stride + b.stride, min(a.zeros, b.zeros)) if a and b else None
+def _add(a: Affine | None, b: Affine | None) -> Affine | None:
+    return Affine(a.stride + b.stride, min(a.zeros, b.zeros)) if a and b else None
 
 
-def _multiply(a: Shape, b: Shape) -> Shape | None:
+def _multiply(a: Affine, b: Affine) -> Affine | None:
     a, b = (b, a) if b.stride else (a, b)
     if a.stride and not 0 <= (-1 if b.value is None else b.value) < 1 << 24:
         return None
-    return Shape(a.stride * (b.value or 0), min(a.zeros + b.zeros, 64))
+    return Affine(a.stride * (b.value or 0), min(a.zeros + b.zeros, 64))
 
 
 def _integer(
-    opcode: str, how: tuple[str, ...], known: list[Shape], bits: int, size: int | None, lanes: int
-) -> Shape | None:
-    """Sums and products are exact modulo 2^bits. The other rules need `apart`."""
+    opcode: str, how: tuple[str, ...], known: list[Affine], bits: int, size: int | None, lanes: int
+) -> Affine | None:
+    """The form of an integer result. Sums and products are exact; the other rules need `apart`."""
 
-    def span(shape: Shape) -> int:
+    def span(form: Affine) -> int:
         """A mask of the low bits in which lanes can differ."""
-        return (1 << (shape.stride * (lanes - 1)).bit_length()) - 1
+        return (1 << (form.stride * (lanes - 1)).bit_length()) - 1
 
-    def apart(shape: Shape) -> bool:
+    def apart(form: Affine) -> bool:
         """Whether the lanes' part never carries into the base's, or reaches the sign."""
-        return shape.stride >= 0 and span(shape) < 1 << min(shape.zeros, 31)
+        return form.stride >= 0 and span(form) < 1 << min(form.zeros, 31)
 
     if opcode == "cvt":
         wanted = how in (("u32",), ("s32",), ("u64",), ("s64",)) and size == TYPE_BITS[how[0]]
         if wanted and len(known) == 1 and apart(known[0]):
-            return Shape(known[0].stride, known[0].zeros)
+            return Affine(known[0].stride, known[0].zeros)
         return None
-    if size != bits << (how == ("wide",)):
+    if size != (2 * bits if how == ("wide",) else bits):
         return None
     match opcode, how, known:
         case "cvta", _, [a]:
-            return Shape(a.stride, min(a.zeros, 32))
+            return Affine(a.stride, min(a.zeros, 32))
         case "add", (), [a, b]:
             return _add(a, b)
         case "sub", (), [a, b]:
-            return _add(a, Shape(-b.stride, b.zeros))
+            return _add(a, Affine(-b.stride, b.zeros))
         case "mul" | "mad", ("lo",) | ("wide",), [a, b, *rest]:
             if how == ("lo",) or (apart(a) and apart(b)):
                 return reduce(_add, rest, _multiply(a, b))
-        case "shl", (), [a, Shape(value=int(count))] if 0 <= count < 24:
+        case "shl", (), [a, Affine(value=int(count))] if 0 <= count < 24:
             return _multiply(a, _constant(1 << count))
-        case "shr", (), [a, Shape(value=int(count))] if 0 <= count < bits and apart(a):
+        case "shr", (), [a, Affine(value=int(count))] if 0 <= count < bits and apart(a):
             if span(a) >> count == 0 or _zeros(a.stride) >= count:
-                return Shape(a.stride >> count, max(min(a.zeros, bits - 1) - count, 0))
-        case "and", (), [a, Shape(value=int(mask))] | [Shape(value=int(mask)), a] if apart(a):
+                return Affine(a.stride >> count, max(min(a.zeros, bits - 1) - count, 0))
+        case "and", (), [a, Affine(value=int(mask))] | [Affine(value=int(mask)), a] if apart(a):
             used = span(a) & -(1 << _zeros(a.stride))
             if mask & used in (0, used):
                 if mask & used:
-                    return Shape(a.stride, a.zeros)
-                return Shape(0, max(a.zeros, _zeros(mask)))
-        case "bfi", (), [Shape(stride=0), b, Shape(value=int(start)), Shape(value=int())]:
+                    return Affine(a.stride, a.zeros)
+                return Affine(0, max(a.zeros, _zeros(mask)))
+        case "bfi", (), [Affine(stride=0), b, Affine(value=int(start)), Affine(value=int())]:
             if apart(b) and 0 <= start < bits and span(b) >> start == 0:
-                return Shape(b.stride, min(b.zeros, start))
+                return Affine(b.stride, min(b.zeros, start))
         case "or" | "xor", (), [a, b] if not (a.stride and b.stride):
-            both = Shape(a.stride + b.stride, min(a.zeros, b.zeros))
+            both = Affine(a.stride + b.stride, min(a.zeros, b.zeros))
             return both if apart(both) else None
     return None
 
 
 def _hints(
-    blocks: list[flow.Block], shapes: dict[str, Shape | None]
+    blocks: list[flow.BasicBlock], forms: dict[str, Affine | None]
 ) -> tuple[dict[str, int], set[str]]:
     near: dict[str, int] = {}
-    follow = {name for name, shape in shapes.items() if shape and shape.stride}
+    follow = {name for name, form in forms.items() if form and form.stride}
     for item in (item for block in blocks for item in block.instructions):
         results, sources = dataflow.written(item), dataflow.read(item)
         if item.opcode not in _LINEAR or len(results) != 1:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ulpcheck.backends.emulator.affine_addresses import Line
+from ulpcheck.backends.emulator.affine_addresses import AffineAddress
 from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.memory import Access, Memory
 from ulpcheck.backends.emulator.operation import Operation
@@ -46,9 +46,12 @@ def address_of(op: Operation, operand: Operand) -> tuple[Address, Value]:
     return operand, op.read(operand, "u32" if short else "u64").resize(64)
 
 
-def load_or_store(op: Operation, memory: Memory, mask: Value, lines: dict[str, Line]) -> None:
+def load_or_store(
+    op: Operation, memory: Memory, mask: Value, addresses: dict[str, AffineAddress]
+) -> None:
     kind, write = op.need(*_TYPES), op.opcode == "st"
-    space = op.take("global", "local", *["const", "param", "param::entry"] * (not write))
+    read_only = () if write else ("const", "param", "param::entry")
+    space = op.take("global", "local", *read_only)
     count = int(op.take("v2", "v4", "v8")[1:] or 1)
     data, place = operands_without_hints(op, 2)[:: -1 if write else 1]
     items = data.items if isinstance(data, Group) else (data,)
@@ -70,7 +73,7 @@ def load_or_store(op: Operation, memory: Memory, mask: Value, lines: dict[str, L
     elif op.registers.stride(name) == access.size and op.registers.widths.get(name) == 64:
         loaded = memory.contiguous(access, op.registers.base(name).value + place.offset, values)
     else:
-        quick, way = _quick_way(op, memory, access, address, place, values, lines.get(name))
+        quick, way = _quick_way(op, memory, access, address, place, values, addresses.get(name))
         loaded = _either(memory.code, quick, way, lambda: memory.scattered(access, address, values))
     for item, value in zip(items, loaded, strict=False):
         op.write(item, value, kind)
@@ -83,18 +86,18 @@ def _quick_way(
     addresses: Value,
     place: Address,
     values: list[Value],
-    line: Line | None,
+    affine: AffineAddress | None,
 ) -> tuple[Value, Callable[[], list[Value]]]:
     """A guess at how the lanes' addresses lie: a test of it, and the access if it is right."""
-    shapes, (name,) = op.registers.shapes, names(place)
-    if line and line.stride == access.size:
-        return line.holds, lambda: memory.contiguous(access, line.base + place.offset, values)
-    table = shapes.near.get(name, 0) & ~layout.OFFSET_MASK
+    uniformity, (name,) = op.registers.uniformity, names(place)
+    if affine and affine.stride == access.size:
+        return affine.holds, lambda: memory.contiguous(access, affine.base + place.offset, values)
+    table = uniformity.near.get(name, 0) & ~layout.OFFSET_MASK
     if not values and (size := memory.variable_size(table)) >= access.size:
         offsets = addresses - table
         inside = offsets.test("ule", size - access.size) & (offsets & access.size - 1).test("eq", 0)
         return access.everywhere(inside), lambda: memory.table(access, table, offsets.resize(32))
-    if name in shapes.follow_thread:
+    if name in uniformity.follow_thread:
         iota = memory.code.vector(range(memory.code.lanes), "i64")
         even, base = access.common(addresses - iota * access.size)
         return even, lambda: memory.contiguous(access, base, values)
@@ -130,7 +133,8 @@ def _generic(memory: Memory, access: Access, address: Value, values: list[Value]
     code = memory.code
     offsets = address - (layout.LOCAL_REGION << layout.REGION_SHIFT)
     is_local = offsets.test("ule", layout.OFFSET_MASK)
-    slots = [code.slot(access.element, code.lanes) for _ in range(access.count * (not values))]
+    results = 0 if values else access.count
+    slots = [code.slot(access.element, code.lanes) for _ in range(results)]
     for slot in slots:
         slot.set(0)
     for lanes, way, where in (

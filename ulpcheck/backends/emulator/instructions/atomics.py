@@ -7,7 +7,7 @@ from ulpcheck.backends.emulator.instructions.floats import flush
 from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.memory import Access, Memory, fail_if, field
 from ulpcheck.backends.emulator.operation import Operation
-from ulpcheck.backends.emulator.registers import Held
+from ulpcheck.backends.emulator.registers import RegisterValue
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.ptx.syntax import TYPE_BITS
@@ -19,7 +19,7 @@ _TYPES = {"add": (*_NUMBERS, "f32", "f64"), "min": _NUMBERS, "max": _NUMBERS}
 def _add(kind: str, old: Value, a: Value) -> Value:
     if kind == "f32":
         total = flush(old, F32).real() + flush(a, F32).real()
-        return Held(flush(total.bits(), F32), any_nan=True).exact()
+        return RegisterValue(flush(total.bits(), F32), any_nan=True).exact()
     return (old.real() + a.real()).bits() if kind == "f64" else old + a
 
 
@@ -76,7 +76,8 @@ def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> st
         with code.when(shared, leave="fail"):
             neutral = 0 if how == "add" else terms[0].lane(access.first_lane)
             values = access.mask.unpack().select(terms[0], neutral)
-            reduce = f"llvm.vector.reduce.{kind[0] * (how != 'add')}{how}.{values.suffix}"
+            sign = "" if how == "add" else kind[0]
+            reduce = f"llvm.vector.reduce.{sign}{how}.{values.suffix}"
             total = code.value(code.call(reduce, access.element, values), access.element)
             update(memory.host_address(access, address, access.size), total)
     hosts = memory.locate(access, addresses)

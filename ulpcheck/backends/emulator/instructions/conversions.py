@@ -21,7 +21,7 @@ from ulpcheck.backends.emulator.instructions.rounding import (
 )
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Operation
-from ulpcheck.backends.emulator.registers import Held
+from ulpcheck.backends.emulator.registers import RegisterValue
 from ulpcheck.floats.dtypes import F32, Dtype
 from ulpcheck.ptx.syntax import TYPE_BITS
 
@@ -100,10 +100,11 @@ def _to_tf32(x: Value, mode: str, *, finite: bool) -> Value:
     return beyond.select(bits - (1 << 13), bits)
 
 
-def _to_float(op: Operation, source: str, target: str) -> Value | Held:
+def _to_float(op: Operation, source: str, target: str) -> Value | RegisterValue:
     ftz = bool(op.take("ftz"))
     whole = op.take(*_WHOLE) if source == target else ""
-    mode = op.take(*MODES, *["rna"] * (target == "tf32")) or "rn"
+    modes = (*MODES, "rna") if target == "tf32" else MODES
+    mode = op.take(*modes) or "rn"
     if source in _INTEGERS:
         values = [_from_integer(op, source, target, mode)]
     else:
@@ -115,7 +116,7 @@ def _to_float(op: Operation, source: str, target: str) -> Value | Held:
         values = [saturate(x) if clamp == "sat" else rectify(x) for x in values]
     x = values[0]
     if target == "f64":
-        return (Held(x.bits(), any_nan=True).exact().real() if ftz else x).double()
+        return (RegisterValue(x.bits(), any_nan=True).exact().real() if ftz else x).double()
     if target == "tf32":
         return _to_tf32(x, mode, finite=bool(op.take("satfinite")))
     if target != "f32":
@@ -129,4 +130,4 @@ def _to_float(op: Operation, source: str, target: str) -> Value | Held:
     if x.width == 64:
         x = to_single(x, mode, ftz)
     bits = flush(x.bits(), F32) if ftz and source == "bf16" else x.bits()
-    return Held(bits, source in ("f32", "f16"), ftz or source in _INTEGERS)
+    return RegisterValue(bits, source in ("f32", "f16"), ftz or source in _INTEGERS)

@@ -14,7 +14,7 @@ from ulpcheck.backends.emulator.instructions.rounding import (
 )
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Handler, Operation
-from ulpcheck.backends.emulator.registers import Held
+from ulpcheck.backends.emulator.registers import RegisterValue
 from ulpcheck.floats.dtypes import DTYPES, F16, F32, F64, Dtype
 from ulpcheck.ptx.expansion import FOLDED, SCALED
 from ulpcheck.ptx.refusals import unsupported
@@ -102,9 +102,11 @@ def _apply(
     if dtype.bits == 16:
         op.result(join([narrow_half(result.double(), dtype, mode, ftz) for result in results]))
     elif kind == "f32x2":
-        op.result(op.code.join([Held(result.bits(), any_nan=True).exact() for result in results]))
+        op.result(
+            op.code.join([RegisterValue(result.bits(), any_nan=True).exact() for result in results])
+        )
     elif dtype == F32:
-        op.result(Held(results[0].bits(), True, ftz))
+        op.result(RegisterValue(results[0].bits(), True, ftz))
     else:
         op.result(results[0])
 

@@ -60,12 +60,14 @@ def _multiply(op: Operation) -> None:
     short = op.opcode.endswith("24")
     kind = op.need("s32", "u32") if short else op.need(*INTEGERS)
     signed, width = kind[0] == "s", TYPE_BITS[kind]
-    part = op.need("lo", "hi", *["wide"] * (width < 64 and not short))
-    addend = [f"b{width << (part == 'wide')}"] * op.opcode.startswith("mad")
+    part = op.need("lo", "hi", "wide") if width < 64 and not short else op.need("lo", "hi")
+    result_width = 2 * width if part == "wide" else width
+    addend = [f"b{result_width}"] if op.opcode.startswith("mad") else []
     a, b, *rest = op.sources(kind, kind, *addend)
     if short:
         a, b = ((x << 8).sar(8) if signed else x & 0xFFFFFF for x in (a, b))
-        product = (a.resize(64, signed) * b.resize(64, signed) >> 16 * (part == "hi")).resize(32)
+        shift = 16 if part == "hi" else 0
+        product = (a.resize(64, signed) * b.resize(64, signed) >> shift).resize(32)
     elif part == "wide":
         product = a.resize(2 * width, signed) * b.resize(2 * width, signed)
     else:
