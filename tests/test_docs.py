@@ -67,7 +67,7 @@ def test_every_key_is_in_the_manual():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+    "page", [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))], ids=lambda p: p.name
 )
 def test_every_relative_link_resolves(page):
     prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", text(page)))
