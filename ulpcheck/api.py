@@ -144,10 +144,8 @@ def _results(got: ArrayLike, other: ArrayLike) -> tuple[Dtype, Array, error.Targ
     hi, lo, scale = split(values.ravel())
     target = error.place(dtype, hi, lo, scale)
     own = dtype.widen(bits)
-    numeric = np.isfinite(own) & (target.rounded < dtype.infinity_bits)
-    infinite = (
-        np.isinf(own) & (target.rounded == dtype.infinity_bits) & (np.sign(own) == np.sign(hi))
-    )
+    numeric = np.isfinite(own) & (target.rounded <= dtype.largest_bits)
+    infinite = np.isinf(own) & (target.rounded > dtype.largest_bits) & (np.sign(own) == np.sign(hi))
     alike = infinite | (np.isnan(own) & np.isnan(hi))
     return dtype, bits, target, numeric.reshape(results.shape), alike.reshape(results.shape)
 

@@ -272,7 +272,7 @@ def _budget(
     for key in ("allow_flush", "allow_overflow", "signed_zero", "accept", "allow_zero"):
         own = pick(regime.get(key, table.get(key)), dtype, mode.name)
         allowances[key] = bool(granted.get(key) if own is None else own)
-    default = Bound("ulp", 1.0 if dtype.bits == 16 else 4.0)
+    default = Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0)
     return Budget(tuple(dict.fromkeys(bounds)) or (default,), not bounds, **allowances)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ulpcheck.floats.dtypes import Array, Dtype
+from ulpcheck.floats.dtypes import Array, Dtype, FloatClass
 
 
 def mix(z: Array) -> Array:
@@ -23,6 +23,6 @@ def input_keys(dtypes: Sequence[Dtype], args: Sequence[Array]) -> Array:
 
 
 def terms(keys: Array, dtype: Dtype, got: Array) -> Array:
-    bits, nan = got.astype(np.uint64), np.uint64(dtype.sign_bit - 1)
-    bits = np.where(bits & nan > dtype.infinity_bits, nan, bits)
+    is_nan = dtype.classify(got) == FloatClass.NAN
+    bits = np.where(is_nan, np.uint64(dtype.nan_bits), got.astype(np.uint64))
     return mix((mix(keys) if dtype.bits == 64 else keys) ^ bits)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ulpcheck.floats import error
-from ulpcheck.floats.dtypes import F64, Array, Dtype
+from ulpcheck.floats.dtypes import F64, Array, Dtype, FloatClass, Overflow
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import Kernel
@@ -112,15 +112,17 @@ def _compare(
     dtype: Dtype, got: Array, exact: Enclosure, limits: Array, allow_overflow: Array
 ) -> _Comparison:
     target = error.place(dtype, exact.hi, exact.lo, exact.scale)
-    high, low, infinity = target.high, target.low, dtype.infinity_bits
+    high, low = target.high, target.low
     radius = np.ldexp(exact.radius, exact.scale - target.step)
     radius = np.where(np.isfinite(exact.hi) & (exact.radius > 0), np.maximum(radius, 5e-324), 0)
-    size = got.astype(np.uint64) & np.uint64(dtype.sign_bit - 1)
+    size = dtype.magnitude(got)
     agree = (got >= dtype.sign_bit) == target.negative
-    due_nan = np.isnan(exact.hi)
-    due_inf = ~due_nan & (target.rounded == infinity)
-    got_nan, got_inf = size > infinity, size == infinity
-    numeric = (target.rounded < infinity) & (size < infinity)
+    due_finite = target.rounded <= dtype.largest_bits
+    due_nan = ~due_finite if dtype.overflow is Overflow.NAN else np.isnan(exact.hi)
+    due_overflow = ~due_finite & ~due_nan
+    got_class = dtype.classify(got)
+    got_nan, got_inf = got_class == FloatClass.NAN, got_class == FloatClass.INFINITE
+    numeric = due_finite & ~got_nan & ~got_inf
 
     excess = error.excess(dtype, got, target)
     ulp = np.minimum(np.abs(excess - low), error.HUGE)
@@ -169,8 +171,8 @@ def _compare(
     events = {
         "nan_for_number": got_nan & ~due_nan,
         "number_for_nan": due_nan & ~got_nan,
-        "inf_for_finite": got_inf & (target.rounded < infinity),
-        "missed_inf": due_inf & ~got_nan & ~(got_inf & agree),
+        "inf_for_finite": got_inf & due_finite,
+        "missed_inf": due_overflow & ~got_nan & ~((size == dtype.overflow_bits) & agree),
         "flushes": zero & (target.rounded > 0) & (target.rounded < first),
         "wrong_zero_sign": zero & (target.rounded == 0) & ~agree & ~sign_unknown,
     }
@@ -183,7 +185,7 @@ def _compare(
     vague = (
         np.isinf(exact.radius)
         | (radius > np.where(far_past, high / 4, tolerance))
-        | (near_tie & ((target.rounded == infinity) != (target.runner_up == infinity)))
+        | (near_tie & (due_finite != (target.runner_up <= dtype.largest_bits)))
     )
     return _Comparison(
         {metric: np.where(numeric, errors[metric], 0) for metric in METRICS},
