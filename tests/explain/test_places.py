@@ -39,7 +39,9 @@ def project(top, header, monkeypatch, compiler="nvrtc"):
 
     def check():
         uses = listing(kernel, kernel.builds[0], "sm_90")
-        assert {use.instruction: tuple(vars(use.place).values()) for use in uses} == {
+        assert {
+            use.instruction: (use.place.file, use.place.line, use.place.text) for use in uses
+        } == {
             "sqrt.rn.f32": (os.path.relpath(top / "root.cuh"), 1, ROOT),
             "div.rn.f32": (os.path.relpath(top / "project" / header), 2, DIVIDE),
             "mul.f32": ("expr", 1, "f(x) * x"),

@@ -3,7 +3,7 @@ import pytest
 from tests.toolchain.driving import QUICK, compiled, declare, document, invoke
 from ulpcheck.explain.advice import choices
 from ulpcheck.explain.listing import half_arithmetic, listing
-from ulpcheck.explain.parts import FAST, PRECISE, flags_for, split_flags
+from ulpcheck.explain.parts import FAST, PRECISE, flags_for, parts_of
 
 HEADER = """\
 // A comment, so that lines are counted.
@@ -41,7 +41,7 @@ def test_instructions_are_shown_with_the_line_that_they_come_from(tmp_path, monk
         ("hsin(x)", "bf16", "widened"),
         ("hsqrt(x) * x", "f16", "mixed"),
         ("__habs(x)", "f16", "none"),
-        ("x * x", "f32", ""),
+        ("x * x", "f32", None),
     ],
 )
 def test_half_arithmetic_is_told_from_float32_in_disguise(expr, dtype, verdict):
@@ -70,7 +70,7 @@ def test_a_kernel_must_be_named():
 def test_flags_and_parts_are_inverses():
     assert len(set(choices())) == 32 and choices()[0] == FAST
     for parts in choices():
-        assert split_flags([*flags_for(parts), "-DA"]) == (parts, ("-DA",))
+        assert parts_of([*flags_for(parts), "-DA"]) == parts
     assert flags_for(PRECISE) == ()
 
 
@@ -83,4 +83,4 @@ def test_flags_are_read_as_the_compiler_reads_them(flags, tmp_path):
         (config := tmp_path / "ulpcheck.toml").write_text(f'modes.own.flags = "{own}"')
         return compiled(expr="sqrtf(x) / y + logf(x) * y", mode="own", config=config).ptx
 
-    assert code(flags) == code(" ".join(flags_for(split_flags(flags.split())[0])))
+    assert code(flags) == code(" ".join(flags_for(parts_of(flags.split()))))

@@ -5,7 +5,7 @@ from tests.toolchain.driving import QUICK, declare, document
 from ulpcheck.backends.runner import outputs
 from ulpcheck.explain.advice import by_speed
 from ulpcheck.explain.parts import DIVIDE, FAST, FLUSH, PRECISE
-from ulpcheck.explain.speed import REPEATS, Timing, repeated, speedup, typical_inputs
+from ulpcheck.explain.speed import REPEATS, Speedup, Timing, repeated, speedup, typical_inputs
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.report.terminal.explanation import speedup_text
 
@@ -22,6 +22,10 @@ from ulpcheck.report.terminal.explanation import speedup_text
 )
 def test_a_gain_is_claimed_only_if_it_stands_clear_of_the_spread(after, text):
     assert speedup_text(speedup([1] * 11, after)) == text
+
+
+def test_a_speedup_is_the_median_ratio_with_its_10th_and_90th_percentiles():
+    assert speedup([22, 2, 20, 4, 18, 6, 16, 8, 14, 10, 12], [2] * 11) == Speedup(6, 2, 10)
 
 
 def test_the_fastest_comes_first_and_precise_wins_a_tie():
@@ -55,5 +59,6 @@ def test_on_a_gpu_each_part_that_changes_the_code_is_timed():
     (explanation,) = document("explain", *words, "--backend", "cuda")["explanations"]
     for effect in explanation["parts"]:
         assert bool(effect["speedup"]) == bool(effect["adds"] or effect["removes"])
-    for figures in explanation["advice"]["speedup"].values():
-        assert 0 < figures["low"] <= figures["median"] <= figures["high"]
+    # sinf is some twenty instructions, and its approximation is two.
+    assert "--use_fast_math" in explanation["advice"]["flags"]
+    assert explanation["advice"]["speedup"]["compute_bound"]["low"] > 1.2

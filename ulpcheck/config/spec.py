@@ -10,10 +10,9 @@ from ulpcheck.config.keys import Table, pick
 from ulpcheck.config.spec_function import FOLDER, arity, functions
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, F32, Dtype
+from ulpcheck.model.flags import math_switches
 
 SPECS = ("cuda", "cuda-precise", "opencl", "metal", "metal-fast", "wgsl")
-
-_FAST_MATH = {"ftz": "true", "prec-div": "false", "prec-sqrt": "false"}
 
 
 class NoBound(UsageError):
@@ -59,16 +58,8 @@ def _document(spec: str) -> Table:
 
 
 def _settings(flags: Sequence[str]) -> set[str]:
-    """The compiler's settings, as NAME=VALUE. A flag wins over what fast math implies."""
-    words = " ".join(flags).replace(" true", "=true").replace(" false", "=false").split()
-    given = dict(word.lstrip("-").partition("=")[::2] for word in words)
-    settings = _FAST_MATH | given if "use_fast_math" in given else given
-    return {f"{name}={value}" if value else name for name, value in settings.items()}
-
-
-def flushes_to_zero(flags: Sequence[str]) -> bool:
-    """Whether these compiler flags make float32 subnormals zero."""
-    return "ftz=true" in _settings(flags)
+    """The switches of float arithmetic, spelt as the keys of a spec's `substitutes` spell them."""
+    return {name if on else f"{name}=false" for name, on in math_switches(flags).items()}
 
 
 def _bounds(row: Table, dtype: Dtype) -> Table:
@@ -134,7 +125,7 @@ def find_rule(
         where = pick(keys.REGIME_KEYS["where"](clause["where"]), dtype)
         reason = clause.get("reason", "") if own else f"{title} gives {name} no bound here"
         clauses[label] = Clause(where, own, reason)
-    flushes = dtype.name in document.get("flushes", ()) or "ftz=true" in settings
+    flushes = dtype.name in document.get("flushes", ()) or "ftz" in settings
     flushes = row.get("allow_flush", flushes)
     if flushes:
         clauses |= _flush_clause(bounds, dtype)

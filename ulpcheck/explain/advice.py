@@ -5,9 +5,9 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ulpcheck.explain.parts import NAMES, PRECISE, Parts, flags_for, ordered, split_flags
+from ulpcheck.explain.parts import NAMES, PRECISE, Parts, flags_for, ordered, parts_of
 from ulpcheck.explain.speed import NOISE, Gain, Timing
-from ulpcheck.explain.trials import Trials, variant
+from ulpcheck.explain.variants import VariantCache, variant
 from ulpcheck.model.kernel import Build
 from ulpcheck.model.result import Result
 
@@ -49,24 +49,26 @@ def by_speed(timings: Mapping[Parts, Timing]) -> list[Parts]:
     return sorted(order, key=lambda parts: (not gains(parts), parts != PRECISE))
 
 
-def advise(trials: Trials, build: Build, timings: Mapping[Parts, Timing] | None) -> Advice | None:
-    """None if no flags keep the kernel within the budgets of `build`."""
+def advise(
+    variants: VariantCache, build: Build, timings: Mapping[Parts, Timing] | None
+) -> Advice | None:
+    """Find the best flags that keep the kernel within the budgets of `build`, if any do."""
 
     def passes(parts: Parts, thorough: bool = False) -> bool:
-        return trials.audit([variant(build, parts)], thorough)[0].passed
+        return variants.audit([variant(build, parts)], thorough)[0].passed
 
     def hopeless(parts: Parts) -> bool:
-        """A set is passed over if one of its parts fails by itself: errors seldom cancel."""
+        """Whether one of the parts fails by itself. Errors seldom cancel, so all would fail."""
         base = parts & PRECISE
         return not all(map(passes, [base, *(base | {part} for part in ordered(parts - base))]))
 
     order = by_speed(timings) if timings else choices()
     for parts in order:
         # The first choice and the user's own are worth a look whatever their parts do alone.
-        tried = parts in (order[0], split_flags(build.mode.flags)[0])
+        tried = parts in (order[0], parts_of(build.mode.flags))
         if (tried or not hopeless(parts)) and passes(parts) and passes(parts, thorough=True):
             chosen = variant(build, parts)
             gain = timings[parts].over(timings[PRECISE]) if timings else None
-            same = trials.code(chosen) == trials.code(variant(build, PRECISE))
-            return Advice(parts, chosen.mode.flags, trials.audit([chosen], True)[0], same, gain)
+            same = variants.code(chosen) == variants.code(variant(build, PRECISE))
+            return Advice(parts, chosen.mode.flags, variants.audit([chosen], True)[0], same, gain)
     return None

@@ -1,24 +1,30 @@
 """Finds which part of fast math breaks each failing regime."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
-from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT, Parts, ordered, split_flags
-from ulpcheck.explain.trials import Trials
+from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT, Parts, ordered, parts_of
+from ulpcheck.explain.variants import VariantCache
 from ulpcheck.model.result import RegimeResult, Result
 
-# Each of `parts` breaks the regime by itself; or only all of them do; or it fails with none.
-ALONE, TOGETHER, ALWAYS = "alone", "together", "always"
-UNFUSED = "unfused"  # It needs the contraction that this mode turns off.
-UNKNOWN = "unknown"  # The kernel was compiled elsewhere, so it has no flags to switch.
-
 _MUCH_WORSE = 2
+
+
+class How(StrEnum):
+    """How the parts of fast math bear on a failing regime."""
+
+    ALONE = "alone"  # Each of the parts breaks it by itself.
+    TOGETHER = "together"  # Only all of them together do.
+    ALWAYS = "always"  # It fails with every part off.
+    UNFUSED = "unfused"  # It needs the contraction that this mode turns off.
+    UNKNOWN = "unknown"  # The kernel was compiled elsewhere, so it has no flags to switch.
 
 
 @dataclass(frozen=True)
 class Blame:
     mode: str
     regime: RegimeResult
-    how: str
+    how: How
     parts: tuple[str, ...] = ()  # With ALWAYS, those that make it much worse still.
 
 
@@ -37,13 +43,13 @@ def _much_worse(regime: RegimeResult, base: RegimeResult) -> bool:
     )
 
 
-def _blame(trials: Trials, result: Result, regime: RegimeResult) -> tuple[str, list[str]]:
+def _blame(variants: VariantCache, result: Result, regime: RegimeResult) -> tuple[How, list[str]]:
     build = result.build
-    own = split_flags(build.mode.flags)[0]
+    own = parts_of(build.mode.flags)
 
     def under(*sets: Parts) -> list[RegimeResult | None]:
-        builds = trials.work.map(lambda parts: trials.isolated(build, parts), sets)
-        return [_regime(found, regime.name) for found in trials.audit(builds)]
+        builds = variants.work.map(lambda parts: variants.isolated(build, parts), sets)
+        return [_regime(found, regime.name) for found in variants.audit(builds)]
 
     def fails(found: RegimeResult | None) -> bool:
         return found is not None and not found.passed
@@ -54,24 +60,28 @@ def _blame(trials: Trials, result: Result, regime: RegimeResult) -> tuple[str, l
     if before and fails(before):
         if fails(*under(base ^ PRECISE)):
             pairs = zip(others, singles, strict=True)
-            return ALWAYS, [part for part, after in pairs if after and _much_worse(after, before)]
+            return How.ALWAYS, [
+                part for part, after in pairs if after and _much_worse(after, before)
+            ]
         if not base:
-            return UNFUSED, []
+            return How.UNFUSED, []
         singles = under(*(STRICT | {part} for part in others))
     culprits = [part for part, after in zip(others, singles, strict=True) if fails(after)]
-    if culprits or fails(before):
-        return ALONE, ordered([*culprits, *[CONTRACTION] * fails(before)])
+    if fails(before):
+        culprits.append(CONTRACTION)
+    if culprits:
+        return How.ALONE, ordered(culprits)
     needed = own
     for part in others:
         if fails(*under(needed - {part})):
             needed -= {part}
-    return TOGETHER, ordered(needed - PRECISE)
+    return How.TOGETHER, ordered(needed - PRECISE)
 
 
-def blame(trials: Trials | None, result: Result) -> list[Blame]:
-    """One for each regime that fails in `result`. Without trials, nothing can be switched."""
+def blame(variants: VariantCache | None, result: Result) -> list[Blame]:
+    """Find the cause of each failing regime. `variants` is None if no flag can be switched."""
     found = []
     for regime in (regime for regime in result.regimes if not regime.passed):
-        how, parts = _blame(trials, result, regime) if trials else (UNKNOWN, [])
+        how, parts = _blame(variants, result, regime) if variants else (How.UNKNOWN, [])
         found.append(Blame(result.mode, regime, how, tuple(parts)))
     return found

@@ -10,10 +10,17 @@ from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.explain.advice import Advice, advise, choices
 from ulpcheck.explain.blame import Blame, blame
-from ulpcheck.explain.listing import Change, Use, changes, half_arithmetic, listing
-from ulpcheck.explain.parts import CONTRACTION, NAMES, PRECISE, STRICT, Parts, split_flags
+from ulpcheck.explain.listing import (
+    HalfArithmetic,
+    LineChange,
+    Use,
+    changes,
+    half_arithmetic,
+    listing,
+)
+from ulpcheck.explain.parts import CONTRACTION, NAMES, PRECISE, STRICT, Parts, parts_of
 from ulpcheck.explain.speed import Gain, Timing, measure
-from ulpcheck.explain.trials import Trials, variant
+from ulpcheck.explain.variants import VariantCache, variant
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.kernel import Build, Kernel
@@ -24,7 +31,7 @@ from ulpcheck.model.result import Report, Result
 class ModeCode:
     result: Result
     uses: tuple[Use, ...]  # Empty for a Python callable.
-    half: str  # As `half_arithmetic` gives it.
+    half: HalfArithmetic | None  # None unless the kernel has 16-bit floats and PTX.
     gain: Gain | None  # Over precise mode; for code compiled elsewhere, over its first mode.
 
 
@@ -33,7 +40,7 @@ class Effect:
     """What one part of fast math does by itself."""
 
     part: str
-    changes: tuple[Change, ...]
+    changes: tuple[LineChange, ...]
     gain: Gain | None
 
 
@@ -47,22 +54,24 @@ class Explanation:
     judged_as: str = ""  # The mode whose source and budgets the advice is for.
 
 
-def _timings(trials: Trials, builds: Sequence[Build]) -> list[Timing] | None:
-    """Builds with the same code are timed once."""
-    gpu = trials.builder.backend.device
+def _timings(variants: VariantCache, builds: Sequence[Build]) -> list[Timing] | None:
+    """Time the builds, each distinct code once. None without a GPU."""
+    gpu = variants.builder.backend.device
     if not isinstance(gpu, Gpu):
         return None
-    codes = trials.work.map(trials.code, builds)
+    codes = variants.work.map(variants.code, builds)
     distinct = dict(zip(codes, builds, strict=True))
-    timings = measure(trials.kernel, list(distinct.values()), gpu, trials.work)
+    timings = measure(variants.kernel, list(distinct.values()), gpu, variants.work)
     return [timings[list(distinct).index(code)] for code in codes]
 
 
-def _modes(trials: Trials, results: Sequence[Result], gains: Sequence[Gain]) -> list[ModeCode]:
-    kernel, arch = trials.kernel, trials.builder.backend.device.arch
+def _modes(
+    variants: VariantCache, results: Sequence[Result], gains: Sequence[Gain]
+) -> list[ModeCode]:
+    kernel, arch = variants.kernel, variants.builder.backend.device.arch
     found = []
     for index, result in enumerate(results):
-        uses, half = [], ""
+        uses, half = [], None
         if isinstance(result.build.source, HasPtx):
             uses = listing(kernel, result.build, arch)
             half = half_arithmetic(kernel, uses)
@@ -70,41 +79,45 @@ def _modes(trials: Trials, results: Sequence[Result], gains: Sequence[Gain]) -> 
     return found
 
 
-def _effect(trials: Trials, build: Build, part: str, timings: Mapping[Parts, Timing]) -> Effect:
+def _effect(
+    variants: VariantCache, build: Build, part: str, timings: Mapping[Parts, Timing]
+) -> Effect:
     base = STRICT if part == CONTRACTION else PRECISE
-    found = changes(trials.kernel, build, part, trials.builder.backend.device.arch)
+    found = changes(variants.kernel, build, part, variants.builder.backend.device.arch)
     gain = timings[base | {part}].over(timings[base]) if timings and found else None
     return Effect(part, tuple(found), gain)
 
 
-def _compiled_elsewhere(trials: Trials, results: Sequence[Result]) -> Explanation:
-    builds = trials.kernel.builds
+def _compiled_elsewhere(variants: VariantCache, results: Sequence[Result]) -> Explanation:
+    builds = variants.kernel.builds
     comparable = len(builds) > 1 and all(isinstance(build.source, HasPtx) for build in builds)
-    timings = (_timings(trials, builds) if comparable else None) or []
-    modes = _modes(trials, results, [timing.over(timings[0]) for timing in timings])
+    timings = (_timings(variants, builds) if comparable else None) or []
+    modes = _modes(variants, results, [timing.over(timings[0]) for timing in timings])
     blames = (found for result in results for found in blame(None, result))
-    return Explanation(trials.kernel, tuple(modes), tuple(blames))
+    return Explanation(variants.kernel, tuple(modes), tuple(blames))
 
 
-def _explain(trials: Trials, results: Sequence[Result]) -> Explanation:
-    kernel = trials.kernel
+def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
+    kernel = variants.kernel
     if not all(build.source.takes_flags for build in kernel.builds):
-        return _compiled_elsewhere(trials, results)
+        return _compiled_elsewhere(variants, results)
     for result in results:
-        trials.remember(result)
-    blames = [found for result in results for found in blame(trials, result)]
-    build = max(kernel.builds, key=lambda own: len(split_flags(own.mode.flags)[0]))
+        variants.remember(result)
+    blames = [found for result in results for found in blame(variants, result)]
+    build = max(kernel.builds, key=lambda own: len(parts_of(own.mode.flags)))
     sets = choices()
-    measured = _timings(trials, [*(variant(build, parts) for parts in sets), *kernel.builds]) or []
+    measured = (
+        _timings(variants, [*(variant(build, parts) for parts in sets), *kernel.builds]) or []
+    )
     timings = dict(zip(sets, measured, strict=False))
     gains = [timing.over(timings[PRECISE]) for timing in measured[len(sets) :]]
-    effects = trials.work.map(lambda part: _effect(trials, build, part, timings), NAMES)
+    effects = variants.work.map(lambda part: _effect(variants, build, part, timings), NAMES)
     return Explanation(
         kernel,
-        tuple(_modes(trials, results, gains)),
+        tuple(_modes(variants, results, gains)),
         tuple(blames),
         tuple(effects),
-        advise(trials, build, timings),
+        advise(variants, build, timings),
         build.mode.name,
     )
 
@@ -118,5 +131,7 @@ def explain(
     with tempfile.TemporaryDirectory() as folder:
         for kernel in kernels:
             results = [result for result in report.results if result.definition is kernel]
-            explanations.append(_explain(Trials(kernel, builder, work, Path(folder)), results))
+            explanations.append(
+                _explain(VariantCache(kernel, builder, work, Path(folder)), results)
+            )
     return report, explanations

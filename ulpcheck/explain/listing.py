@@ -7,11 +7,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
-from ulpcheck.explain.trials import needs_bare_divide, variant
+from ulpcheck.explain.variants import needs_bare_divide, variant
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.location import Location
@@ -31,28 +32,30 @@ _GENERATED = (MAIN_FILE, "entry")
 _TOOLKIT = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+)/")
 
 
-@dataclass(frozen=True)
-class Place:
-    """A line of the user's source. It is empty where the PTX does not say."""
+class HalfArithmetic(StrEnum):
+    """The precision in which a kernel with 16-bit floats computes."""
 
-    file: str = ""
-    line: int = 0
-    text: str = ""
+    HALF = "half"
+    WIDENED = "widened"
+    MIXED = "mixed"
+    NONE = "none"  # It rounds nothing.
 
 
 @dataclass(frozen=True)
 class Use:
+    """How often one line of source uses one instruction."""
+
     instruction: str
     count: int
-    place: Place
+    place: Location
     precision: str  # The dtype that it rounds to. Empty for one that is exact, or only converts.
 
 
 @dataclass(frozen=True)
-class Change:
+class LineChange:
     """What one part of fast math does to one line."""
 
-    place: Place
+    place: Location
     removed: tuple[Use, ...]
     added: tuple[Use, ...]
 
@@ -67,11 +70,12 @@ def _is_library(name: str) -> bool:
     return name in _GENERATED or name in stand_ins() or bool(_TOOLKIT.search(name))
 
 
-def _place(location: Location | None, source: Source, folder: str) -> Place:
+def _place(location: Location | None, source: Source, folder: str) -> Location:
+    """The line of the user's own source that `location` is in, or is inlined at."""
     while location and _is_library(location.file.removeprefix(folder)):
         location = location.inlined_at
     if not location or not location.line:
-        return Place()
+        return Location()
     file = location.file.removeprefix(folder)
     text = source.given(file) if file in ("expr", "code") and file in source.KEYS else ""
     if not text:
@@ -81,7 +85,7 @@ def _place(location: Location | None, source: Source, folder: str) -> Place:
         with contextlib.suppress(UsageError):
             text = read_text(path) if path else ""
     line = "".join(text.split("\n")[location.line - 1 : location.line])
-    return Place(file, location.line, line.strip())
+    return Location(file, location.line, text=line.strip())
 
 
 def _precision(instruction: Instruction) -> str:
@@ -118,11 +122,11 @@ def listing(kernel: Kernel, build: Build, arch: str, bare_divide: bool = False) 
 def _beyond(uses: Sequence[Use], others: Sequence[Use]) -> list[Use]:
     """What `uses` has and `others` lacks. A mul or an add rounds to nearest with or without .rn."""
 
-    def key(use: Use) -> tuple[str, Place]:
+    def key(use: Use) -> tuple[str, Location]:
         plain = use.instruction.startswith(("mul.", "add.", "sub."))
         return use.instruction.replace(".rn.", ".") if plain else use.instruction, use.place
 
-    left: Counter[tuple[str, Place]] = Counter()
+    left: Counter[tuple[str, Location]] = Counter()
     for use in others:
         left[key(use)] += use.count
     found = []
@@ -134,7 +138,7 @@ def _beyond(uses: Sequence[Use], others: Sequence[Use]) -> list[Use]:
     return found
 
 
-def changes(kernel: Kernel, build: Build, part: str, arch: str) -> list[Change]:
+def changes(kernel: Kernel, build: Build, part: str, arch: str) -> list[LineChange]:
     """What `part` does by itself to precise mode. Contraction is set against none."""
     base = STRICT if part == CONTRACTION else PRECISE
     parts = base | {part}
@@ -142,14 +146,20 @@ def changes(kernel: Kernel, build: Build, part: str, arch: str) -> list[Change]:
     after = listing(kernel, variant(build, parts), arch, needs_bare_divide(build, parts))
     removed, added = _beyond(before, after), _beyond(after, before)
     return [
-        Change(place, *(tuple(u for u in uses if u.place == place) for uses in (removed, added)))
+        LineChange(
+            place, *(tuple(u for u in uses if u.place == place) for uses in (removed, added))
+        )
         for place in dict.fromkeys(use.place for use in (*added, *removed))
     ]
 
 
-def half_arithmetic(kernel: Kernel, uses: Sequence[Use]) -> str:
-    """For a kernel with 16-bit floats: half, widened, mixed or none. For any other, empty."""
+def half_arithmetic(kernel: Kernel, uses: Sequence[Use]) -> HalfArithmetic | None:
+    """How a kernel computes with its 16-bit floats. None if it has none."""
     if not any(dtype.name in _HALVES for dtype in (kernel.dtype, *kernel.arguments.values())):
-        return ""
-    kinds = {"half" if use.precision in _HALVES else "widened" for use in uses if use.precision}
-    return "mixed" if len(kinds) > 1 else next(iter(kinds), "none")
+        return None
+    precisions = {use.precision for use in uses if use.precision}
+    if not precisions:
+        return HalfArithmetic.NONE
+    if precisions.issubset(_HALVES):
+        return HalfArithmetic.HALF
+    return HalfArithmetic.WIDENED if precisions.isdisjoint(_HALVES) else HalfArithmetic.MIXED

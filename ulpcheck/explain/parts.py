@@ -1,7 +1,8 @@
 """The five parts of fast math, and the flags that switch each."""
 
-import re
 from collections.abc import Iterable, Sequence
+
+from ulpcheck.model.flags import FAST_MATH, math_switches
 
 FLUSH, DIVIDE, SQRT, CONTRACTION, FUNCTIONS = "ftz", "divide", "sqrt", "contraction", "functions"
 
@@ -20,15 +21,14 @@ STRICT: Parts = frozenset()
 PRECISE: Parts = frozenset({CONTRACTION})
 FAST: Parts = frozenset(NAMES)
 
-_FAST_MATH = "--use_fast_math"
 # Each option, and the value of it that turns the part on.
 _SWITCHES = {
+    FUNCTIONS: (FAST_MATH, True),
     FLUSH: ("ftz", True),
     DIVIDE: ("prec-div", False),
     SQRT: ("prec-sqrt", False),
     CONTRACTION: ("fmad", True),
 }
-_OPTION = re.compile(r"--?(ftz|prec-div|prec-sqrt|fmad)(?:=(\w+))?")
 
 
 def ordered(parts: Iterable[str]) -> list[str]:
@@ -38,7 +38,7 @@ def ordered(parts: Iterable[str]) -> list[str]:
 def switch(part: str, on: bool = True) -> str:
     """The flag that turns one part on or off. The swapped functions have none of their own."""
     if part == FUNCTIONS:
-        return _FAST_MATH
+        return f"--{FAST_MATH}"
     option, value = _SWITCHES[part]
     return f"--{option}={str(value == on).lower()}"
 
@@ -46,20 +46,11 @@ def switch(part: str, on: bool = True) -> str:
 def flags_for(parts: Parts) -> tuple[str, ...]:
     """The fewest flags that give exactly these parts."""
     given = FAST if FUNCTIONS in parts else PRECISE
-    changes = (switch(part, part in parts) for part in _SWITCHES if part in parts ^ given)
-    return (*[_FAST_MATH] * (FUNCTIONS in parts), *changes)
+    changed = (parts ^ given) | (parts & {FUNCTIONS})
+    return tuple(switch(part, part in parts) for part in _SWITCHES if part in changed)
 
 
-def split_flags(flags: Sequence[str]) -> tuple[Parts, tuple[str, ...]]:
-    """The parts that a mode's flags turn on, and its other flags."""
-    settings, others, given = {}, [], PRECISE
-    words = iter(flags)
-    for word in words:
-        if option := _OPTION.fullmatch(word):
-            settings[option[1]] = (option[2] or next(words, "")) in ("true", "1")
-        elif word in (_FAST_MATH, _FAST_MATH[1:]):
-            given = FAST
-        else:
-            others.append(word)
-    stated = {p: settings[name] == on for p, (name, on) in _SWITCHES.items() if name in settings}
-    return frozenset(part for part in NAMES if stated.get(part, part in given)), tuple(others)
+def parts_of(flags: Sequence[str]) -> Parts:
+    """The parts that a mode's flags turn on."""
+    switches = math_switches(flags)
+    return frozenset(part for part, (name, on) in _SWITCHES.items() if switches[name] == on)

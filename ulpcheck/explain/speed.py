@@ -112,7 +112,10 @@ def _rounds(gpu: Gpu, steps: Sequence[Step], launches: int, ballast: DeviceArray
 
 
 def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Scheduler) -> list[Timing]:
-    """A whole kernel cannot be repeated in registers, so it is run on arrays that stay in cache."""
+    """Time each build, bound by memory and bound by arithmetic.
+
+    A whole kernel cannot be repeated in registers, so it is run on arrays that stay in cache.
+    """
     width = sum(dtype.bits // 8 for dtype in (kernel.dtype, *kernel.arguments.values()))
     large, small = (size // width // _PATTERN * _PATTERN for size in (_MEMORY_BYTES, _CACHE_BYTES))
     loops = all(isinstance(build.source, Inlinable) for build in builds)

@@ -21,7 +21,13 @@ def _speedup(gain: Gain | None) -> dict[str, Any] | None:
 
 def _uses(uses: Sequence[Use]) -> list[dict[str, Any]]:
     return [
-        {"instruction": use.instruction, "count": use.count, **dataclasses.asdict(use.place)}
+        {
+            "instruction": use.instruction,
+            "count": use.count,
+            "file": use.place.file,
+            "line": use.place.line,
+            "text": use.place.text,
+        }
         for use in uses
     ]
 
@@ -30,7 +36,7 @@ def _mode(mode: ModeCode) -> dict[str, Any]:
     return {
         "mode": mode.result.mode,
         "instructions": _uses(mode.uses),
-        "half_arithmetic": mode.half or None,
+        "half_arithmetic": mode.half,
         "speedup": _speedup(mode.gain),
     }
 

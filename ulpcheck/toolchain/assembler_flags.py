@@ -9,6 +9,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ulpcheck.model.flags import parse_flags
+
 # Each is `short name[:long name]`, and ends in `=` if it takes a value.
 _TABLE = """
     suppress-stack-size-warning e:entry= no-bb-merge:dont-merge-basicblocks ret-end:return-at-end
@@ -28,41 +30,24 @@ _TABLE = """
 """
 _NAMES = [entry.rstrip("=").split(":") for entry in _TABLE.split()]
 _SHORT = {name: names[0] for names in _NAMES for name in names}
-_TAKES_VALUE = {re.split("[:=]", entry)[0] for entry in _TABLE.split() if entry.endswith("=")}
+_TAKES_VALUE = {
+    name for entry in _TABLE.split() if entry.endswith("=") for name in entry[:-1].split(":")
+}
 _FILE = ""  # In place of a name, for the word that is no option: the file to assemble.
 _ORDER = [_FILE, *(names[0] for names in _NAMES)]
 _NO_EFFECT = re.compile(r"-(arch \S+|m 64|O 3|w|v|lineinfo|warn-\S+)")
-
-_NVRTC_TAKES_VALUE = {
-    *("Xptxas", "ptxas-options", "fmad", "maxrregcount", "Ofc", "Ofast-compile", "split-compile"),
-    *("dopt", "rdc", "relocatable-device-code", "device-stack-protector"),
-}
-
-
-def _pairs(words: Iterable[str], takes_value: set[str]) -> Iterator[tuple[str, str]]:
-    """Each option's name and value, whether it is written `-name=value` or `-name value`."""
-    rest = iter(words)
-    for word in rest:
-        if not word.startswith("-"):
-            yield _FILE, word
-        elif joined := re.fullmatch(r"-([Om])(\d+)", word):
-            yield joined[1], joined[2]
-        else:
-            name, _, value = word.lstrip("-").partition("=")
-            if not value and {name, _SHORT.get(name)} & takes_value:
-                value = next(rest, "")
-            yield name, value
 
 
 def _settings(words: Iterable[str]) -> dict[str, str]:
     """The last value given for each of the assembler's options, by its short name."""
     found: dict[str, str] = {}
-    for name, value in _pairs(words, _TAKES_VALUE):
-        if _SHORT.get(name) == "optf":
-            for path in value.split(","):
+    for flag in parse_flags(words, _TAKES_VALUE):
+        name = _SHORT.get(flag.name, flag.name)
+        if name == "optf":
+            for path in flag.value.split(","):
                 found |= _settings(shlex.split(Path(path).read_text(errors="replace")))
         else:
-            found[_SHORT.get(name, name)] = value
+            found[name] = flag.value
     return found
 
 
@@ -94,7 +79,7 @@ def _implied(flags: Mapping[str, str]) -> Iterator[str]:
 
 def from_nvrtc(flags: Sequence[str]) -> str:
     """Like `from_ptxas`, for NVRTC's flags. What `-Xptxas` hands on overrides the rest."""
-    pairs = list(_pairs(flags, _NVRTC_TAKES_VALUE))
+    pairs = [(flag.name, flag.value) for flag in parse_flags(flags)]
     handed_on = [value for name, value in pairs if name in ("Xptxas", "ptxas-options")]
     return from_ptxas([*_implied(dict(pairs)), *handed_on])
 

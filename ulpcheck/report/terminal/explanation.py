@@ -7,10 +7,11 @@ from rich.text import Text
 
 from ulpcheck.explain import blame
 from ulpcheck.explain.explanation import Explanation, ModeCode
-from ulpcheck.explain.listing import Place, Use
+from ulpcheck.explain.listing import HalfArithmetic, Use
 from ulpcheck.explain.parts import CONTRACTION, DIVIDE, NAMES, PRECISE, switch
 from ulpcheck.explain.speed import REPEATS, ROUNDS, Gain, Speedup
 from ulpcheck.frontends.protocol import Inlinable
+from ulpcheck.model.location import Location
 from ulpcheck.model.result import Report
 from ulpcheck.report.tables import FAILING, MODE, REGIME, WHAT_HAPPENS, Column, Row
 from ulpcheck.report.terminal import run
@@ -32,16 +33,16 @@ def _section(title: str, lines: Sequence[Text]) -> list[Text]:
 
 def _cause(found: blame.Blame, blames: Sequence[blame.Blame]) -> str:
     names = [NAMES[part] for part in found.parts]
-    if found.how == blame.ALWAYS:
+    if found.how == blame.How.ALWAYS:
         # A mode may have source or macros of its own, so precise mode need not fail with it.
         others = (b.mode for b in blames if b.regime.name == found.regime.name and b is not found)
         own = "fails in precise too" if "precise" in others else "the code itself, not a flag"
         return f"{own}; worse with {listed(names)}" if names else own
-    if found.how == blame.ALONE:
+    if found.how == blame.How.ALONE:
         return f"{listed(names)}, each alone" if len(names) > 1 else listed(names)
-    if found.how == blame.TOGETHER:
+    if found.how == blame.How.TOGETHER:
         return f"{listed(names)}, only together"
-    return "contraction is off" if found.how == blame.UNFUSED else "-"
+    return "contraction is off" if found.how == blame.How.UNFUSED else "-"
 
 
 def _blames(explanation: Explanation) -> list[Text]:
@@ -81,7 +82,7 @@ def _approximates(use: Use) -> bool:
     return ".approx" in use.instruction or ".full" in use.instruction
 
 
-def _source(place: Place) -> str:
+def _source(place: Location) -> str:
     if not place.file:
         return "no source line"
     at = "" if place.file == "expr" else f"{place.file}:{place.line} "
@@ -136,24 +137,26 @@ def _code(mode: ModeCode) -> list[Text]:
     return _section(f"The code of {printable(mode.result.mode)}", lines + _omitted(len(places)))
 
 
-def _half(mode: ModeCode) -> str:
+def _half(mode: ModeCode, half: HalfArithmetic) -> str:
     narrow = [use for use in mode.uses if use.precision.endswith("f16")]
     wide = [use for use in mode.uses if use.precision and use not in narrow]
     wider = listed(sorted({use.precision.replace("f", "float") for use in wide}))
     places = listed(list(dict.fromkeys(_source(use.place) for use in wide if use.place.file)), 3)
     widened = f"in {wider} ({_instructions(wide)})" + (f", from {places}" if places else "")
+    halved = f"in half precision ({_instructions(narrow)})"
     return {
-        "half": f"the arithmetic really is in half precision ({_instructions(narrow)}).",
-        "widened": f"all the arithmetic is done {widened}.",
-        "mixed": f"part is in half precision ({_instructions(narrow)}), and part {widened}.",
-        "none": "it does no arithmetic that rounds.",
-    }[mode.half]
+        HalfArithmetic.HALF: f"the arithmetic really is {halved}.",
+        HalfArithmetic.WIDENED: f"all the arithmetic is done {widened}.",
+        HalfArithmetic.MIXED: f"part is {halved}, and part {widened}.",
+        HalfArithmetic.NONE: "it does no arithmetic that rounds.",
+    }[half]
 
 
 def _halves(explanation: Explanation) -> list[Text]:
     modes: dict[str, list[str]] = {}
-    for mode in (mode for mode in explanation.modes if mode.half):
-        modes.setdefault(_half(mode), []).append(printable(mode.result.mode))
+    for mode in explanation.modes:
+        if mode.half:
+            modes.setdefault(_half(mode, mode.half), []).append(printable(mode.result.mode))
     sentences = (f"In {listed(names)}, {text}" for text, names in modes.items())
     return _section("Half precision", [line for text in sentences for line in paragraph(text)])
 
@@ -217,7 +220,9 @@ def advice_text(explanation: Explanation) -> list[str]:
     if not explanation.effects:
         return _choice_of_mode(explanation)
     if not advice:
-        always = (found.regime.name for found in explanation.blames if found.how == blame.ALWAYS)
+        always = (
+            found.regime.name for found in explanation.blames if found.how == blame.How.ALWAYS
+        )
         names = listed([printable(name) for name in dict.fromkeys(always)], 6)
         return [
             "No set of flags that was tried stays within budget"

@@ -2,8 +2,8 @@
 
 import math
 
-from ulpcheck.config.spec import flushes_to_zero
 from ulpcheck.floats.dtypes import F32
+from ulpcheck.model.flags import flushes_to_zero
 from ulpcheck.model.result import Example, Figures, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 from ulpcheck.report.wording.numbers import exact_value

@@ -8,11 +8,12 @@ from pathlib import Path
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.inputs.plan import Points
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, split_flags
+from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, parts_of
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.compiled import CompiledRunner
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.ptx import PtxFile
+from ulpcheck.model.flags import without_math_switches
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Result
 from ulpcheck.ptx.edit import with_approximate_divide
@@ -26,7 +27,7 @@ QUICK_SAMPLES = 1 << 14
 def variant(build: Build, parts: Parts) -> Build:
     """The same source and budgets, with exactly these parts of fast math."""
     own = flags_for(parts)
-    flags = (*own, *split_flags(build.mode.flags)[1])
+    flags = (*own, *without_math_switches(build.mode.flags))
     mode = dataclasses.replace(build.mode, name=" ".join(own) or "no flags", flags=flags)
     return dataclasses.replace(build, mode=mode)
 
@@ -37,12 +38,12 @@ def needs_bare_divide(build: Build, parts: Parts) -> bool:
     Under --use_fast_math an approximate divide is div.approx, and without it the far safer
     div.full. Left so, every fault of div.approx would be blamed on the swapped functions too.
     """
-    return FUNCTIONS in split_flags(build.mode.flags)[0] - parts and DIVIDE in parts
+    return FUNCTIONS in parts_of(build.mode.flags) - parts and DIVIDE in parts
 
 
 @dataclass
-class Trials:
-    """Remembers each audit by its code, since most parts change nothing in a given kernel."""
+class VariantCache:
+    """Audits variants of a kernel, each distinct code once: most parts change nothing in it."""
 
     kernel: Kernel
     builder: Builder
@@ -79,15 +80,14 @@ class Trials:
         return dataclasses.replace(plain, source=source)
 
     def _known(self, code: str, build: Build, thorough: bool) -> Result | None:
-        def terms(build: Build) -> object:
+        def criteria(build: Build) -> object:
             return build.budgets, build.require, build.forbid
 
-        fitting = (
-            result
-            for own, was_thorough, result in reversed(self._results)
-            if own == code and was_thorough >= thorough and terms(result.build) == terms(build)
-        )
-        return next(fitting, None)
+        for own, was_thorough, result in reversed(self._results):
+            enough = was_thorough or not thorough
+            if own == code and enough and criteria(result.build) == criteria(build):
+                return result
+        return None
 
     def _witnesses(self, kernel: Kernel) -> Points | None:
         """Every input that has failed so far, so that no variant passes by missing one."""
@@ -97,7 +97,7 @@ class Trials:
         return Points(tuple(dtype.round(values) for dtype, values in columns)) if rows else None
 
     def audit(self, builds: Iterable[Build], thorough: bool = False) -> list[Result]:
-        """A thorough audit tries all that the kernel's own does."""
+        """Audit each build on a small sample or, if `thorough`, as fully as the kernel itself."""
         builds = list(builds)
         codes = self.work.map(self.code, builds)
         new = {
