@@ -34,6 +34,11 @@ def within(place: str) -> Iterator[None]:
         raise UsageError(f"{place}: {error}") from None
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" or "2,048 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no such name": the nearest one, or else the choices."""
     names = sorted(known)

@@ -23,7 +23,7 @@ def read_bits(path, columns, **settings):
     reading = Reading(path, columns, **settings)
     with open_rows(reading) as file:
         chunks = list(file.rows)
-    return {n: np.concatenate([c[n] for c in chunks]) for n in columns}, reading.warnings
+    return {n: np.concatenate([c[n] for c in chunks]) for n in columns}, file.warnings()
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """An NVIDIA GPU, through CuPy."""
 
 import contextlib
-import ctypes
-import sys
 import tempfile
 import threading
 import warnings
@@ -21,28 +19,35 @@ from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.nvrtc import Module
 
 _OR_EMULATE = "or use --backend emulator."
-_COMPUTE_CAPABILITY = (75, 76)  # The driver's attribute numbers for major and minor.
 
 
 def find_gpu() -> tuple[str, str]:
     """The first GPU's name and architecture, from the driver alone: CuPy is slow to import."""
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
+        from cuda.bindings import driver
+
+        (status,) = driver.cuInit(0)
+    except (ImportError, RuntimeError):  # macOS has no bindings, and they raise with no driver.
         raise BackendError(f"No NVIDIA driver was found. Install one, {_OR_EMULATE}") from None
-    handle = ctypes.c_int()
-    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(handle), 0):
-        raise BackendError(
-            f"The NVIDIA driver sees no GPU. Check what nvidia-smi says, {_OR_EMULATE}"
+
+    def checked(status: Any, value: Any = None) -> Any:
+        if status != driver.CUresult.CUDA_SUCCESS:
+            raise BackendError(
+                f"The NVIDIA driver sees no GPU. Check what nvidia-smi says, {_OR_EMULATE}"
+            )
+        return value
+
+    checked(status)
+    device = checked(*driver.cuDeviceGet(0))
+    name = checked(*driver.cuDeviceGetName(256, device)).partition(b"\0")[0]
+    major, minor = (
+        checked(*driver.cuDeviceGetAttribute(attribute, device))
+        for attribute in (
+            driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
         )
-    name = ctypes.create_string_buffer(256)
-    driver.cuDeviceGetName(name, len(name), handle)
-    arch = "sm_"
-    for attribute in _COMPUTE_CAPABILITY:
-        number = ctypes.c_int()
-        driver.cuDeviceGetAttribute(ctypes.byref(number), attribute, handle)
-        arch += str(number.value)
-    return name.value.decode(), arch
+    )
+    return name.decode(), f"sm_{major}{minor}"
 
 
 @dataclass(frozen=True)

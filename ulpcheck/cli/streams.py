@@ -7,7 +7,8 @@ import re
 import sys
 from typing import TextIO
 
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import ReaderLeft, UsageError
+from ulpcheck.model.writing import flushing
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 # GitHub's runner obeys a line that begins with "::" after any indent, and "##[" anywhere.
@@ -31,17 +32,11 @@ def prepare_streams() -> None:
 
 def send(stream: TextIO, data: str | bytes) -> None:
     """Write and flush. A failure is a UsageError, unless the reader has merely left."""
-    try:
+    with contextlib.suppress(ReaderLeft), flushing(stream):
         if isinstance(data, str):
             stream.write(data)
         else:
             stream.buffer.write(data)
-        stream.flush()
-    except OSError as error:
-        # What is still buffered would fail again as Python exits, and change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        if not isinstance(error, BrokenPipeError):  # A reader such as `head` may stop early.
-            raise UsageError(f"The output cannot be written: {error.strerror}.") from None
 
 
 def send_if_possible(stream: TextIO, text: str) -> None:

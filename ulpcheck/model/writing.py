@@ -1,11 +1,16 @@
-"""Writes a file whole or not at all, since a part of one could pass for the whole."""
+"""Writes to files and standard streams.
+
+A file is written whole or not at all, since a part of one could pass for the whole.
+"""
 
 import contextlib
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, TextIO
+
+from ulpcheck.errors import ReaderLeft, UsageError
 
 
 @contextlib.contextmanager
@@ -33,3 +38,17 @@ def writing(destination: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     if is_stream or (os.path.exists(destination) and not os.path.isfile(destination)):
         return open(destination, "ab")
     return replacing(Path(os.path.realpath(destination)))
+
+
+@contextlib.contextmanager
+def flushing(stream: TextIO) -> Iterator[None]:
+    """Flush what the block writes. A failure is a UsageError, or ReaderLeft for a closed pipe."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        # What is still buffered would fail again as Python exits, and change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if isinstance(error, BrokenPipeError):  # A reader such as `head` may stop early.
+            raise ReaderLeft from None
+        raise UsageError(f"The output cannot be written: {error.strerror}.") from None

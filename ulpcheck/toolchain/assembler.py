@@ -1,6 +1,5 @@
 """Shows what NVIDIA's assembler makes of each PTX instruction. It needs no GPU."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -11,7 +10,6 @@ from pathlib import Path
 from ulpcheck.errors import BackendError
 from ulpcheck.ptx.sass import REGISTER, MachineCode, MachineInstruction
 from ulpcheck.ptx.syntax import Program
-from ulpcheck.toolchain import libraries
 from ulpcheck.toolchain.link import to_cubin
 
 _SECONDS = 120
@@ -72,8 +70,9 @@ def _assemble(text: str, arch: str, fmad: bool) -> bytes:
 
 
 def _disassemble(cubin: bytes) -> str:
-    name = "nvdisasm.exe" if os.name == "nt" else "nvdisasm"
-    program = shutil.which(str(libraries.in_wheels(f"cu13/bin/{name}") or name))
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    program = find_nvidia_binary_utility("nvdisasm") or shutil.which("nvdisasm")
     if not program:
         raise BackendError("nvdisasm is missing; run: pip install nvidia-cuda-nvdisasm")
     try:

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import platformdirs
+
 from ulpcheck.model.writing import replacing
 
 MAX_BYTES = 512 << 20
@@ -27,7 +29,7 @@ _ALLOWANCE: dict[Path, int] = {}  # The bytes that this process may add before i
 def directory() -> Path:
     if chosen := os.environ.get("ULPCHECK_CACHE_DIR"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ulpcheck"
+    return platformdirs.user_cache_path("ulpcheck", appauthor=False)
 
 
 def key(*parts: object) -> str:

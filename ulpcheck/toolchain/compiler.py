@@ -10,7 +10,7 @@ from ulpcheck.model.source import Mode
 from ulpcheck.toolchain import cache, nvcc, nvrtc
 from ulpcheck.toolchain.diagnostics import blames_a_flag, tidy
 from ulpcheck.toolchain.host_code import device_words, without_host_functions
-from ulpcheck.toolchain.includes import Unit, gather, stand_ins
+from ulpcheck.toolchain.includes import Unit, gather, include_lines, stand_ins
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 
 LINE_INFO = "--generate-line-info"
@@ -98,18 +98,13 @@ def _find_include(path: Path, base: Path, folders: Sequence[Path]) -> Path:
     raise UsageError(f"The include file {path} does not exist.")
 
 
-def _include_line(path: Path) -> str:
-    name = path.as_posix()  # The directive has no escapes.
-    return f"#include <{name}>\n" if '"' in name else f'#include "{name}"\n'
-
-
 def _implied(text: str) -> Iterator[str]:
+    """The lines that give the text the headers that it seems to need."""
     if re.search(_OWN_HALF, text):
         yield "#define CUDA_NO_HALF\n"
     for header, sign in _IMPLIED.items():
-        if re.search(sign, text) and not (
-            header in _HOMEMADE and re.search(_HOMEMADE[header], text)
-        ):
+        is_homemade = header in _HOMEMADE and re.search(_HOMEMADE[header], text)
+        if re.search(sign, text) and not is_homemade:
             yield f"#include <{header}>\n"
 
 
@@ -129,7 +124,9 @@ def _with_nvrtc(unit: Unit, flags: Sequence[str], arch: str) -> Module:
         except CompileError as error:
             if blames_a_flag(str(error)):
                 raise
-    defines = (f"#define {flag[2:].replace('=', ' ', 1)}" for flag in flags if flag[:2] == "-D")
+    defines = (
+        f"#define {flag[2:].replace('=', ' ', 1)}" for flag in flags if flag.startswith("-D")
+    )
     device = device_words([unit.text, *unit.headers.values(), *defines])
     headers = {name: without_host_functions(text, device) for name, text in unit.headers.items()}
     module = attempt("#include <cmath>\n" + without_host_functions(unit.text, device), headers)
@@ -144,7 +141,7 @@ def _described(error: CompileError, mode: Mode, tail: Tail) -> str:
 
 
 def _which_log(from_nvrtc: str, from_nvcc: str) -> str:
-    """nvcc reads every header, so its complaint is the real one, if it got as far as the code."""
+    """The log to show when both compilers fail: nvcc's if it reached the code, as it reads more."""
     if from_nvrtc.partition("\n")[0] == from_nvcc.partition("\n")[0]:
         return from_nvrtc  # It quotes the text as written, and nvcc as preprocessed.
     if not from_nvrtc or re.search(r"\(\d+\): error", from_nvcc):
@@ -156,7 +153,7 @@ def included_files(source: UserCode, mode: Mode) -> Sequence[Path]:
     """The files that the code could include. Empty if it has an error that stops that."""
     try:
         flags, folders, files = _split_flags(source, mode)
-        text = "".join(map(_include_line, files)) + source.code
+        text = include_lines(files) + source.code
         return gather(text, folders, source.directory.absolute(), flags).files
     except UsageError:  # Compiling reports it, with the kernel's name.
         return ()
@@ -169,7 +166,7 @@ def compile_code(
     base = source.directory.absolute()
     flags, folders, files = _split_flags(source, mode)
     flags += [*extra, "--disable-warnings"]
-    own = "".join(map(_include_line, dict.fromkeys(files)))
+    own = include_lines(files)
     own += f'#line 1 "code"\n{source.code}\n\n#line 1 "{nvrtc.MAIN_FILE}"\n'
     unit = gather(own + tail.text, folders, base, flags)
     implied = "".join(_implied("\n".join([unit.text, *unit.headers.values(), *flags])))
@@ -191,8 +188,9 @@ def compile_code(
         if plain or source.compiler == "nvrtc":
             raise CompileError(refusal)
         if not nvcc.find():
-            advice = "\nIf it needs headers that NVRTC lacks, put nvcc on PATH."
-            raise CompileError(refusal + advice * ("cannot open" in refusal or "std" in refusal))
+            if "cannot open" in refusal or "std" in refusal:
+                refusal += "\nIf it needs headers that NVRTC lacks, put nvcc on PATH."
+            raise CompileError(refusal)
     prelude = "".join(f"#include <{header}>\n" for header in _NVCC_PRELUDE) + implied
     try:
         return nvcc.compile_source(prelude + own + tail.text, flags, arch, folders, base)

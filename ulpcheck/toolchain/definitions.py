@@ -1,50 +1,15 @@
 """Finds the line of a user's source that defines a kernel."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from ulpcheck.errors import UsageError
 from ulpcheck.model.location import Location
+from ulpcheck.toolchain.declarations import Kind, declarations, only_code
+from ulpcheck.toolchain.includes import gather, include_lines, read_text
 
-_MOST_FILES = 64
-_MOST_BYTES = 1 << 22
-
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"', re.DOTALL)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 _CALLED = re.compile(r"([A-Za-z_]\w*)\s*(?:<[^()]*>\s*)?[({]")
-_PARAMETERS = r"\((?:[^(){};]|\([^(){};]*\))*\)"
-
-# What defines a name: a function with a body, a functor, a macro, a PTX entry.
-_DEFINITIONS = (
-    rf"[\w>*&)]\s+[*&]?(?:\w+::)*(NAME)\s*(?:<[^<>(){{}};]*>\s*)?{_PARAMETERS}[\w\s:<>-]*\{{",
-    r"\b(?:struct|class)\s+(NAME)\b[^;{()]*\{",
-    r"#[ \t]*define[ \t]+(NAME)\(",
-    r"\.entry\s+(NAME)\b",
-)
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MOST_BYTES)
-    except OSError:
-        return ""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
-
-
-def _files(files: Sequence[Path], folders: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    """The kernel's files and then those that they include, with comments and strings blanked."""
-    queue = list(files)
-    for number, path in enumerate(queue):
-        if number == _MOST_FILES:
-            return
-        text = _read(path)
-        yield path, _COMMENT_OR_STRING.sub(lambda m: " " + "\n" * m[0].count("\n"), text)
-        for name in _INCLUDE.findall(text):
-            near = (folder / name for folder in (path.parent, *folders))
-            found = next((other.resolve() for other in near if other.is_file()), None)
-            if found and found not in queue:
-                queue.append(found)
 
 
 def entry_names(entry: str) -> list[str]:
@@ -57,14 +22,29 @@ def called_names(expr: str) -> list[str]:
     return _CALLED.findall(expr)
 
 
+def _line_of(name: str, text: str) -> int | None:
+    """The line that defines the name as a PTX entry, a function, a functor or a macro."""
+    code = only_code(text).decode()
+    if entry := re.search(rf"\.entry\s+{name}\b", code):
+        return code.count("\n", 0, entry.end()) + 1
+    for kind in (Kind.FUNCTION, Kind.CLASS, Kind.MACRO):
+        for found in declarations(text):
+            if (found.kind, found.name) == (kind, name):
+                return found.line
+    return None
+
+
 def find_definition(
     names: Sequence[str], files: Sequence[Path], folders: Sequence[Path]
 ) -> Location | None:
     """Where the files, or those that they include, define the first of the names that they do."""
-    texts = list(_files(files, folders))
+    try:
+        included = gather(include_lines(files), folders, Path(), ()).files
+        texts = {path: read_text(path) for path in included}
+    except UsageError:  # Compiling has reported it.
+        return None
     for name in names:
-        for pattern in _DEFINITIONS:
-            for path, text in texts:
-                if name in text and (found := re.search(pattern.replace("NAME", name), text)):
-                    return Location(str(path), text.count("\n", 0, found.start(1)) + 1)
+        for path, text in texts.items():
+            if name in text and (line := _line_of(name, text)):
+                return Location(str(path), line)
     return None

@@ -8,7 +8,7 @@ import functools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -80,6 +80,12 @@ def shown(path: Path, base: Path) -> str:
         return Path(os.path.relpath(path, base)).as_posix()
     except ValueError:  # On another drive.
         return path.name
+
+
+def include_lines(files: Iterable[Path]) -> str:
+    """An #include for each file. The directive has no escapes, so a quote needs angle brackets."""
+    names = dict.fromkeys(path.as_posix() for path in files)
+    return "".join(f"#include <{n}>\n" if '"' in n else f'#include "{n}"\n' for n in names)
 
 
 def _once_for_all_links(

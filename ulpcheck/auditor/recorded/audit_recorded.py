@@ -175,18 +175,19 @@ def _sample(columns: Columns) -> Columns:
 
 
 @contextlib.contextmanager
-def _open(kernel: Kernel, recording: Recording, warnings: list[str]) -> Iterator[Opened]:
+def _open(kernel: Kernel, recording: Recording) -> Iterator[Opened]:
     """Rows of the arguments and the result, in batches."""
     result = {GOT: kernel.dtype}
-    inputs = Reading(recording.inputs, kernel.arguments, recording.format, True, {}, warnings)
+    inputs = Reading(recording.inputs, kernel.arguments, recording.format, is_recording=True)
     if recording.inputs.resolve() == recording.outputs.resolve():
         with open_rows(dataclasses.replace(inputs, columns={**kernel.arguments, **result})) as both:
             yield dataclasses.replace(both, rows=_batches(kernel, both.rows))
         return
-    outputs = Reading(recording.outputs, result, recording.format, True, kernel.arguments, warnings)
+    outputs = Reading(recording.outputs, result, recording.format, True, kernel.arguments)
     with open_rows(inputs) as args, open_rows(outputs) as results:
         count = results.count if args.count is None else args.count
-        yield Opened(count, min(args.most, results.most), _paired(kernel, recording, args, results))
+        most, rows = min(args.most, results.most), _paired(kernel, recording, args, results)
+        yield Opened(count, most, rows, lambda: args.warnings() + results.warnings())
 
 
 def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Report:
@@ -194,11 +195,10 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Re
     require_reference(kernel)
     build = dataclasses.replace(kernel.builds[0], source=Recorded())
     kernel = dataclasses.replace(kernel, builds=(build,))
-    warnings: list[str] = []
     screened: list[Screened] = []
     samples: list[Columns] = []
     read = kept = 0
-    with _open(kernel, recording, warnings) as file:
+    with _open(kernel, recording) as file:
         census = _Census(kernel, file.most)
         work.expect(file.most // 12 if file.count is None else file.count)  # A line's usual length.
         for rows in file.rows:
@@ -215,6 +215,7 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Re
         raise UsageError(
             f'{recording.inputs}: {lack} kernel "{kernel.name}" in {kernel.x_dtype.name}.'
         )
+    warnings = file.warnings()
     if kept < read:
         warnings.append(
             f"{read - kept:,} of {read:,} rows are outside the range, and were left out."

@@ -2,8 +2,8 @@
 
 import os
 import tokenize
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import IO, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.lib import format as npy
@@ -21,16 +21,17 @@ def _record(dtypes: Mapping[str, Dtype]) -> np.dtype[Any]:
 
 
 def _chunks(
-    file: IO[bytes], start: int, item: np.dtype[Any], count: int, step: int
+    file: IO[bytes], item: np.dtype[Any], count: int, width: int, order: Literal["C", "F"] = "C"
 ) -> Iterator[Array]:
-    """Read, not mapped, since mapped pages stay resident."""
+    """The rest of the file as an array of shape (count, width), some rows at a time."""
+    start, step = file.tell(), max(_CHUNK_BYTES // (item.itemsize * width), 1)
     for first in range(0, count, step):
-        file.seek(start + first * item.itemsize)
-        size = min(step, count - first)
-        data = file.read(size * item.itemsize)
-        if len(data) < size * item.itemsize:
-            raise OSError(0, "it shrank while it was read")
-        yield np.frombuffer(data, item)
+        try:
+            # Mapped anew for each chunk, since pages stay resident for as long as their map lasts.
+            mapped = np.memmap(file, item, "r", start, (count, width), order)
+        except ValueError:
+            raise OSError(0, "it shrank while it was read") from None
+        yield np.array(mapped[first : first + step])
 
 
 def _size(file: IO[bytes]) -> int:
@@ -38,7 +39,7 @@ def _size(file: IO[bytes]) -> int:
 
 
 def read_raw(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
-    """How many rows there are, and the rows."""
+    """Read a file with no header. Returns how many rows there are, and the rows."""
     record = _record(reading.columns)
     count, rest = divmod(_size(file), record.itemsize)
     if rest:
@@ -47,17 +48,19 @@ def read_raw(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
             f"its {_size(file):,} bytes are not whole rows of {record.itemsize} bytes ({layout}). "
             "It is truncated, or holds another dtype."
         )
-    chunks = _chunks(file, 0, record, count, _CHUNK_BYTES // record.itemsize)
     columns = reading.columns.items()
-    return count, ({name: rows[name].astype(d.unsigned) for name, d in columns} for rows in chunks)
+    return count, (
+        {name: chunk[name][:, 0].astype(dtype.unsigned) for name, dtype in columns}
+        for chunk in _chunks(file, record, count, 1)
+    )
 
 
 def _header(reading: Reading, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The array's shape, whether it is in Fortran's order, and the type of its items."""
     try:
-        first = npy.read_magic(file) == (1, 0)
-        shape, fortran, item = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
-            file
-        )
+        version = npy.read_magic(file)
+        read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        shape, fortran, item = read(file)
     except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError):
         raise reading.error("its .npy header is truncated or damaged. Save it again.") from None
     if item.hasobject or not item.itemsize:
@@ -66,11 +69,14 @@ def _header(reading: Reading, file: IO[bytes]) -> tuple[tuple[int, ...], bool, n
 
 
 def _bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
+    """The values as bit patterns of `dtype`. Only a list of hard cases may be rounded to it."""
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     kind, fits = values.dtype.kind, values.itemsize * 8 == dtype.bits
-    # NumPy has no bfloat16: ml_dtypes' is saved as 2 bytes, and Torch's is viewed as int16.
-    as_bits = "uVi" if dtype == BF16 and reading.is_recording else "uV" if dtype == BF16 else "u"
-    if values.ndim == 1 and fits and (kind in as_bits or values.dtype == dtype.numpy):
+    kinds_of_bits = "u"
+    if dtype == BF16:
+        # NumPy has no bfloat16: ml_dtypes' is saved as 2 bytes, and Torch's is viewed as int16.
+        kinds_of_bits = "uVi" if reading.is_recording else "uV"
+    if values.ndim == 1 and fits and (kind in kinds_of_bits or values.dtype == dtype.numpy):
         return values.view(dtype.unsigned)
     widened = dtype == BF16 and values.dtype == np.float32
     if values.ndim == 1 and kind in "fiu" and (widened or not reading.is_recording):
@@ -85,7 +91,7 @@ def _bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
 
 
 def read_npy(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
-    """How many rows there are, and the rows."""
+    """Read a .npy file. Returns how many rows there are, and the rows."""
     shape, fortran, item = _header(reading, file)
     count, width = (*shape, 1)[:2] if shape else (1, 1)
     wanted = len(reading.columns)
@@ -96,33 +102,24 @@ def read_npy(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
             f"its shape is {shape}, and must be {expected}: one row for each input, with "
             f"{', '.join(reading.columns)}."
         )
-    start, size = file.tell(), count * width * item.itemsize
-    if (held := _size(file) - start) != size:
+    size = count * width * item.itemsize
+    if (held := _size(file) - file.tell()) != size:
         cause = "It is truncated." if held < size else "Was more than one array saved to it?"
         raise reading.error(f"its shape {shape} needs {size:,} bytes, and it has {held:,}. {cause}")
     names = item.names or ()
     places = reading.place(range(len(names) or width), names)
-    step = max(_CHUNK_BYTES // (item.itemsize * width), 1)
-    chunks: Iterable[Sequence[Array] | Array]
-    if names:
-        chunks = (
-            [rows[name] for name in names] for rows in _chunks(file, start, item, count, step)
-        )
-    elif fortran:
-        starts = (start + column * count * item.itemsize for column in range(width))
-        chunks = zip(*(_chunks(file, at, item, count, step) for at in starts), strict=True)
-    else:
-        flat = _chunks(file, start, item, count * width, step * width)
-        chunks = (values.reshape(-1, width).T for values in flat)
-    dtypes = reading.dtypes
-    return count, (
-        {name: _bits(reading, chunk[at], dtypes[name]) for name, at in places.items()}
-        for chunk in chunks
-    )
+
+    def rows(chunk: Array) -> Rows:
+        columns = [chunk[name][:, 0] for name in names] if names else chunk.T
+        return {
+            name: _bits(reading, columns[at], reading.dtypes[name]) for name, at in places.items()
+        }
+
+    return count, map(rows, _chunks(file, item, count, width, "F" if fortran else "C"))
 
 
-def npy_header(dtypes: Mapping[str, Dtype], count: int, file: IO[bytes]) -> None:
-    """What makes a .npy file of raw records. bfloat16, which NumPy lacks, is saved as its bits."""
+def write_npy_header(dtypes: Mapping[str, Dtype], count: int, file: IO[bytes]) -> None:
+    """Write the header that makes raw records a .npy file. bfloat16 is saved as its bits."""
     fields = [
         (name, (dtype.unsigned if dtype == BF16 else dtype.numpy).newbyteorder("<").str)
         for name, dtype in dtypes.items()

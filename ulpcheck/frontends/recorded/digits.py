@@ -23,7 +23,7 @@ _FEWEST_TELLING = 10
 
 
 def enough_digits(dtype: Dtype) -> int:
-    """So many significant digits identify any value."""
+    """How many significant digits identify any value of the dtype."""
     return math.ceil(dtype.precision * math.log10(2)) + 1
 
 
@@ -48,18 +48,18 @@ class _Written:
 
 @dataclass
 class Digits:
-    """Follows one column from block to block."""
+    """What the digits of one column have shown so far, from block to block."""
 
     dtype: Dtype
     is_input: bool  # Then a round number is taken at its word.
-    most: int = 0  # The most significant digits so far.
+    longest: int = 0  # The largest count of significant digits.
     places: set[int] = field(default_factory=set)  # How many digits have followed the point.
     finest: float = math.inf  # The lowest power of ten that a digit has had.
     padded: bool = False  # Some have ended in a zero.
 
     @property
     def is_ample(self) -> bool:
-        return self.most >= enough_digits(self.dtype)
+        return self.longest >= enough_digits(self.dtype)
 
     @property
     def _has_one_length(self) -> bool:
@@ -84,7 +84,7 @@ class Digits:
         return found
 
     def doubt(self, cells: Sequence[str], bits: Array) -> Doubt | None:
-        """The gravest about these cells, which were read as `bits`."""
+        """The gravest doubt about these cells, which were read as `bits`."""
         dtype, enough = self.dtype, enough_digits(self.dtype)
         sample = self._sample(cells, bits)
         fix = f"Print with %.{enough}g or %a, or record the bits."
@@ -101,7 +101,7 @@ class Digits:
                     "recorded with --dtype; a bit pattern must be in hex."
                 )
                 return Doubt(each.row, cause, True)
-        self.most = max([self.most, *(each.digits for each in numbers)])
+        self.longest = max([self.longest, *(each.digits for each in numbers)])
 
         def too_short(each: _Written, is_certain: bool) -> Doubt:
             verb = "has" if is_certain else "may have"
@@ -117,7 +117,7 @@ class Digits:
             return too_short(coarse[0], True) if coarse else None
         # Otherwise the limit may be on the digits, as with %g, or on the places, as with round().
         self.finest = min([self.finest, *(each.last_place for each in numbers)])
-        spare = {e: e.gap - max(e.first_place - self.most + 1, self.finest) for e in numbers}
+        spare = {e: e.gap - max(e.first_place - self.longest + 1, self.finest) for e in numbers}
         coarse = [each for each in numbers if spare[each] < 0]
         # Round numbers such as 0.5 are common results, and no evidence either way.
         rounded = {e.value: e for e in coarse if Decimal(e.text) != Decimal(e.value)}.values()

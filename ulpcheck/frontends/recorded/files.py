@@ -4,21 +4,21 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from ulpcheck.errors import ReaderLeft, UsageError
+from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES, Array, Dtype, find_dtype
 from ulpcheck.frontends.recorded import binary
 from ulpcheck.frontends.recorded.numbers import write_cells
 from ulpcheck.frontends.recorded.reading import Reading, Rows
-from ulpcheck.frontends.recorded.table import read_table
+from ulpcheck.frontends.recorded.table import TextTable
 from ulpcheck.model.files import decode, encoding_of
-from ulpcheck.model.writing import writing
+from ulpcheck.model.writing import flushing, writing
 
 NOTATIONS = ("decimal", "hex", "bits")
 
@@ -36,8 +36,9 @@ _PACKED = {b"PK\x03\x04": "a zip archive (.npz, .pt or .xlsx)", b"\x1f\x8b\x08":
 @dataclass(frozen=True)
 class Opened:
     count: int | None  # Only binary files say in advance how many rows they have.
-    most: int  # No fewer than the rows.
+    most: int  # An upper bound on the count.
     rows: Iterator[Rows]
+    warnings: Callable[[], list[str]] = list  # Call it after the rows have been read.
 
 
 def _open(reading: Reading, file: IO[bytes]) -> Opened:
@@ -50,9 +51,8 @@ def _open(reading: Reading, file: IO[bytes]) -> Opened:
         return Opened(count, count, rows)
     if not start:
         raise reading.error("it is empty.")
-    if named == "raw" and not (
-        suffix in _BY_SUFFIX and reading.format in NOTATIONS and _is_text(start)
-    ):
+    said_to_be_text = suffix in _BY_SUFFIX and reading.format in NOTATIONS and _is_text(start)
+    if named == "raw" and not said_to_be_text:
         if _is_text(start) and reading.format != "raw":
             raise reading.error("it holds text, but is named as raw binary. Rename it to .txt.")
         count, rows = binary.read_raw(reading, file)
@@ -67,8 +67,8 @@ def _open(reading: Reading, file: IO[bytes]) -> Opened:
         if suffix not in _BY_SUFFIX and reading.is_recording:
             fix += " or pass --format raw"
         raise reading.error(f"it is neither text nor .npy. If it is raw binary, {fix}.")
-    rows = read_table(reading, file, encoding_of(start))
-    return Opened(None, os.fstat(file.fileno()).st_size, rows)
+    table = TextTable(reading, file, encoding_of(start))
+    return Opened(None, os.fstat(file.fileno()).st_size, iter(table), table.warnings)
 
 
 def _is_binary(start: bytes) -> bool:
@@ -79,7 +79,7 @@ def _is_binary(start: bytes) -> bool:
 
 
 def _is_text(start: bytes) -> bool:
-    """Lines of printable ASCII, which no real run of floats is."""
+    """Whether it is lines of printable ASCII, which no real run of floats is."""
     return (
         b"\n" in start
         and all(32 <= byte < 127 or byte in b"\t\r\n" for byte in start)
@@ -89,6 +89,8 @@ def _is_text(start: bytes) -> bool:
 
 @contextlib.contextmanager
 def open_rows(reading: Reading) -> Iterator[Opened]:
+    """Open a file in any format. A failure to read it, now or later, is a UsageError."""
+
     def guarded(rows: Iterator[Rows]) -> Iterator[Rows]:
         with _reporting(f"{reading.path} cannot be read"):
             yield from rows
@@ -98,7 +100,7 @@ def open_rows(reading: Reading) -> Iterator[Opened]:
             if reading.path.exists() and not reading.path.is_file():
                 raise reading.error("it is not a regular file. Save the values to one.")
             opened = _open(reading, stack.enter_context(reading.path.open("rb")))
-        yield Opened(opened.count, opened.most, guarded(opened.rows))
+        yield replace(opened, rows=guarded(opened.rows))
 
 
 @contextlib.contextmanager
@@ -131,13 +133,8 @@ def format_to_write(destination: str, chosen: str = "") -> str:
             f"The name {destination} does not say which format to write. End it in .npy, .bin, "
             ".txt or .csv, or pass --format."
         )
-    if (
-        chosen
-        and named
-        and destination != "-"
-        and chosen != named
-        and {chosen, named} - {*NOTATIONS}
-    ):
+    both_are_text = {chosen, named} <= {*NOTATIONS}
+    if chosen and named and destination != "-" and chosen != named and not both_are_text:
         raise UsageError(f"{destination} is not a name for --format {chosen}. Change one of them.")
     return chosen or str(named)
 
@@ -145,15 +142,12 @@ def format_to_write(destination: str, chosen: str = "") -> str:
 @contextlib.contextmanager
 def _created(destination: str) -> Iterator[IO[bytes]]:
     """Open the file to write, or standard output for -."""
-    if destination != "-":
+    if destination == "-":
+        with flushing(sys.stdout):
+            yield sys.stdout.buffer
+    else:
         with writing(destination) as file:
             yield file
-        return
-    try:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise ReaderLeft from None
 
 
 def write_rows(
@@ -167,7 +161,7 @@ def write_rows(
     separator = _SEPARATORS.get(Path(destination).suffix.lower(), " ")
     with _reporting(f"{destination} cannot be written"), _created(destination) as file:
         if format == "npy":
-            binary.npy_header(dtypes, count, file)
+            binary.write_npy_header(dtypes, count, file)
         for chunk in chunks:
             if format not in NOTATIONS:
                 file.write(binary.records(dtypes, chunk))

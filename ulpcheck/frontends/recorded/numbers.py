@@ -40,7 +40,7 @@ def is_number(cell: str) -> bool:
 
 
 def _round(dtype: Dtype, values: Array, cells: Sequence[str]) -> Array:
-    """As strtof would: a decimal that float64 has put on a tie is not rounded a second time."""
+    """Round to the dtype as strtof would: once, even where float64 has put a decimal on a tie."""
     bits = dtype.round(values)
     if dtype.bits == 64 or not dtype.is_float:
         return bits
@@ -56,7 +56,7 @@ def _round(dtype: Dtype, values: Array, cells: Sequence[str]) -> Array:
 
 
 @dataclass
-class Column:
+class ColumnReader:
     """Reads one column, block by block."""
 
     reading: Reading
@@ -71,6 +71,7 @@ class Column:
         self._digits = Digits(self._dtype, self.name != GOT)
 
     def read(self, cells: list[str], lines: Sequence[int]) -> Array:
+        """The bit patterns of a block's cells. `lines` are their line numbers, for errors."""
         text = "".join(cells).lower()
         if self._all_patterns is None:
             self._all_patterns = self._is_bare_hex(cells, lines)
@@ -93,12 +94,15 @@ class Column:
                 return self._numbers(np.array(list(map(float.fromhex, cells))), cells, lines)
         return self._mixed(list(map(_tidy, cells)), lines)
 
-    def finish(self) -> None:
-        doubt = self._doubts.get(True) or (not self._digits.is_ample and self._doubts.get(False))
-        if doubt:
-            self.reading.warnings.append(doubt)
+    @property
+    def warning(self) -> str | None:
+        """The gravest doubt about the digits of the cells that have been read, if any."""
+        if self._digits.is_ample:
+            return self._doubts.get(True)
+        return self._doubts.get(True) or self._doubts.get(False)
 
     def _is_bare_hex(self, cells: list[str], lines: Sequence[int]) -> bool:
+        """Whether the column holds bit patterns without 0x, such as 3fc00000."""
         chosen, words = self.reading.format, list(map(_tidy, cells))
         if chosen == "bits":  # It may be meant for another column, or for the other file.
             return not re.search("[-+.,pn]", "".join(words))
@@ -183,10 +187,10 @@ class Column:
                     )
                     raise reading.error(cause, lines[row])
         if dtype.is_float:
-            self._weigh(self._digits.doubt(cells, bits), lines)
+            self._note(self._digits.doubt(cells, bits), lines)
         return bits
 
-    def _weigh(self, doubt: Doubt | None, lines: Sequence[int]) -> None:
+    def _note(self, doubt: Doubt | None, lines: Sequence[int]) -> None:
         if doubt is None:
             return
         # An input may well have been typed, and then rounded by the runtime as it is here.
@@ -199,11 +203,11 @@ class Column:
 
 def _quoted(cell: str) -> str:
     word = cell.strip()
-    return f'"{word[:40]}{"..." * (len(word) > 40)}"'
+    return f'"{word[:40]}..."' if len(word) > 40 else f'"{word}"'
 
 
 def write_cells(bits: Array, dtype: Dtype, notation: str) -> list[str]:
-    """Each reads back as the same value, in C too. Only a bit pattern keeps a NaN's payload."""
+    """Text that reads back as the same values, in C too. Only `bits` keeps a NaN's payload."""
     if notation == "bits":
         return list(map(f"0x%0{dtype.bits // 4}x".__mod__, bits.tolist()))
     values = dtype.widen(bits).tolist()

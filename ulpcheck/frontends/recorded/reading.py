@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import UsageError, counted
 from ulpcheck.floats.dtypes import Array, Dtype
 
 GOT = "got"  # The column of outputs.
@@ -24,20 +24,22 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Reading:
+    """A file, and the columns to read from it."""
+
     path: Path
     columns: Mapping[str, Dtype]
     format: str = ""
     # A recording must give each value's very bits. A list of hard cases is rounded to the dtype.
     is_recording: bool = False
     optional: Mapping[str, Dtype] = field(default_factory=dict)  # These come first, if at all.
-    warnings: list[str] = field(default_factory=list)  # Filled in as the file is read.
 
     @property
     def dtypes(self) -> dict[str, Dtype]:
         return {**self.optional, **self.columns}
 
     def error(self, cause: str, line: int = 0) -> UsageError:
-        return UsageError(f"{self.path}{f', line {line}' if line else ''}: {cause}")
+        place = f"{self.path}, line {line}" if line else self.path
+        return UsageError(f"{place}: {cause}")
 
     def named(self, header: Sequence[str]) -> dict[str, int]:
         """The columns that a header names."""
@@ -62,15 +64,14 @@ class Reading:
             if guess or not missing:
                 places = named | dict(zip(missing, spare, strict=False))
                 return {column: places[column] for column in wanted}
-        wanted_names = ", ".join(self.columns)
+        names = ", ".join(self.columns)
+        if len(filled) > len(self.columns):
+            fix = f"Call them {names} in a header row, or remove the others."
+        elif GOT in self.columns:
+            fix = "Give the inputs and the outputs together, or each in a file of its own."
+        else:
+            fix = "Give a column for each argument."
         raise self.error(
-            f"it has {len(filled)} column{'s' * (len(filled) != 1)}, and the kernel needs "
-            f"{len(self.columns)} ({wanted_names}). "
-            + (
-                f"Call them {wanted_names} in a header row, or remove the others."
-                if len(filled) > len(self.columns)
-                else "Give the inputs and the outputs together, or each in a file of its own."
-                if GOT in self.columns
-                else "Give a column for each argument."
-            )
+            f"it has {counted(len(filled), 'column')}, and the kernel needs "
+            f"{len(self.columns)} ({names}). {fix}"
         )

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import find_dtype
-from ulpcheck.frontends.recorded.numbers import Column, is_number
+from ulpcheck.frontends.recorded.numbers import ColumnReader, is_number
 from ulpcheck.frontends.recorded.reading import Reading, Rows
 
 LONGEST_LINE = 4096
@@ -32,11 +33,20 @@ _NOT_PLAIN = re.compile(r"[^\w \t\n.,;+-]", re.ASCII)
 _ERRNO = re.compile(r"(?<=[\s,;])E[A-Z]{2,}$")  # CORE-MATH may end a line with ERANGE or EDOM.
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+−]?\.?\d")
 
-# Lines, with their numbers.
-Block = tuple[Sequence[int], list[str]]
+
+@dataclass(frozen=True)
+class _Block:
+    """Some lines of the file, with their numbers."""
+
+    numbers: Sequence[int]
+    lines: list[str]
+    is_ended: bool = True  # False for a last line with no newline, which is a block of its own.
+
+    def __iter__(self) -> Iterator[tuple[int, str]]:
+        return zip(self.numbers, self.lines, strict=True)
 
 
-def _blocks(reading: Reading, file: IO[str]) -> Iterator[Block]:
+def _blocks(reading: Reading, file: IO[str]) -> Iterator[_Block]:
     """The file's rows, some at a time. A row goes on past a line break inside quotes."""
     number, rest, more = 1, "", True
     while more:
@@ -62,10 +72,10 @@ def _blocks(reading: Reading, file: IO[str]) -> Iterator[Block]:
                 numbers[min(at, len(lines))] + max(at - len(lines), 0),
             )
         if lines:
-            yield numbers[:-1], lines
+            yield _Block(numbers[:-1], lines)
         number = numbers[-1]
     if rest:
-        yield [-number], [rest]  # The sign says that the line has no end.
+        yield _Block([number], [rest], is_ended=False)
 
 
 def _uncommented(match: re.Match[str]) -> str:
@@ -74,6 +84,7 @@ def _uncommented(match: re.Match[str]) -> str:
 
 
 def _content(line: str) -> str:
+    """The line without comments and invisible characters. Empty if it holds no cell."""
     text = _QUOTED_OR_COMMENT.sub(_uncommented, _INVISIBLE.sub("", line))
     return "" if _EMPTY.fullmatch(text) else text
 
@@ -88,7 +99,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _split(line: str, separator: str) -> list[str]:
-    """Its cells, without the empty ones at its end."""
+    """The line's cells, without the empty ones at its end."""
     cells = _cells(line, separator)
     while cells and not cells[-1].strip():
         cells.pop()
@@ -113,9 +124,10 @@ def _filled(cells: Sequence[str]) -> list[int]:
 
 
 def _header(reading: Reading, number: int, line: str) -> _Layout | None:
-    """If this line names every column that is needed. numpy.savetxt makes a comment of it."""
+    """The layout, if this line names every column that is needed."""
+    # numpy.savetxt writes its header as a comment.
     commented = _INVISIBLE.sub("", line).lstrip().startswith("#")
-    for separator, cells in _splits(_content(line.replace("#", "", commented))):
+    for separator, cells in _splits(_content(line.replace("#", "", 1) if commented else line)):
         named = reading.named(cells)
         prose = separator == " " and (commented or ":" in line) and len(named) < len(cells)
         if named.keys() >= reading.columns.keys() and not prose:
@@ -126,15 +138,15 @@ def _header(reading: Reading, number: int, line: str) -> _Layout | None:
     return None
 
 
-def _first_row(reading: Reading, number: int, line: str, titles: Block) -> _Layout | None:
-    """If this line holds only numbers."""
+def _first_row(reading: Reading, number: int, line: str, titles: _Block) -> _Layout | None:
+    """The layout, if this line holds only numbers. `titles` are the lines above it."""
     for separator, cells in _splits(_content(line)):
         filled = _filled(cells)
         dtype_at = filled.pop(0) if len(filled) > 1 and find_dtype(cells[filled[0]]) else None
         if not filled or not all(is_number(cells[index]) for index in filled):
             continue
         header: Sequence[str] = ()
-        for above, title in zip(*titles, strict=True):
+        for above, title in titles:
             words = _split(title, separator)
             alike = len(words) == len(cells)
             if _STARTS_AS_NUMBER.match(title) or (alike and any(map(is_number, words))):
@@ -146,19 +158,23 @@ def _first_row(reading: Reading, number: int, line: str, titles: Block) -> _Layo
     return None
 
 
-def _layout(reading: Reading, blocks: Iterator[Block]) -> tuple[_Layout | None, list[Block]]:
-    """It is None if there is no row. The blocks that were taken are returned too."""
-    taken: list[Block] = []
+def _layout(reading: Reading, blocks: Iterator[_Block]) -> tuple[_Layout | None, list[_Block]]:
+    """Read as far as the first row. Returns the layout, if there is a row, and the blocks read."""
+    taken: list[_Block] = []
     numbers: list[int] = []
     titles: list[str] = []
     named = None
     for block in blocks:
         taken = [*taken, block] if titles else [block]
-        for number, line in zip(map(abs, block[0]), block[1], strict=True):
+        for number, line in block:
             content = _content(line)
             if named and content and any(map(is_number, _split(content, named.separator))):
                 return named, taken
-            if layout := None if named else _first_row(reading, number, line, (numbers, titles)):
+            if (
+                layout := None
+                if named
+                else _first_row(reading, number, line, _Block(numbers, titles))
+            ):
                 return layout, taken
             if header := _header(reading, number, line):
                 named = header
@@ -196,7 +212,7 @@ def _plain_cells(layout: _Layout, lines: list[str]) -> list[list[str]] | None:
 
 
 def _refuse_empty_cell(reading: Reading, layout: _Layout, line: str, number: int) -> None:
-    """An empty cell may be a NaN or a lost value, and to guess NaN could pass a wrong result."""
+    """Refuse an empty cell: it may be a NaN or a lost value, so a guess could pass a fault."""
     if content := _content(line):
         cells = _cells(content, layout.separator)
     elif line.strip() == '""' and reading.is_recording:  # So pandas writes a NaN in one column.
@@ -215,27 +231,23 @@ def _refuse_empty_cell(reading: Reading, layout: _Layout, line: str, number: int
 
 
 def _tidied_cells(
-    reading: Reading, layout: _Layout, block: Block, unended: bool
+    reading: Reading, layout: _Layout, block: _Block
 ) -> tuple[list[int], list[list[str]]]:
     numbers, rows, first = [], [], next(iter(reading.dtypes.values()))
-    for number, line in zip(map(abs, block[0]), block[1], strict=True):
+    for number, line in block:
         cells = _split(_content(line), layout.separator)
         whole = len(cells) == layout.width and all(map(str.strip, cells))
         # A last line with no end is more likely cut short. Rows of other dtypes may hold anything.
-        if not whole and not unended and layout.dtype_at is None:
+        if not whole and block.is_ended and layout.dtype_at is None:
             _refuse_empty_cell(reading, layout, line, number)
         if not cells:
             continue
         # Spaces cannot mark an empty cell, so there a short row may lack any of its cells.
         least = layout.width if layout.separator == " " else max(layout.places.values()) + 1
         if not least <= len(cells) <= layout.width:
-            raise reading.error(
-                f"it has {len(cells)} value{'s' * (len(cells) != 1)}, and the table has "
-                f"{layout.width} column{'s' * (layout.width != 1)}."
-                + " Is the file truncated?"
-                * (len(cells) < least),
-                number,
-            )
+            has, due = counted(len(cells), "value"), counted(layout.width, "column")
+            question = " Is the file truncated?" if len(cells) < least else ""
+            raise reading.error(f"it has {has}, and the table has {due}.{question}", number)
         if layout.dtype_at is not None:
             word = cells[layout.dtype_at] if layout.dtype_at < len(cells) else ""
             if not (dtype := find_dtype(word)) and "float" not in word and "long" not in word:
@@ -248,20 +260,20 @@ def _tidied_cells(
 
 
 def _table_cells(
-    reading: Reading, blocks: Iterator[Block]
+    reading: Reading, blocks: Iterator[_Block]
 ) -> Iterator[tuple[Sequence[int], dict[str, list[str]]]]:
     layout, taken = _layout(reading, blocks)
     if layout is None:
         return
     widths: set[int] = set()
-    for numbers, lines in itertools.chain(taken, blocks):
-        unended = bool(lines) and numbers[0] < 0
-        numbers = [-numbers[0]] if unended else numbers
-        skipped = bisect.bisect_left(numbers, layout.first_line)
-        numbers, lines = numbers[skipped:], lines[skipped:]
+    for block in itertools.chain(taken, blocks):
+        skipped = bisect.bisect_left(block.numbers, layout.first_line)
+        numbers, lines = block.numbers[skipped:], block.lines[skipped:]
         if not (columns := _plain_cells(layout, lines)):
-            numbers, columns = _tidied_cells(reading, layout, (numbers, lines), unended)
-        if unended and reading.is_recording and len(widths) == 1 and numbers:
+            numbers, columns = _tidied_cells(
+                reading, layout, _Block(numbers, lines, block.is_ended)
+            )
+        if not block.is_ended and reading.is_recording and len(widths) == 1 and numbers:
             _check_end(reading, lines[0], min(widths), numbers[0])
         widths = set(map(len, lines[-64:]))
         if numbers:
@@ -269,7 +281,7 @@ def _table_cells(
 
 
 def _check_end(reading: Reading, line: str, usual: int, number: int) -> None:
-    """A bit pattern that was cut short is still a bit pattern."""
+    """Refuse a short last line with no newline: a bit pattern that was cut still reads as one."""
     if (
         len(line) < usual
         and re.search(r"0x[0-9a-f]*$|^[0-9a-f\s,]+$", line, re.IGNORECASE)
@@ -282,13 +294,13 @@ def _check_end(reading: Reading, line: str, usual: int, number: int) -> None:
 
 
 def _worst_case_cells(
-    reading: Reading, blocks: Iterator[Block]
+    reading: Reading, blocks: Iterator[_Block]
 ) -> Iterator[tuple[Sequence[int], dict[str, list[str]]]]:
-    """CORE-MATH's lists, whose own reader ignores whatever follows a line's arguments."""
+    """The cells of a CORE-MATH list. Like its own reader, this ignores all after the arguments."""
     count = len(reading.columns)
     for block in blocks:
         numbers, rows = [], []
-        for number, line in zip(map(abs, block[0]), block[1], strict=True):
+        for number, line in block:
             if content := _ERRNO.sub("", _content(line).strip().rstrip(",;")).rstrip(" \t,;"):
                 words = re.split(r"[\s,;]+", content)
                 if len(words) < count or content.count(",") >= count:
@@ -297,18 +309,26 @@ def _worst_case_cells(
                 numbers.append(number)
                 rows.append(words[:count])
         if numbers:
-            yield (
-                numbers,
-                dict(zip(reading.columns, map(list, zip(*rows, strict=True)), strict=True)),
-            )
+            columns = map(list, zip(*rows, strict=True))
+            yield numbers, dict(zip(reading.columns, columns, strict=True))
 
 
-def read_table(reading: Reading, file: IO[bytes], encoding: str) -> Iterator[Rows]:
-    worst_cases = reading.path.suffix.lower() == ".wc"
-    columns = {name: Column(reading, name, worst_cases) for name in reading.dtypes}
-    with io.TextIOWrapper(file, encoding, errors="replace") as text:
-        find = _worst_case_cells if worst_cases else _table_cells
-        for numbers, cells in find(reading, _blocks(reading, text)):
-            yield {name: columns[name].read(own, numbers) for name, own in cells.items()}
-    for column in columns.values():
-        column.finish()
+class TextTable:
+    """An open text file of rows. It can be iterated once."""
+
+    def __init__(self, reading: Reading, file: IO[bytes], encoding: str) -> None:
+        self._reading, self._file, self._encoding = reading, file, encoding
+        self._is_worst_cases = reading.path.suffix.lower() == ".wc"
+        self._columns = {
+            name: ColumnReader(reading, name, self._is_worst_cases) for name in reading.dtypes
+        }
+
+    def __iter__(self) -> Iterator[Rows]:
+        find = _worst_case_cells if self._is_worst_cases else _table_cells
+        with io.TextIOWrapper(self._file, self._encoding, errors="replace") as text:
+            for numbers, cells in find(self._reading, _blocks(self._reading, text)):
+                yield {name: self._columns[name].read(own, numbers) for name, own in cells.items()}
+
+    def warnings(self) -> list[str]:
+        """The doubts about the rows that have been read."""
+        return [column.warning for column in self._columns.values() if column.warning]
