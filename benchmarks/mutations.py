@@ -24,7 +24,7 @@ from ulpcheck.config.file import read_config
 from ulpcheck.config.selection import select
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.gate.check import check_project
-from ulpcheck.gate.context import Trial
+from ulpcheck.gate.measure.audits import CheckContext
 from ulpcheck.gate.project import open_project
 from ulpcheck.gate.update import update_project
 
@@ -84,9 +84,10 @@ def gate(mutation, folder, backend, exhaustive_baseline, exhaustive):
         config = read_config(path)
     project = open_project(config, str(baseline), True, update)
     kernels = select([], {"exhaustive": True} if exhaustive else {}, config)
-    trial = Trial(open_builder(backend if exhaustive else "emulator"), Scheduler(1), {})
-    report, verdict, *_ = (update_project if update else check_project)(project, kernels, trial)
-    return verdict.passed, report.results[0].swept
+    context = CheckContext(open_builder(backend if exhaustive else "emulator"), Scheduler(1))
+    run = update_project if update else check_project
+    report, changes, *_ = run(project, kernels, context)
+    return not any(change.level == "failure" for change in changes), report.results[0].swept
 
 
 def growth(old, new):
@@ -146,7 +147,7 @@ def summarise(gates, outcomes, mutations, truth):
     neutral = [m for m in mutations if m not in worse and m not in harmless]
     what = f"worse on {truth}" if truth else "not known to be harmless"
     print(f"{len(mutations)} changes: {len(worse)} {what}, {len(harmless)} harmless", end="")
-    print(f", {len(neutral)} no worse" * bool(truth))
+    print(f", {len(neutral)} no worse" if truth else "")
     print(f"\n{'gate':30}{'caught':>10}{'harmless passed':>18}")
     surprises = []
     for name in gates:

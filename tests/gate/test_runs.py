@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ulpcheck.floats.dtypes import F16, F32
-from ulpcheck.gate.entry import Binades
-from ulpcheck.gate.runs import Cell, pack, round_up, stretches
+from ulpcheck.gate.baseline.entry import Binades
+from ulpcheck.gate.baseline.runs import BinadeFigures, pack, round_up, stretches
 
 
 def cell(ulp, failing=0):
     maxima = {"ulp": ulp, "abs": ulp * 1e-7, "rel": ulp * 1e-7}
-    return Cell(1000, ulp <= 0.5, maxima, {"failing": failing, "wrong_class": 0, "flushes": 0}, 0)
+    return BinadeFigures(
+        1000, ulp <= 0.5, maxima, {"failing": failing, "wrong_class": 0, "flushes": 0}, 0
+    )
 
 
 def test_like_binades_of_both_signs_share_one_line():
@@ -68,16 +70,24 @@ def test_a_figure_is_never_lower_after_it_is_written(value):
     assert written <= value * 1.001 + 5e-324 or math.isinf(written)
 
 
-@given(RUNS)
-def test_an_exhaustive_line_holds_each_of_its_binades_own_figures(runs):
-    figures = [(ulp, failing) for length, ulp, failing in runs for _ in range(length)]
-    cells = {b: cell(*own) for b, own in enumerate(figures[: F16.binades]) if own[0]}
-    lines = pack(cells, F16, exhaustive=True)
-    for binade, own in cells.items():
+# An error, and the same rounded up to four digits.
+STORED = {0.6: 0.6, 0.60001: 0.6001, 0.60009: 0.6001, 0.603: 0.603, 1.23411: 1.235, 99999.0: 1e5}
+
+
+@given(st.lists(st.tuples(st.sampled_from(list(STORED)), st.sampled_from([0, 3, 4])), max_size=40))
+def test_an_exhaustive_line_holds_each_of_its_binades_own_figures(figures):
+    lines = pack({b: cell(*own) for b, own in enumerate(figures)}, F16, exhaustive=True)
+    for binade, (ulp, failing) in enumerate(figures):
         (line,) = (line for line in lines if binade in line.binades.members(F16))
-        (alone,) = pack({binade: own}, F16)
-        assert line.maxima == alone.maxima
-        assert [c.peak for c in line.counts.values()] == [c.peak for c in alone.counts.values()]
+        assert line.maxima["ulp"] == STORED[ulp]
+        peaks = {name: count.peak for name, count in line.counts.items()}
+        assert peaks == {0: {}, 3: {"failing": 0.3}, 4: {"failing": 0.4}}[failing]
+
+
+def test_errors_that_share_a_sampled_line_stay_apart_in_an_exhaustive_record():
+    cells = {10: cell(0.6), 11: cell(0.603)}
+    assert [line.maxima["ulp"] for line in pack(cells, F16)] == [0.603]
+    assert [line.maxima["ulp"] for line in pack(cells, F16, exhaustive=True)] == [0.6, 0.603]
 
 
 def test_equal_binades_share_an_exhaustive_line():

@@ -35,17 +35,15 @@ def test_unchanged_code_passes_an_earlier_baseline_and_its_unseen_fault_is_told(
     assert "never tried" not in again.output
 
 
-@pytest.mark.parametrize("recorded_again", [False, True])
-def test_a_reciprocal_in_a_floored_quotient_fails(earlier, recorded_again):
-    if recorded_again:
-        earlier.update("quotient")
+def test_a_reciprocal_in_a_floored_quotient_fails_once_the_baseline_is_recorded_again(earlier):
+    earlier.update("quotient")
     edit('"floor(x/y)"', '"floor(x*(1.0/y))"')
     done = earlier.check("quotient")
     assert done.code == 1
     shown = re.search(r"x = (\S+), y = (\S+) gives (\S+),", done.text("failure"))
     x, y, got = map(float, shown.groups())
     assert got == math.floor(x * (1 / y)) != Fraction(x) // Fraction(y) == math.floor(x / y)
-    assert ("may be older than this change" in done.output) != recorded_again
+    assert "may be older than this change" not in done.output
 
 
 def test_an_earlier_baseline_passes_an_edit_that_closes_the_gap(earlier):
@@ -53,11 +51,31 @@ def test_an_earlier_baseline_passes_an_edit_that_closes_the_gap(earlier):
     assert earlier.check("gap").code == 0
 
 
-def test_an_earlier_baseline_fails_an_edit_that_only_a_threshold_shows(earlier):
-    edit("x < 0.35f ? 2*x : x > 0.35f ? x+x : 0.0f", "x == 0.41f ? 0.f : 2*x")
+def test_an_earlier_baseline_passes_a_harmless_edit_beside_a_fault_that_it_never_saw(earlier):
+    edit("? x+x :", "? 4*x - 2*x :")
+    done = earlier.check("gap")
+    assert done.code == 0
+    assert re.search("NOT COMPARED: .* x = 0.35 gives 0,", done.text("note"))
+    assert "NOT COMPARED: 1 fault that may be new" in done.output
+
+
+def test_a_fault_that_only_a_threshold_shows_is_named_and_fails_once_it_can_be_compared(earlier):
+    gap, moved = "x < 0.35f ? 2*x : x > 0.35f ? x+x : 0.0f", "x == 0.41f ? 0.f : 2*x"
+    edit(gap, moved)
+    assert re.search("NOT COMPARED: .* x = 0.41 gives 0,", earlier.check("gap").text("note"))
+    edit(moved, "x + x")
+    earlier.update("gap")
+    edit("x + x", moved)
+    assert "x = 0.41 gives 0," in earlier.check("gap").text("failure")
+
+
+def test_an_earlier_baseline_fails_an_unseen_fault_where_the_edit_changed_the_samples_bits(earlier):
+    # An error of 1 ULP is within budget, so only the fault at 0.41 is left to fail.
+    edit("max_ulp = 1", "max_ulp = 1\nallow_growth = true")
+    edit("x < 0.35f ? 2*x : x > 0.35f ? x+x : 0.0f", "x == 0.41f ? 0.f : nextafterf(2*x, 9.f)")
     done = earlier.check("gap")
     assert done.code == 1
-    assert "x = 0.41 gives 0," in done.text("failure")
+    assert re.search("x = 0.41 gives 0, .* may be older than this change", done.text("failure"))
 
 
 def test_a_recorded_fault_at_a_threshold_survives_a_harmless_edit(earlier):

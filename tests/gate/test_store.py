@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from ulpcheck.errors import UsageError
-from ulpcheck.gate.store import read_baseline, update_baseline
-from ulpcheck.gate.text import baseline_text, parse_baseline
+from ulpcheck.gate.baseline.store import read_baseline, update_baseline
+from ulpcheck.gate.baseline.text import baseline_text, parse_baseline
 
 VERSION_1 = Path(__file__).with_name("version_1")
 TEXT = (VERSION_1 / "ulpcheck.baseline").read_text(encoding="utf-8")
@@ -59,7 +59,7 @@ DAMAGED = {
     "is truncated": TEXT[:500],
     "is empty": "",
     "merge marker at line 4": TEXT.replace("kernel half", "<<<<<<< HEAD\nkernel half"),
-    "newer version": TEXT.replace("baseline 1", "baseline 2"),
+    "newer version": TEXT.replace("baseline 1", "baseline 3"),
     "not a baseline": "version https://git-lfs.github.com/spec/v1\n",
     "does not match its checksum": TEXT.replace("ulp 9", "ulp 99"),
     "the second for its kernel": TEXT.replace(FIRST_ENTRY, f"{FIRST_ENTRY}\n{FIRST_ENTRY}"),
@@ -114,7 +114,7 @@ def test_an_update_keeps_a_link_and_the_files_mode(tmp_path):
 KILLER = """
 import itertools, os, signal, sys
 from pathlib import Path
-from ulpcheck.gate import store
+from ulpcheck.gate.baseline import store
 from ulpcheck.model import writing
 
 path = Path(sys.argv[1])

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ulpcheck.gate.store import read_baseline
+from ulpcheck.gate.baseline.store import read_baseline
+from ulpcheck.gate.baseline.text import baseline_text
 
 # Written by commit 6d91368, and never recorded again: users' baselines are not either.
 RECORDED = Path(__file__).with_name("version_1") / "edits"
@@ -46,15 +47,34 @@ def test_a_harmless_edit_passes_and_a_harmful_one_fails(old, name, original, har
     assert "largest ULP error grew" in done.text("failure")
 
 
-def test_allow_growth_permits_nothing_until_an_update_records_it(old):
+def test_allow_growth_keeps_its_meaning_and_a_note_says_that_the_key_may_be_new(old):
     edit("x * 2", "x * 2.0000002f")
     done = old.check("growing")
-    assert done.code == 1
-    assert "does not hold allow_growth" in done.text("note")
-    edit("x * 2.0000002f", "x * 2")
+    assert done.code == 0
+    assert "which allow_growth permits" in done.text("note")
+    assert "CANNOT SHOW whether the key came with this change" in done.output
+    edit("x * 2.0000002f", "x * 2.01f")
+    assert old.check("growing").code == 1
+
+
+def test_an_update_records_that_there_is_no_allow_growth(old):
+    config = Path("ulpcheck.toml")
+    config.write_text(config.read_text().replace("allow_growth = true", "allow_growth = false"))
     old.update("growing")
+    config.write_text(config.read_text().replace("allow_growth = false", "allow_growth = true"))
     edit("x * 2", "x * 2.0000002f")
-    assert old.check("growing").code == 0
+    assert "allow_growth was switched on" in old.check("growing").text("failure")
+
+
+def test_a_file_says_format_2_once_it_holds_lines_that_format_1_lacks(old):
+    text = old.baseline.read_text()
+    assert text.startswith("ulpcheck baseline 1\n")
+    assert baseline_text(read_baseline(old.baseline)) == text
+    old.update("growing")
+    updated = old.baseline.read_text()
+    assert updated.startswith("ulpcheck baseline 2\n")
+    entries = text.split("\n\n")[1:]
+    assert [entry.split()[1] for entry in entries if entry not in updated] == ["growing"]
 
 
 def test_a_worse_typical_error_fails_where_the_digest_proves_the_old_one(old):
@@ -82,7 +102,7 @@ def test_an_update_keeps_all_that_was_recorded_and_adds_the_rest_once(old):
     assert after.keys() == before.keys()
     for key, entry in before.items():
         kept = {kind: after[key].records[kind] for kind in entry.records}
-        assert (kept, after[key].terms) == (entry.records, entry.terms)
+        assert (kept, after[key].criteria) == (entry.records, entry.criteria)
         for index, witnesses in entry.worst.items():
             assert {w.witness for w in witnesses} <= {w.witness for w in after[key].worst[index]}
     assert not old.update().document["baseline"]["updated"]

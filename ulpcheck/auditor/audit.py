@@ -119,6 +119,9 @@ def audit_kernel(
         found += added[mode : mode + 1]
         singled_out = singled[mode] if singled else None
         if singled_out:
+            singled_out = dataclasses.replace(
+                singled_out, other_finds=merge([swept.emptied(), *found])
+            )
             found.append(singled_out.everything)
         changed = changed_results(kernel, build, runner, merge([swept, *found]), parts[0])
         found += filter(None, [changed])

@@ -40,9 +40,10 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     """
     from ulpcheck.auditor.sweep.scheduler import Scheduler
     from ulpcheck.gate.check import check_project
-    from ulpcheck.gate.context import Trial
+    from ulpcheck.gate.measure.audits import CheckContext
     from ulpcheck.gate.project import open_project
     from ulpcheck.gate.update import update_project
+    from ulpcheck.report.gate.findings import Invocation, gate_findings
     from ulpcheck.report.terminal.findings import render_check, render_update
 
     check_destinations(given)
@@ -51,13 +52,16 @@ def check(names: tuple[str, ...], update: bool, **given: Any) -> int:
     whole = not names and all(kernel.name in request.config.kernels for kernel in kernels)
     project = open_project(request.config, given["baseline"], whole, update)
     spare(report_destinations(given), [project.path], "is the baseline")
+    invocation = Invocation(project.config.path, _repeated(given))
     with progress() as note:
-        trial = Trial(request.backend(), Scheduler(given["threads"], note), _repeated(given))
+        context = CheckContext(request.backend(), Scheduler(given["threads"], note))
         if update:
-            report, gate, changed = update_project(project, kernels, trial)
+            report, changes, changed = update_project(project, kernels, context)
+            gate = gate_findings(changes, invocation)
             lines = render_update(report, gate, project.path, changed)
         else:
-            report, gate = check_project(project, kernels, trial)
+            report, changes = check_project(project, kernels, context)
+            gate = gate_findings(changes, invocation)
             lines = render_check(report, gate, None if project.baseline is None else project.path)
     compared = project.baseline is not None
     baseline = {"path": str(project.path), "compared": compared, "updated": update and changed}

@@ -9,6 +9,13 @@ from ulpcheck.floats.dtypes import Array, Dtype
 
 HUGE = sys.float_info.max  # Errors are finite, so that JSON can hold them.
 OFF_SCALE = "off scale"  # What a report says in the place of HUGE.
+# A sweep knows an error within FINE ULP, or within the share DIGITS of itself.
+FINE, DIGITS = 2.0**-10, 2.0**-14
+
+
+def screen_margin(ulp: float) -> float:
+    """The ratio by which two machines' sweeps can differ on an error of this size."""
+    return 1 + 2 * DIGITS + 2 * FINE / max(ulp, 0.5)
 
 
 def is_off_scale(error: float) -> bool:

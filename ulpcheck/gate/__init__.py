@@ -1,1 +1,5 @@
-"""The baseline, and what `check` makes of a report."""
+"""`check`: measure today's code, compare it with a baseline, and return typed changes.
+
+baseline/ is what is stored, measure/ runs the kernels, and compare/ decides without running
+anything. report/gate/ puts the changes into sentences.
+"""

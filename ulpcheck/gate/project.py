@@ -1,20 +1,16 @@
 """A config and its baseline."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.inputs.plan import Points, points_in_domain
-from ulpcheck.auditor.judge.tallying import argument_bits
 from ulpcheck.config.file import BASELINE_NAME, Config
 from ulpcheck.config.selection import select
 from ulpcheck.errors import UsageError
-from ulpcheck.gate.context import Trial
-from ulpcheck.gate.entry import Baseline, Entry, Key
-from ulpcheck.gate.make_entry import key_of
-from ulpcheck.gate.store import read_baseline
+from ulpcheck.gate.baseline.entry import Baseline, Entry, Key
+from ulpcheck.gate.baseline.make_entry import key_of
+from ulpcheck.gate.baseline.store import read_baseline
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report
 
@@ -32,9 +28,14 @@ class Project:
         kernels = select([], {}, self.config) if self.config.kernels else []
         return {(k.name, k.dtype.name, build.mode.name): k for k in kernels for build in k.builds}
 
+    def groups(self, key: Key) -> tuple[str, ...]:
+        """The groups that the config puts a kernel in."""
+        declaration = self.config.kernels.get(key[0])
+        return tuple(sorted(set(declaration.keys.get("group", ())))) if declaration else ()
+
 
 def open_project(config: Config, chosen: str | None, whole: bool, update: bool) -> Project:
-    """A baseline that an option or the config names must exist, unless it is to be written."""
+    """Find and read the baseline. One that is named must exist, unless it is to be written."""
     named = Path(chosen) if chosen is not None else config.shared.get("baseline")
     path = named or (config.path.parent if config.path else Path()) / BASELINE_NAME
     baseline = read_baseline(path)
@@ -47,26 +48,9 @@ def open_project(config: Config, chosen: str | None, whole: bool, update: bool) 
     return Project(config, path, baseline, whole)
 
 
-def _worst_inputs(baseline: Baseline, kernel: Kernel) -> Points | None:
-    entries = (baseline.get((kernel.name, kernel.dtype.name, b.mode.name)) for b in kernel.builds)
-    witnesses = [
-        stored.witness
-        for entry in entries
-        if entry and entry.terms.arguments == kernel.arguments
-        for own in entry.worst.values()
-        for stored in own
-    ]
-    return points_in_domain(kernel, argument_bits(kernel, witnesses)) if witnesses else None
-
-
 def absent(project: Project, report: Report) -> tuple[list[Entry], list[Entry]]:
     """The entries that the config has dropped, and those that it never had, if not audited now."""
     audited = set(map(key_of, report.results))
     others = [entry for key, entry in (project.baseline or {}).items() if key not in audited]
     outside = [entry for entry in others if entry.key not in project.declared]
     return [e for e in outside if e.declared], [e for e in outside if not e.declared]
-
-
-def audit_project(project: Project, kernels: Sequence[Kernel], trial: Trial) -> Report:
-    extra = functools.partial(_worst_inputs, project.baseline or {})
-    return audit_kernels(kernels, trial.builder, trial.work, extra)

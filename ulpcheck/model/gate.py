@@ -5,12 +5,14 @@ from typing import Literal
 
 from ulpcheck.model.kernel import Origin
 
+Level = Literal["failure", "note", "improvement"]
+
 
 @dataclass(frozen=True)
 class Finding:
     """Something to tell the maintainer. Empty names mean that it is about the whole check."""
 
-    level: Literal["failure", "note", "improvement"]
+    level: Level
     text: str  # Plain sentences.
     kernel: str = ""
     dtype: str = ""
@@ -18,6 +20,7 @@ class Finding:
     regime: str = ""
     command: str = ""  # A shell command that reproduces it, proves it or locks it in.
     origin: Origin | None = None
+    uncompared: bool = False  # It may be a regression, but the baseline is too old to tell.
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Build, Kernel, Range, Regime
 from ulpcheck.model.tally import Tally
@@ -89,7 +90,23 @@ class SingledOut:
     everything: Tally
     natural: Tally  # Without the thresholds, which move with the code and the reference.
     plan: str  # A hash of the inputs behind `natural`.
+    other_finds: Tally  # What the search and the added inputs found, without these.
     warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class InputErrors:
+    """The error at each input of a small sample. Each array has one row for an input."""
+
+    axis: Dtype  # As in a tally.
+    samples: int  # The size that was asked for.
+    complete: bool  # These are all of the kernel's inputs.
+    inputs: Array  # As in a witness.
+    got: Array
+    regime: Array
+    binade: Array
+    ulp: Array  # At most that of a result with no right digit.
+    failing: Array
 
 
 @dataclass(frozen=True)

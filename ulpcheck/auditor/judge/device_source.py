@@ -12,6 +12,7 @@ from ulpcheck.auditor.judge import on_host, tallying
 from ulpcheck.auditor.judge.thresholds import thresholds
 from ulpcheck.backends.runner import marker
 from ulpcheck.floats.dtypes import F32, Array, Dtype
+from ulpcheck.floats.error import DIGITS, FINE
 from ulpcheck.formula.expression import Expression
 from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
@@ -90,8 +91,8 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
             RUN=run,
             MARKER=f"Result::Word({marker(dtype):#x})",
             NEAR_OVERFLOW=NEAR_OVERFLOW,
-            FINE=on_host.FINE.hex(),
-            DIGITS=on_host.DIGITS.hex(),
+            FINE=FINE.hex(),
+            DIGITS=DIGITS.hex(),
             COARSE=on_host.COARSE.hex(),
             MOST_DOUBTS=tallying.MOST_DOUBTS,
             DOUBT_SAMPLE=tallying.DOUBT_SAMPLE,

@@ -7,6 +7,7 @@ import numpy as np
 
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import F64, Array, Dtype, FloatClass, Overflow
+from ulpcheck.floats.error import DIGITS, FINE
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import Kernel
@@ -15,8 +16,8 @@ from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
 from ulpcheck.reference.host import enclose, evaluate
 
-# An error is known well enough within 2^-10 ULP or 4 digits, and never beyond a quarter ULP.
-FINE, DIGITS, COARSE = 2.0**-10, 2.0**-14, 0.25
+# An error is known well enough within FINE or DIGITS, but never beyond a quarter ULP.
+COARSE = 0.25
 # In the place of FINE for NumPy's screen of float64 results, which has only 11 bits to spare.
 ROUGH = 2.0**-6
 

@@ -52,6 +52,8 @@ def _by_gate(results: Sequence[Result], gate: Gate) -> str:
     known = sum(own.status == "known" for own in every)
     if gate.passed:
         sentence = f"The gate passes, on {counted(len(results), 'result')}."
+        if uncompared := sum(finding.uncompared for finding in gate.findings):
+            sentence += f" NOT COMPARED: {counted(uncompared, 'fault')} that may be new."
     elif failing:
         part = f"{len(failing)} of {counted(len(results), 'result')}"
         sentence = f"The gate FAILS for {part}: {_which(failing, results)}."

@@ -1,4 +1,4 @@
-"""Packs a tally's cells into lines, so that runs of like binades share one."""
+"""Packs a tally's cells into lines, so that neighbouring binades with similar errors share one."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, Context
 
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.error import HUGE
-from ulpcheck.gate.entry import COUNTED, MAXIMA, Binades, Count, Line
+from ulpcheck.gate.baseline.entry import COUNTED, MAXIMA, Binades, FigureLine, LineCount
 from ulpcheck.model.tally import Tally
 
 # A line holds its largest figures, so a binade can grow unseen by as much as it lies below them.
@@ -20,7 +20,9 @@ _UPWARD = Context(prec=4, rounding=ROUND_CEILING)
 
 
 @dataclass(frozen=True)
-class Cell:
+class BinadeFigures:
+    """One row of a tally: a binade of x in one regime."""
+
     inputs: int
     rounded: bool  # No number is off its correctly rounded value.
     maxima: Mapping[str, float]
@@ -31,14 +33,14 @@ class Cell:
         return 100 * self.counts[name] / self.inputs
 
 
-def cells_of(tally: Tally) -> dict[int, dict[int, Cell]]:
-    """By regime and binade."""
+def figures_of(tally: Tally) -> dict[int, dict[int, BinadeFigures]]:
+    """A tally's figures, by regime and binade."""
     maxima = {name: tally.maximum(name).tolist() for name in (*MAXIMA, "distance")}
     counts = {name: tally.count(name).tolist() for name in (*COUNTED, "inputs")}
-    found: dict[int, dict[int, Cell]] = {}
+    found: dict[int, dict[int, BinadeFigures]] = {}
     cells = zip(tally.regime.tolist(), tally.binade.tolist(), strict=True)
     for row, (regime, binade) in enumerate(cells):
-        found.setdefault(regime, {})[binade] = Cell(
+        found.setdefault(regime, {})[binade] = BinadeFigures(
             max(counts["inputs"][row], 1),
             not maxima["distance"][row],
             {name: maxima[name][row] for name in MAXIMA},
@@ -60,7 +62,7 @@ class _Spread:
         self.most: dict[str, float] = {}
         self.fewest = math.inf
 
-    def add(self, cell: Cell) -> None:
+    def add(self, cell: BinadeFigures) -> None:
         figures = {name: 0.0 if cell.rounded else cell.maxima[name] for name in MAXIMA}
         for name, value in (figures | {name: cell.percent(name) for name in COUNTED}).items():
             self.least[name] = min(self.least.get(name, value), value)
@@ -77,7 +79,7 @@ class _Spread:
     def is_close(self) -> bool:
         return self.within(CLOSE, *MAXIMA, *COUNTED)
 
-    def is_like(self) -> bool:
+    def is_similar(self) -> bool:
         def by_chance(name: str) -> bool:
             # The root of a count of rare events has a standard deviation of one half.
             low, high = (math.sqrt(s[name] * self.fewest / 100) for s in (self.least, self.most))
@@ -91,7 +93,9 @@ class _Spread:
 
 
 def _runs(
-    groups: Sequence[Sequence[Cell] | None], alike: Callable[[_Spread], bool], shortest: int
+    groups: Sequence[Sequence[BinadeFigures] | None],
+    alike: Callable[[_Spread], bool],
+    shortest: int,
 ) -> Iterator[tuple[int, int]]:
     """The starts and stops of stretches of groups that are alike. None ends a stretch."""
     start = 0
@@ -110,29 +114,31 @@ def _runs(
             start += 1
 
 
-def _line(binades: Binades, cells: Sequence[Cell]) -> Line:
+def _line(binades: Binades, cells: Sequence[BinadeFigures]) -> FigureLine:
     maxima = {name: round_up(max(cell.maxima[name] for cell in cells)) for name in MAXIMA}
     counts = {
-        name: Count(total, round_up(max(cell.percent(name) for cell in cells)))
+        name: LineCount(total, round_up(max(cell.percent(name) for cell in cells)))
         for name in COUNTED
         if (total := sum(cell.counts[name] for cell in cells))
     }
-    return Line(binades, {} if cells[0].rounded else maxima, counts)
+    return FigureLine(binades, {} if cells[0].rounded else maxima, counts)
 
 
-def one_line(cells: Mapping[int, Cell], dtype: Dtype) -> Line:
+def one_line(cells: Mapping[int, BinadeFigures], dtype: Dtype) -> FigureLine:
     """One regime's figures as a whole."""
     binades = Binades(0, dtype.binades // 2 - 1, "+-")
     return _line(binades, sorted(cells.values(), key=lambda cell: cell.rounded))
 
 
-def pack(cells: Mapping[int, Cell], dtype: Dtype, exhaustive: bool = False) -> tuple[Line, ...]:
+def pack(
+    cells: Mapping[int, BinadeFigures], dtype: Dtype, exhaustive: bool = False
+) -> tuple[FigureLine, ...]:
     """One regime's lines. Each cell is in exactly one, which may also span empty binades."""
     half = dtype.binades // 2
     sizes = sorted({binade % half for binade in cells})
     taken: set[int] = set()
     lines = []
-    sampled = ((_Spread.is_like, LONG_RUN), (_Spread.is_close, 1))
+    sampled = ((_Spread.is_similar, LONG_RUN), (_Spread.is_close, 1))
     for alike, shortest in ((_Spread.is_same, 1),) if exhaustive else sampled:
         for signs in ("+-", "+", "-"):
             members = [Binades(size, size, signs).members(dtype) for size in sizes]
@@ -142,7 +148,7 @@ def pack(cells: Mapping[int, Cell], dtype: Dtype, exhaustive: bool = False) -> t
             ]
             for start, stop in _runs(groups, alike, shortest):
                 held = [b for own in members[start:stop] for b in own if b in cells]
-                present = "+" * (min(held) < half) + "-" * (max(held) >= half)
+                present = "".join(sorted({Binades.single(b, dtype).signs for b in held}))
                 binades = Binades(sizes[start], sizes[stop - 1], present)
                 taken.update(held)
                 lines.append(_line(binades, [cells[binade] for binade in held]))

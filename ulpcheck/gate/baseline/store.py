@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
-from ulpcheck.gate.entry import Baseline
-from ulpcheck.gate.text import baseline_text, parse_baseline
+from ulpcheck.gate.baseline.entry import Baseline
+from ulpcheck.gate.baseline.text import baseline_text, parse_baseline
 from ulpcheck.model.files import decode, read_at_most
 from ulpcheck.model.writing import replacing
 
@@ -26,7 +26,7 @@ def _read_bytes(path: Path) -> bytes | None:
 
 
 def read_baseline(path: Path) -> Baseline | None:
-    """None if there is no such file."""
+    """The entries in a baseline's file, or None if there is no such file."""
     data = _read_bytes(path)
     if data is None:
         return None
@@ -35,7 +35,10 @@ def read_baseline(path: Path) -> Baseline | None:
 
 @contextlib.contextmanager
 def _holding(folder: Path) -> Iterator[None]:
-    """Lets one writer into a folder at a time, and makes its renames last."""
+    """Lets one writer into a folder at a time, and makes its renames last.
+
+    The lock is on the folder itself, since a killed run would leave a lock file in the repository.
+    """
     if sys.platform == "win32":
         yield
         return

@@ -1,4 +1,4 @@
-"""The baseline as text. docs/baseline.md describes the format."""
+"""The baseline as text. docs/internals/baseline-format.md describes the format."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES, Dtype
 from ulpcheck.floats.text import hex_float
-from ulpcheck.gate.entry import (
+from ulpcheck.gate.baseline.entry import (
     COUNTED,
     KNOWN,
     MAXIMA,
@@ -17,24 +17,25 @@ from ulpcheck.gate.entry import (
     SAMPLE,
     Baseline,
     Binades,
-    Count,
+    Criteria,
     Entry,
-    Line,
-    Measured,
+    FigureLine,
+    LineCount,
     Record,
-    RegimeTerms,
+    RegimeCriteria,
+    RegimeRecord,
     Settings,
     StoredWitness,
-    Terms,
     TypicalErrors,
     TypicalLine,
 )
-from ulpcheck.gate.runs import stretches
+from ulpcheck.gate.baseline.runs import stretches
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.result import EXHAUSTIVE
 from ulpcheck.model.tally import Witness
 
-VERSION = 1
+# Format 2 adds the lines settings, group, survey, typical and natural.
+VERSION = 2
 
 _TITLE, _LAST_LINE = "ulpcheck baseline", "end of baseline"
 _ADVICE = "# Written by `ulpcheck check --update`. Commit it, and review its changes like code."
@@ -96,27 +97,27 @@ def _read_number(word: str, dtype: Dtype) -> int:
     return int(dtype.round([float.fromhex(word) if dtype.is_float else int(word)])[0])
 
 
-def _line_text(line: Line, dtype: Dtype) -> str:
+def _line_text(line: FigureLine, dtype: Dtype) -> str:
     parts = [f"{name} {value:.4g}" for name, value in line.maxima.items()]
-    if not parts and line.counts.get("wrong_class", Count(0, 0)).peak < 100:
+    if not parts and line.counts.get("wrong_class", LineCount(0, 0)).peak < 100:
         parts.append("rounded")
     parts += [f"{name} {count.total} {count.peak:.4g}%" for name, count in line.counts.items()]
     return f"      {_binades_text(line.binades, dtype):16} {'  '.join(parts)}"
 
 
-def _read_line(words: Sequence[str], dtype: Dtype) -> Line:
+def _read_line(words: Sequence[str], dtype: Dtype) -> FigureLine:
     at = {word: index for index, word in enumerate(words)}
-    maxima = {name: float(words[at[name] + 1]) for name in MAXIMA if "ulp" in at}
+    maxima = {name: float(words[at[name] + 1]) for name in MAXIMA if name in at}
     counts = {
-        name: Count(int(words[at[name] + 1]), float(words[at[name] + 2].rstrip("%")))
+        name: LineCount(int(words[at[name] + 1]), float(words[at[name] + 2].rstrip("%")))
         for name in COUNTED
         if name in at
     }
-    return Line(_read_binades(words[0], dtype), maxima, counts)
+    return FigureLine(_read_binades(words[0], dtype), maxima, counts)
 
 
-def _regime_text(entry: Entry, index: int, regime: RegimeTerms) -> Iterator[str]:
-    dtypes = (*entry.terms.arguments.values(), DTYPES[entry.key[1]])
+def _regime_text(entry: Entry, index: int, regime: RegimeCriteria) -> Iterator[str]:
+    dtypes = (*entry.criteria.arguments.values(), DTYPES[entry.key[1]])
     expect = ("expect", regime.expect) if regime.expect else ()
     bounds = (f"max_{metric}={limit}" for metric, limit in regime.bounds)
     yield _say(1, "regime", regime.name, regime.where, *expect, *bounds, *regime.switches)
@@ -157,12 +158,13 @@ def _read_settings(pairs: Mapping[str, str], groups: Sequence[Sequence[str]]) ->
 
 
 def _entry_text(entry: Entry) -> Iterator[str]:
-    terms = entry.terms
+    criteria = entry.criteria
     yield _say(0, "kernel", *entry.key, "from", "config" if entry.declared else "command")
-    yield _say(1, "arguments", *_flat({name: d.name for name, d in terms.arguments.items()}))
-    yield _say(1, "reference", terms.reference, *filter(None, [terms.body]))
-    yield from (_say(1, "range", name, *map(repr, ends)) for name, ends in terms.domain.items())
-    yield from (_say(1, "rule", *rule) for rule in terms.rules)
+    yield _say(1, "arguments", *_flat({name: d.name for name, d in criteria.arguments.items()}))
+    body = (criteria.body,) if criteria.body else ()
+    yield _say(1, "reference", criteria.reference, *body)
+    yield from (_say(1, "range", name, *map(repr, ends)) for name, ends in criteria.domain.items())
+    yield from (_say(1, "rule", *rule) for rule in criteria.rules)
     if entry.settings:
         yield from _settings_text(entry.settings)
     yield _say(1, "built", *_flat(entry.built))
@@ -171,17 +173,19 @@ def _entry_text(entry: Entry) -> Iterator[str]:
         yield _say(1, "coverage", kind, *_flat({**record.settings, **plan, "on": record.device}))
     if typical := entry.typical:
         yield _say(1, "survey", "samples", typical.samples, "plan", typical.plan)
-    for index, regime in enumerate(terms.regimes):
+    for index, regime in enumerate(criteria.regimes):
         yield from _regime_text(entry, index, regime)
 
 
-def _read_regime(name: str, where: str, *words: str) -> RegimeTerms:
-    expect = words[1] if words[:1] == ("expect",) else ""
-    parts = [word.partition("=") for word in words[2 * bool(expect) :]]
+def _read_regime(name: str, where: str, *words: str) -> RegimeCriteria:
+    expect = ""
+    if words[:1] == ("expect",):
+        expect, words = words[1], words[2:]
+    parts = [word.partition("=") for word in words]
     bounds = tuple((key.removeprefix("max_"), limit) for key, equals, limit in parts if equals)
     if not {metric for metric, _ in bounds} <= set(METRICS):
         raise ValueError(bounds)
-    return RegimeTerms(name, where, expect, bounds, tuple(key for key, eq, _ in parts if not eq))
+    return RegimeCriteria(name, where, expect, bounds, tuple(key for key, eq, _ in parts if not eq))
 
 
 def _read_entry(lines: Sequence[str]) -> Entry:
@@ -194,13 +198,14 @@ def _read_entry(lines: Sequence[str]) -> Entry:
     arguments = {argument: DTYPES[own] for argument, own in _pairs(said("arguments")[0]).items()}
     first, dtypes = arguments["x"], (*arguments.values(), DTYPES[dtype])
     coverages = {kind: _pairs(words) for kind, *words in said("coverage")}
-    measured: dict[str, dict[int, tuple[str, list[Line]]]] = {kind: {} for kind in coverages}
+    measured: dict[str, dict[int, tuple[str, list[FigureLine]]]] = {kind: {} for kind in coverages}
     known, worst, index = {}, dict[int, tuple[StoredWitness, ...]](), -1
-    figures: list[Line] = []
+    figures: list[FigureLine] = []
     typical_lines: dict[int, tuple[TypicalLine, ...]] = {}
     for tag, *words in rows:
-        index += tag == "regime"
-        if tag == "known":
+        if tag == "regime":
+            index += 1
+        elif tag == "known":
             pieces = (_read_binades(word, first) for word in words[1:])
             known[index, words[0]] = frozenset(b for piece in pieces for b in piece.members(first))
         elif tag == "worst":
@@ -221,14 +226,14 @@ def _read_entry(lines: Sequence[str]) -> Entry:
             pairs.get("plan", EXHAUSTIVE),
             {key: int(pairs[key]) for key in ("seed", "samples", "search") if key in pairs},
             pairs["on"],
-            {i: Measured(digest, tuple(own)) for i, (digest, own) in measured[kind].items()},
+            {i: RegimeRecord(digest, tuple(own)) for i, (digest, own) in measured[kind].items()},
         )
         for kind, pairs in coverages.items()
     }
     if records.keys() - {NATURAL} not in ({SAMPLE}, {EXHAUSTIVE}, {SAMPLE, EXHAUSTIVE}):
         raise ValueError(records)
     ((reference, *body),) = said("reference")
-    terms = Terms(
+    criteria = Criteria(
         arguments,
         reference,
         "".join(body),
@@ -244,17 +249,26 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         survey = _pairs(said("survey")[0])
         typical = TypicalErrors(int(survey["samples"]), survey["plan"], typical_lines)
     key, declared = (name, dtype, mode), origin == "config"
-    return Entry(key, declared, terms, built, records, known, worst, settings, typical)
+    return Entry(key, declared, criteria, built, records, known, worst, settings, typical)
 
 
 def _seal(lines: Sequence[str]) -> str:
-    """Each entry has a checksum of its own, so that git can merge changes to different kernels."""
+    """An entry's last line. It has its own checksum, so that git can merge different kernels."""
     text = "\n".join(line.strip() for line in lines)
     return f"end {zlib.crc32(text.encode()):08x}"
 
 
+def _version(entry: Entry) -> int:
+    """The earliest format that holds all of an entry.
+
+    A reader of format 1 would skip some of the later lines, and so gate on less than is stored.
+    """
+    return 2 if entry.settings or entry.typical or NATURAL in entry.records else 1
+
+
 def baseline_text(baseline: Baseline) -> str:
-    lines = [f"{_TITLE} {VERSION}", _ADVICE, ""]
+    version = max(map(_version, baseline.values()), default=1)
+    lines = [f"{_TITLE} {version}", _ADVICE, ""]
     for key in sorted(baseline):
         own = list(_entry_text(baseline[key]))
         lines += [*own, _seal(own), ""]

@@ -1,20 +1,29 @@
 """Makes a baseline's entry from results."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES
-from ulpcheck.auditor.judge.confirm import exact_examples
-from ulpcheck.gate.criteria import how_built, terms_of
-from ulpcheck.gate.entry import KNOWN, NATURAL, SAMPLE, Entry, Key, Measured, Record, StoredWitness
-from ulpcheck.gate.runs import cells_of, one_line, pack
+from ulpcheck.gate.baseline.criteria import criteria_of, how_built
+from ulpcheck.gate.baseline.entry import (
+    KNOWN,
+    NATURAL,
+    SAMPLE,
+    Entry,
+    Key,
+    Record,
+    RegimeRecord,
+    StoredWitness,
+)
+from ulpcheck.gate.baseline.runs import figures_of, one_line, pack
 from ulpcheck.model.kernel import Coverage
-from ulpcheck.model.result import EXHAUSTIVE, Environment, Result
+from ulpcheck.model.result import EXHAUSTIVE, Environment, Example, Result
 from ulpcheck.model.tally import WRONG_CLASSES, Tally, Witness, merge
 
 _MOST_UNJUDGED = 8
+
+Judge = Callable[[Sequence[Witness]], list[Example]]  # Gives each its exact error.
 
 
 def key_of(result: Result) -> Key:
@@ -25,33 +34,36 @@ def kind_of(result: Result) -> str:
     return EXHAUSTIVE if result.plan.exhaustive else SAMPLE
 
 
-def digests(result: Result) -> dict[int, str]:
-    parts = result.swept.by_regime()
-    return {index: f"{part.total('digest'):016x}" for index, part in parts.items()}
+def digest_text(digest: int) -> str:
+    return f"{digest:016x}"
+
+
+def digests(tally: Tally) -> dict[int, str]:
+    """Each regime's checksum of its results."""
+    return {index: digest_text(part.total("digest")) for index, part in tally.by_regime().items()}
 
 
 def recorded_digests(record: Record) -> dict[int, str]:
     return {index: measured.digest for index, measured in record.regimes.items()}
 
 
-def sample_settings(coverage: Coverage, default_size: int) -> dict[str, int]:
+def sample_settings(coverage: Coverage, samples: int) -> dict[str, int]:
     # The size is spelt out, so that the same sample can be drawn if the default changes.
     search = {} if coverage.search is None else {"search": coverage.search}
-    return {"seed": coverage.seed, "samples": coverage.samples or default_size, **search}
+    return {"seed": coverage.seed, "samples": samples, **search}
 
 
 def settings_of(result: Result) -> dict[str, int]:
     if result.plan.exhaustive:
         return {}
-    default_size = SAMPLES if result.inputs >= SAMPLES else HOST_SAMPLES
-    return sample_settings(result.definition.coverage, default_size)
+    return sample_settings(result.definition.coverage, result.plan.samples)
 
 
 def _record(result: Result, device: str) -> Record:
-    dtype, sums = result.swept.axis, digests(result)
+    dtype, sums = result.swept.axis, digests(result.swept)
     regimes = {
-        index: Measured(sums[index], pack(cells, dtype, result.plan.exhaustive))
-        for index, cells in cells_of(result.swept).items()
+        index: RegimeRecord(sums[index], pack(cells, dtype, result.plan.exhaustive))
+        for index, cells in figures_of(result.swept).items()
     }
     return Record(result.plan.name, settings_of(result), device, regimes)
 
@@ -60,10 +72,10 @@ def _natural_record(result: Result, device: str) -> Record | None:
     if not result.singled_out:
         return None
     tally, dtype = result.singled_out.natural, result.swept.axis
-    cells = cells_of(tally)
+    cells = figures_of(tally)
     regimes = {
-        index: Measured(f"{part.total('digest'):016x}", (one_line(cells[index], dtype),))
-        for index, part in tally.by_regime().items()
+        index: RegimeRecord(digest, (one_line(cells[index], dtype),))
+        for index, digest in digests(tally).items()
     }
     return Record(result.singled_out.plan, {}, device, regimes)
 
@@ -75,19 +87,20 @@ def unjudged_witnesses(tally: Tally) -> list[Witness]:
     return [every[pick] for pick in picks]
 
 
-def _worst(tally: Tally, result: Result) -> tuple[StoredWitness, ...]:
+def _worst(tally: Tally, judge: Judge) -> tuple[StoredWitness, ...]:
     names = ["ulp", "failing", *WRONG_CLASSES, "flushes"]
     if tally.maximum("distance").any():
         names.append("abs")
     best = dict.fromkeys(witness for name in names if (witness := tally.best_witness(name)))
     witnesses = [*best, *unjudged_witnesses(tally)]
-    examples = exact_examples(result.definition, result.build, witnesses)
-    pairs = zip(witnesses, examples, strict=True)
+    pairs = zip(witnesses, judge(witnesses), strict=True)
     return tuple(StoredWitness(witness, example.errors.get("ulp")) for witness, example in pairs)
 
 
-def make_entry(results: Sequence[Result], environment: Environment, declared: bool) -> Entry:
-    """`results` are of one kernel in one mode, each under another kind of coverage."""
+def make_entry(
+    results: Sequence[Result], environment: Environment, declared: bool, judge: Judge
+) -> Entry:
+    """The entry for one kernel in one mode, from one result for each kind of coverage."""
     first = results[0]
     parts = merge([tally for r in results for tally in (r.swept, r.found)]).by_regime()
     known = {
@@ -109,27 +122,27 @@ def make_entry(results: Sequence[Result], environment: Environment, declared: bo
     return Entry(
         key_of(first),
         declared,
-        terms_of(first.definition, first.build),
+        criteria_of(first.definition, first.build),
         how_built(first, environment),
         records,
         known,
-        {index: own for index, part in parts.items() if (own := _worst(part, first))},
+        {index: own for index, part in parts.items() if (own := _worst(part, judge))},
     )
 
 
 def same_code(old: Entry, built: Mapping[str, str]) -> bool:
-    """Without compiled code to hash, all that is known of the build must be the same."""
-    return old.built.get("code") == built["code"] if "code" in built else old.built == built
+    """Whether the code's hash is the entry's. With no hash, all of the build must be the same."""
+    if "code" in built:
+        return old.built.get("code") == built["code"]
+    return old.built == built
 
 
 def carry_over(old: Entry, new: Entry) -> Entry:
-    """`new`, with all that is still true of `old`.
+    """`new`, with all that is still true of `old`. Both have the same code and criteria.
 
     An exhaustive record outlives an update on a sample. And since the last digits of a maximum may
     differ between machines, figures are rewritten only if the bits behind them changed.
     """
-    if old.terms != new.terms or not same_code(old, new.built):
-        return new
     records = dict(old.records)
     for kind, record in new.records.items():
         before = records.get(kind)

@@ -2,14 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.kernel import Range
 from ulpcheck.model.tally import Witness
 
-MAXIMA = ("ulp", "abs", "rel")
-COUNTED = ("failing", "wrong_class", "flushes")
-KNOWN = ("failing", "wrong_class")
+
+@dataclass(frozen=True)
+class Figure:
+    """A measure of accuracy that a baseline stores, and that may not grow."""
+
+    kind: Literal["maximum", "count", "typical"]
+    priority: int  # When several grow, the message leads with the lowest.
+    known: bool = False  # The binades where the count is not 0 are stored too.
+    rechecked: bool = False  # The maximum is also compared at the worst inputs.
+
+
+# By the name that a tally and the file use, in the order of the file.
+FIGURES = {
+    "ulp": Figure("maximum", 1, rechecked=True),
+    "abs": Figure("maximum", 2, rechecked=True),
+    "rel": Figure("maximum", 3),
+    "failing": Figure("count", 4, known=True),
+    "wrong_class": Figure("count", 0, known=True),
+    "flushes": Figure("count", 5),
+    "typical": Figure("typical", 6),
+}
+MAXIMA = tuple(name for name, figure in FIGURES.items() if figure.kind == "maximum")
+COUNTED = tuple(name for name, figure in FIGURES.items() if figure.kind == "count")
+KNOWN = tuple(name for name, figure in FIGURES.items() if figure.known)
+RECHECKED = tuple(name for name, figure in FIGURES.items() if figure.rechecked)
+
 SAMPLE = "sample"
 NATURAL = "natural"  # The related arguments and round numbers that go with a sample.
 
@@ -24,43 +48,56 @@ class Binades:
     last: int
     signs: str  # "+", "-" or "+-"
 
+    @staticmethod
+    def single(binade: int, dtype: Dtype) -> "Binades":
+        """The one binade that has this number in a tally."""
+        negative, size = divmod(binade, dtype.binades // 2)
+        return Binades(size, size, "-" if negative else "+")
+
+    @property
+    def is_single(self) -> bool:
+        return self.first == self.last and self.signs != "+-"
+
+    def overlaps(self, other: "Binades") -> bool:
+        return self.signs == other.signs and self.first <= other.last and other.first <= self.last
+
     def members(self, dtype: Dtype) -> list[int]:
         """The same binades, as a tally numbers them."""
-        starts = (dtype.binades // 2 * (sign == "-") for sign in self.signs)
+        starts = (dtype.binades // 2 if sign == "-" else 0 for sign in self.signs)
         return [start + size for start in starts for size in range(self.first, self.last + 1)]
 
 
 @dataclass(frozen=True)
-class Count:
+class LineCount:
     total: int
     peak: float  # The largest percentage of any one binade's inputs, rounded up.
 
 
 @dataclass(frozen=True)
-class Line:
-    """The figures of a run of like binades in one regime."""
+class FigureLine:
+    """The figures of neighbouring binades of one regime that have similar errors."""
 
     binades: Binades
     maxima: Mapping[str, float]  # Rounded up. Empty if every number is correctly rounded.
-    counts: Mapping[str, Count]  # Those that are not 0.
+    counts: Mapping[str, LineCount]  # Those that are not 0.
 
 
 @dataclass(frozen=True)
-class Measured:
+class RegimeRecord:
     """One regime under one coverage."""
 
     digest: str
-    lines: tuple[Line, ...]
+    lines: tuple[FigureLine, ...]
 
 
 @dataclass(frozen=True)
 class Record:
     """One sweep, one fixed sample, or the natural inputs beside it."""
 
-    plan: str  # As in a result.
+    plan: str  # The name of the result's plan.
     settings: Mapping[str, int]  # A sample's seed, samples and search, as in a config.
     device: str
-    regimes: Mapping[int, Measured]
+    regimes: Mapping[int, RegimeRecord]
 
 
 @dataclass(frozen=True)
@@ -72,7 +109,7 @@ class StoredWitness:
 
 
 @dataclass(frozen=True)
-class RegimeTerms:
+class RegimeCriteria:
     name: str
     where: str
     expect: str
@@ -81,20 +118,20 @@ class RegimeTerms:
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What a kernel was held to. Figures mean the same only under the same terms."""
+class Criteria:
+    """What a kernel was held to. Figures mean the same only under the same criteria."""
 
     arguments: Mapping[str, Dtype]
     reference: str
     body: str  # A hash of a callable reference's source.
     domain: Mapping[str, Range]
-    regimes: tuple[RegimeTerms, ...]
+    regimes: tuple[RegimeCriteria, ...]
     rules: tuple[tuple[str, str], ...]  # Each is "require" or "forbid", and an instruction.
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The keys of a config that decide how much the gate notices, beyond the terms."""
+    """The keys of a config that decide how much the gate notices, beyond the criteria."""
 
     allow_growth: bool = False
     exhaustive: bool = False
@@ -122,13 +159,13 @@ class TypicalErrors:
 class Entry:
     key: Key
     declared: bool  # By the config, and not only on a command line.
-    terms: Terms
+    criteria: Criteria
     built: Mapping[str, str]  # source, flags, compiler, arch and code
     records: Mapping[str, Record]  # "sample", "exhaustive" or both, and perhaps "natural".
     # By regime. These two take in the search and the user's own inputs too.
     known: Mapping[tuple[int, str], frozenset[int]]  # The binades that hold each of KNOWN.
     worst: Mapping[int, tuple[StoredWitness, ...]]
-    # An entry from an early release has neither.
+    # An entry of format 1 has neither.
     settings: Settings | None = None
     typical: TypicalErrors | None = None
 

@@ -1,0 +1,1 @@
+"""What a baseline holds, its text, and its file."""

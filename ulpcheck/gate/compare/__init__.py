@@ -1,0 +1,1 @@
+"""Compares a measurement with a baseline. Nothing here runs a kernel or writes a sentence."""

@@ -1,0 +1,1 @@
+"""Puts the gate's changes into sentences and commands."""
