@@ -17,16 +17,22 @@ Step = Launch | Callable[[], None]
 
 
 class Runner(Protocol):
+    """Turns arrays of arguments into an array of results."""
+
     @property
-    def device(self) -> Device | None:
-        """Whose arrays it takes. With None they are NumPy's, and NumPy judges them."""
+    def judge_device(self) -> Device | None:
+        """Where its arrays are and its results are judged. The kernel itself may run elsewhere.
+
+        With None the arrays are NumPy's, and NumPy judges them.
+        """
 
     @property
     def module(self) -> Module | None:
         """Its compiled code, if it has any."""
 
     @property
-    def warnings(self) -> tuple[str, ...]: ...
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences for the report. They are read after the sweep."""
 
     def bind(self, args: Sequence[DeviceArray], out: DeviceArray) -> Step:
         """A step that fills `out` from `args`, each time it is run, on any one thread.
@@ -42,6 +48,7 @@ def marker(dtype: Dtype, second: bool = False) -> int:
 
 
 def run_steps(device: Device | None, steps: Sequence[Step], repeat: int = 1) -> None:
+    """Run the steps in order, `repeat` times over."""
     launches = [step for step in steps if isinstance(step, Launch)]
     if device and len(launches) == len(steps):
         device.run(launches, repeat)
@@ -58,7 +65,7 @@ def outputs(runner: Runner, args: Sequence[Array], dtype: Dtype) -> Array:
     count = len(args[0])
     if not count:
         return np.zeros(0, dtype.unsigned)
-    device = runner.device
+    device = runner.judge_device
     size = -(-count // TILE) * TILE
     upload = device.upload if device else np.asarray
     padded = [upload(np.pad(values, (0, size - count), "edge")) for values in args]
@@ -75,6 +82,7 @@ def outputs(runner: Runner, args: Sequence[Array], dtype: Dtype) -> Array:
 
 
 def never_written(missed: int, count: int) -> UsageError:
+    """The error for a kernel that left `missed` of its `count` outputs as they were."""
     return UsageError(
         f"The kernel never wrote {missed:,} of its {count:,} outputs. "
         "Check the order of `args`, and that `per_block` is what one block really handles."

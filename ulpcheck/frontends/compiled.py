@@ -26,6 +26,8 @@ BLOCK_KEY = Key(values.whole(1, 1 << 20), "N", "Threads in a block.")
 
 @dataclass(frozen=True)
 class CompiledRunner:
+    """Launches one entry of a module. Its results are judged on the same device."""
+
     device: Device
     module: Module
     function: Function
@@ -34,6 +36,10 @@ class CompiledRunner:
     words: tuple[str, ...]  # `args`, as given or inferred.
     arguments: tuple[Argument, ...]
     notes: tuple[str, ...] = ()
+
+    @property
+    def judge_device(self) -> Device:
+        return self.device
 
     @property
     def warnings(self) -> tuple[str, ...]:

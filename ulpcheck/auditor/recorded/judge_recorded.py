@@ -24,7 +24,7 @@ class _Playback:
     """A runner whose outputs are the last of the recorded columns."""
 
     columns: Sequence[Array]
-    device: None = None
+    judge_device: None = None
     module: None = None
     warnings: tuple[str, ...] = ()
     _worker: threading.local = field(default_factory=threading.local)

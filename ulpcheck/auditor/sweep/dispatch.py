@@ -27,8 +27,8 @@ class Sweeper:
     def __init__(self, kernel: Kernel, runners: Sequence[Runner], work: Scheduler) -> None:
         """There is a runner for each build."""
         self.kernel, self.runners, self.work = kernel, runners, work
-        device = runners[0].device
-        shared = device and all(runner.device is device for runner in runners)
+        device = runners[0].judge_device
+        shared = device and all(runner.judge_device is device for runner in runners)
         with work.host:
             reference = device_source.reference_source(kernel) if shared else None
         # None if only NumPy can judge this kernel.

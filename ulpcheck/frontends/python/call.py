@@ -75,6 +75,8 @@ class _Raised(UsageError):
 
 @dataclass(frozen=True)
 class Caller:
+    """A callable, and the kind of array that it is given."""
+
     signature: Signature
     imported: Imported
     library: Library
@@ -145,15 +147,19 @@ def _like(bits: DeviceArray, integers: DeviceArray) -> DeviceArray:
 
 
 def _reason(error: BaseException, function: object) -> str:
+    """The error on one line, with the line of the function's own file that raised it."""
     text = " ".join(str(error).split())
-    text = text[:_LONGEST_REASON] + "..." * (len(text) > _LONGEST_REASON)
+    if len(text) > _LONGEST_REASON:
+        text = text[:_LONGEST_REASON] + "..."
     file = getattr(getattr(function, "__code__", None), "co_filename", None)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
     place = f" at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}{': ' * bool(text)}{text}"
+    raised = f"{type(error).__name__}{place}"
+    return f"{raised}: {text}" if text else raised
 
 
 def _check(signature: Signature, result: Any, count: int) -> Library:
+    """The library whose array the result is. A wrong shape or dtype is refused."""
     name, wanted = signature.python, signature.result
     library = library_of(result)
     if library is None:
@@ -189,10 +195,14 @@ def _places(library: Library, signature: Signature) -> list[str | None]:
             f"{signature.python} takes {library.title} arrays, which need a GPU. Run it where "
             "there is one, without --backend emulator."
         )
-    return [*[gpu] * bool(gpu), *[None] * library.has_cpu]
+    places: list[str | None] = [gpu] if gpu else []
+    if library.has_cpu:
+        places.append(None)
+    return places
 
 
 def _libraries(signature: Signature, function: object) -> Iterator[Library]:
+    """The libraries whose arrays to try, in order."""
     if signature.arrays:
         yield LIBRARIES[signature.arrays]
         return

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -25,24 +26,22 @@ T = TypeVar("T")
 Call = Callable[[Sequence[DeviceArray], DeviceArray], Set[str]]
 
 
-@functools.cache
-def _thread() -> ThreadPoolExecutor:
-    """Every callable is imported and called on this one thread.
+_STARTING = threading.Lock()
 
-    So it need not be thread-safe, and if it sets its thread to flush subnormals, as
-    `torch.set_flush_denormal` does, that holds for all of its calls and never for the judge.
-    """
+
+@functools.cache
+def _thread_of(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "ulpcheck-callable")
 
 
-def _renew_thread() -> None:
-    _thread.cache_clear()
-    _thread()
+def _thread() -> ThreadPoolExecutor:
+    """The one thread on which every callable is imported and called. A fork gets its own.
 
-
-_renew_thread()  # Now, so that two threads never race to make it.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_thread)
+    So a callable need not be thread-safe, and if it sets its thread to flush subnormals, as
+    `torch.set_flush_denormal` does, that holds for all of its calls and never for the judge.
+    """
+    with _STARTING:
+        return _thread_of(os.getpid())
 
 
 @functools.cache
@@ -52,7 +51,7 @@ def _c_library() -> Any:
 
 @contextlib.contextmanager
 def _printing_to_stderr() -> Iterator[None]:
-    """Standard output may be carrying JSON. This catches a native printf too."""
+    """Send what is printed to standard error, a native printf too. The output may be JSON."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # One of the two is closed.
             saved = os.dup(1)
@@ -87,9 +86,11 @@ def open_callable(signature: Signature, env: Mapping[str, str]) -> tuple[Call, S
 
 @dataclass(frozen=True)
 class PythonRunner:
+    """Calls a callable, and collects the warnings that its calls earn."""
+
     kernel: Kernel
     call: Call
-    device: Device | None
+    judge_device: Device | None
     notes: tuple[str, ...]
     module: None = None
     _earned: set[str] = field(default_factory=set, compare=False, init=False)
