@@ -34,11 +34,12 @@ def seen(report, gate, tmp_path_factory):
     command = [
         BROWSER,
         *FLAGS.split(),
-        *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
         "--host-resolver-rules=MAP * ~NOTFOUND",
         f"--user-data-dir={folder / 'profile'}",
         start.as_uri(),
     ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.insert(1, "--no-sandbox")
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)
     return json.loads(html.unescape(re.search("<output>(.*?)</output>", done.stdout)[1]))
 

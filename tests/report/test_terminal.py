@@ -4,6 +4,8 @@ import pytest
 from rich.cells import cell_len
 
 from tests.report.project import KERNEL, QUICK, invoke
+from ulpcheck.report.tables import Column
+from ulpcheck.report.terminal import layout
 
 pytestmark = pytest.mark.usefixtures("inside")
 
@@ -73,6 +75,29 @@ def test_output_fits_100_columns(words):
     lines = [line for line in invoke(*words).stdout.splitlines() if not line.startswith("Try it")]
     assert len(lines) > 8
     assert max(map(cell_len, lines)) <= 100
+
+
+def test_a_column_is_aligned_by_its_type_and_not_by_its_title():
+    text, number = Column("max ULP"), Column("name", numeric=True)
+    rows = [{number: "1", text: "a"}, {number: "1,000", text: "[red]b"}]
+    assert [line.plain for line in layout.table(rows)] == [
+        " name  max ULP",
+        "    1  a",
+        "1,000  [red]b",
+    ]
+
+
+def test_text_gives_way_and_a_number_stays_whole():
+    number = "-1.234567890123456789e-300"
+    lines = layout.table([{Column("name"): "k" * 300, Column("got", numeric=True): number}])
+    assert lines[1].plain.endswith(number)
+    assert "".join(line.plain for line in lines).count("k") == 300
+
+
+def test_check_ends_on_the_sentence_that_the_other_formats_open_with():
+    result = invoke("check", "planted", "clean", "--markdown", "-", code=1)
+    sentence = "The gate FAILS for 1 of 2 results: planted in precise mode."
+    assert sentence in result.stdout and sentence in " ".join(result.stderr.split())
 
 
 def test_regimes_are_described_in_figures_and_on_one_line():

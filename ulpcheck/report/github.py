@@ -83,7 +83,7 @@ def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
     places = [_declaration(finding.origin)] if finding else []
     if result:
         places = [result.build.source.definition(), _declaration(result.definition.origin), *places]
-    for place in filter(None, places):
+    for place in (place for place in places if place):
         file, top = Path(place.file).resolve(), workspace.resolve()
         if file.is_relative_to(top) and "site-packages" not in file.relative_to(top).parts:
             return {"file": file.relative_to(top).as_posix(), "line": str(place.line)}

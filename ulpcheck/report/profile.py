@@ -35,10 +35,10 @@ def profile(result: Result) -> Profile:
     tally, dtype = merge([result.swept, result.found]), result.swept.axis
     tally = tally.select(tally.count("inputs") > tally.count("doubtful"))
     negative, field = np.divmod(tally.binade, dtype.binades // 2)
-    exponent = field - float(dtype.max_exponent if dtype.is_float else 1)
+    field_of_one = dtype.bias if dtype.is_float else 1  # An integer's field is its bit length.
+    exponent = field - float(field_of_one)
     exponent[field == 0] = -np.inf
-    if dtype.is_float:
-        exponent[field == dtype.binades // 2 - 1] = np.inf
+    exponent[field == dtype.infinite_binade] = np.inf
     error = np.where(tally.rank("ulp") > 0, tally.maximum("ulp"), -1)
     failing, wrong = (tally.count(name) > 0 for name in ("failing", "wrong_class"))
     furthest = max(map(abs, result.definition.domain.get("x", (math.inf,))))

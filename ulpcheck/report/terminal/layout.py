@@ -56,6 +56,8 @@ def table(rows: Table) -> list[Text]:
 
 
 def wrap(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
     return [line.plain.rstrip() for line in Text(text).wrap(_CONSOLE, width)]
 
 
