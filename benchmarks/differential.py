@@ -12,9 +12,9 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import differential_cases as cases
 import numpy as np
 
+from tests.emulator import cases
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.errors import UlpcheckError

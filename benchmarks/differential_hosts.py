@@ -7,8 +7,7 @@ difference. It exits 1 if there is one.
 import argparse
 import sys
 
-import differential_cases as cases
-
+from tests.emulator import cases
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.backends.emulator.ir import Host
 from ulpcheck.backends.emulator.native import this_host

@@ -1,5 +1,7 @@
 """Runs float32 expressions on all 2^32 inputs on the emulator, and compares with a GPU's digests.
 
+    python -m benchmarks.digests TABLE BY_BINADE
+
 TABLE is a CSV with the columns name, expr, mode and digest. BY_BINADE is an .npz that has 512
 digests for each "name mode", and for each approximate instruction. It exits 1 on any difference.
 """
@@ -15,27 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.backends.device import Launch
+from tests.emulator.digests import binade_digest, load
 from ulpcheck.backends.emulator.device import Emulator
-from ulpcheck.toolchain.nvrtc import compile_source
 
 BINADES = 512
-
-
-def load(device, expression, mode):
-    """`expression` is CUDA, or the name of an approximate instruction."""
-    statement = f"got = {expression}"
-    if ".approx" in expression:
-        statement = f'asm("{expression} %0, %1;" : "=f"(got) : "f"(x))'
-    source = f"#define RESULT {statement}\n" + Path(__file__).with_name("digest.cu").read_text()
-    flags = ["--use_fast_math"] * (mode == "fast")
-    return device.load(compile_source(source, flags, device.arch, cubin=False), "digest")
-
-
-def binade_digest(device, function, binade):
-    total = device.zeros(1, np.uint64)
-    device.run([Launch(function, 1024, 256, (np.uint32(binade << 23), total))])
-    return int(device.download(total)[0])
 
 
 def main():

@@ -178,3 +178,12 @@ def test_ptx_in_tritons_style_runs(emulator, ptx, launch):
         @q0 st.global.v2.b32 [ d0 + 0 ], { r4, r2 };"""
     start = np.arange(40, dtype=np.float32).reshape(-1, 2)
     assert (launch(emulator, ptx(body), start) == start[:, ::-1] * [-1, 1]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "warns"),
+    [("", False), ("-maxrregcount 32", False), ("-g", True), ("-O 1", True), ("-Ofc max", True)],
+)
+def test_code_that_is_not_fully_optimised_is_warned_of(emulator, ptx, options, warns):
+    module = Module(ptx(COUNT_UP).ptx, assembler_options=options)
+    assert any("optimised" in text for text in emulator.load(module, "k").warnings) == warns

@@ -6,7 +6,7 @@ Those that sm_90 has are run on a GPU too, where there is one.
 import numpy as np
 import pytest
 
-from benchmarks.differential_cases import Case
+from tests.emulator.cases import Case
 from tests.emulator.test_rounding import TO_WHOLE, check, rounded
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.floats.dtypes import DTYPES, F32

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import differential_cases as cases
+from tests.emulator import cases
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.backends.emulator.ir import Host, Value

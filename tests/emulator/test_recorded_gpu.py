@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import differential_cases as cases
-from benchmarks import digests
+from tests.emulator import cases, digests
 from ulpcheck.backends.cuda import Gpu
 from ulpcheck.toolchain import nvrtc
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from benchmarks.differential_cases import Case
+from tests.emulator.cases import Case
 from ulpcheck.floats.dtypes import DTYPES
 
 TO_WHOLE = {"rn": round, "rz": math.trunc, "rm": math.floor, "rp": math.ceil}

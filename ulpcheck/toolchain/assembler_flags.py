@@ -84,6 +84,11 @@ def from_nvrtc(flags: Sequence[str]) -> str:
     return from_ptxas([*_implied(dict(pairs)), *handed_on])
 
 
+def optimises_fully(options: str) -> bool:
+    """Whether options that `from_ptxas` wrote leave the assembler's optimisation at its highest."""
+    return _settings(options.split()).keys().isdisjoint({"g", "O", "Ofc"})
+
+
 def command_line(options: str) -> list[str]:
     """The words that give `options` to the assembler again."""
     settings = _settings(options.split()).items()

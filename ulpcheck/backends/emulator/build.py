@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.ir import Host
 from ulpcheck.backends.emulator.miscompiles import compile_soundly
 from ulpcheck.errors import BackendError, UsageError, suggest
-from ulpcheck.toolchain import assembler_options, cache
+from ulpcheck.toolchain import assembler_flags, assembler_options, cache
 from ulpcheck.toolchain.nvrtc import Module, toolkit
 from ulpcheck.toolchain.ptx_validity import blaming_only_invalid, read_ptx
 
@@ -84,7 +83,7 @@ def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> t
         doubts.append(
             f"the assembler may fuse a product into {first.name} at PTX line {first.line}"
         )
-    if re.search(r"(^| )-(g|O [0-2]|Ofc)\b", module.assembler_options):
+    if not assembler_flags.optimises_fully(module.assembler_options):
         doubts.append("the emulator models fully optimised code, and this build is not")
     if not arch.startswith("sm_90"):
         doubts.append(f"the emulator models sm_90, not {arch}")

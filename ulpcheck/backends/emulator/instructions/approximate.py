@@ -1,4 +1,4 @@
-"""The approximate instructions, as an H100 computes them. docs/emulator.md has the model."""
+"""The approximate instructions, as an H100 computes them. See docs/internals/emulator.md."""
 
 from collections.abc import Callable
 from itertools import accumulate
