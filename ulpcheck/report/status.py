@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ulpcheck.errors import counted
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import RegimeResult, Report, Result
-from ulpcheck.report.wording.text import counted
 
 # "known" breaks its budget, but passes the gate because the baseline records the failure.
 Status = Literal["pass", "known", "fail"]

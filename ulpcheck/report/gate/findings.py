@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ulpcheck.errors import counted
 from ulpcheck.floats.text import shortest
 from ulpcheck.gate.baseline.make_entry import key_of
 from ulpcheck.gate.changes import (
@@ -32,7 +33,6 @@ from ulpcheck.report.gate.figures import (
     point_text,
 )
 from ulpcheck.report.gate.remarks import remark_sentence
-from ulpcheck.report.wording.text import counted
 
 _MAY_BE_OLDER = (
     "The baseline never tried this kernel's thresholds, related arguments and round numbers, so "

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
+from ulpcheck.errors import counted
 from ulpcheck.explain import blame
 from ulpcheck.explain.explanation import Explanation, ModeCode
 from ulpcheck.explain.listing import HalfArithmetic, Use
@@ -19,7 +20,7 @@ from ulpcheck.report.terminal.layout import WIDTH, paragraph, table, wrap
 from ulpcheck.report.wording import numbers
 from ulpcheck.report.wording.examples import shown_example, what_happens
 from ulpcheck.report.wording.results import coverage
-from ulpcheck.report.wording.text import counted, listed, printable
+from ulpcheck.report.wording.text import listed, printable
 
 _MOST_NAMES = 4
 _MOST_LINES = 6

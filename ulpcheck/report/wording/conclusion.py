@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from ulpcheck.errors import counted
 from ulpcheck.model.gate import Gate
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report.status import statuses
-from ulpcheck.report.wording.text import brief, counted, listed, printable
+from ulpcheck.report.wording.text import brief, listed, printable
 
 
 def _which(chosen: Sequence[Result], everything: Sequence[Result]) -> str:

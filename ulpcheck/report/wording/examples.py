@@ -2,12 +2,12 @@
 
 import math
 
+from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.flags import flushes_to_zero
 from ulpcheck.model.result import Example, Figures, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 from ulpcheck.report.wording.numbers import exact_value
-from ulpcheck.report.wording.text import counted
 
 EVENT_PHRASES = {
     "nan_for_number": "returns NaN",

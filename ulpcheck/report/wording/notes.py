@@ -1,8 +1,9 @@
 """Sentences on what a result's figures leave out."""
 
+from ulpcheck.errors import counted
 from ulpcheck.model.result import Result
 from ulpcheck.report.wording.numbers import figure, point
-from ulpcheck.report.wording.text import counted, printable
+from ulpcheck.report.wording.text import printable
 
 
 def _zero_sign_note(result: Result) -> str:

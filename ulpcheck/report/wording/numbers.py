@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
+from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.model import phrases
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Example, Figures, RegimeResult
-from ulpcheck.report.wording.text import counted
 
 MOST_DIGITS = 19  # Enough to tell a float64 from an exact value half a ULP away.
 RARE = "rare"

@@ -4,12 +4,13 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from ulpcheck.config.regimes import describe_range
+from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.text import shortest
 from ulpcheck.model.kernel import Range
 from ulpcheck.model.result import Result
 from ulpcheck.report.wording.numbers import compact
-from ulpcheck.report.wording.text import counted, listed
+from ulpcheck.report.wording.text import listed
 
 MOST_RANGES = 4
 

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
+from ulpcheck.errors import counted
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.gate import Finding
 from ulpcheck.model.kernel import Regime
@@ -11,7 +12,7 @@ from ulpcheck.model.result import Report, Result
 from ulpcheck.report.wording.numbers import (
     compact,
 )
-from ulpcheck.report.wording.text import brief, counted, listed, printable
+from ulpcheck.report.wording.text import brief, listed, printable
 
 
 def budget_text(budget: Budget) -> str:
