@@ -11,8 +11,8 @@ import numpy as np
 import ulpcheck
 from benchmarks.peers import sweeper_for
 from ulpcheck.auditor.inputs.plan import Boxes, domain
-from ulpcheck.auditor.judge.tallying import settle
-from ulpcheck.auditor.verdict import conclude
+from ulpcheck.auditor.judge.tallying import resolve_doubts
+from ulpcheck.auditor.verdict import build_result
 from ulpcheck.model.result import Plan
 
 SECONDS = 2.0
@@ -42,7 +42,7 @@ def at_random(name, dtype):
     starts[0] += sizes[0] * np.arange(boxes, dtype=np.uint64)
     (screened,) = sweeper.sweep(Boxes(starts, sizes, 20, seed=1), [0])
     build = kernel.builds[0]
-    return conclude(kernel, build, settle(kernel, build, screened), plan=Plan("sample"))
+    return build_result(kernel, build, resolve_doubts(kernel, build, screened), plan=Plan("sample"))
 
 
 def searched(name, dtype):

@@ -7,11 +7,11 @@ import ulpcheck
 from tests.kernels import declare
 from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
-from ulpcheck.auditor.judge.device_source import reference_source
-from ulpcheck.auditor.judge.tallying import settle
+from ulpcheck.auditor.judge.tallying import resolve_doubts
 from ulpcheck.auditor.sweep import staged
+from ulpcheck.auditor.sweep.device_source import reference_source
 from ulpcheck.auditor.sweep.dispatch import Sweeper
-from ulpcheck.auditor.sweep.linked import compile_fused
+from ulpcheck.auditor.sweep.linked import compile_linked
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.model.budget import METRICS
@@ -43,7 +43,7 @@ def sweeper_for(kernel, backend):
 
 def assert_alike(kernel, compiled, numpy):
     for build, *screened in zip(kernel.builds, compiled, numpy, strict=True):
-        one, other = (settle(kernel, build, each) for each in screened)
+        one, other = (resolve_doubts(kernel, build, each) for each in screened)
         assert one.cells.tolist() == other.cells.tolist()
         for name in COUNTS:
             assert one.count(name).tolist() == other.count(name).tolist(), name
@@ -93,22 +93,22 @@ BUDGETS = [
     {"max_ulp": 0.3},
     {"max_abs": 1e-7, "max_rel": 1e-7},
 ]
-FUSED_ONLY = [
+LINKED_ONLY = [
     {"max_ulp": "1 + abs(x)"},
     {"regimes": {"undefined": {"range": "-1:-0.5", "expect": 0}}},
 ]
 
 
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
-def test_a_glance_never_changes_a_tally(budget, backend, monkeypatch):
+def test_a_precheck_never_changes_a_tally(budget, backend, monkeypatch):
     for edge in EDGES:
         kernel = faulty(14, range=edge, **budget)
         sweeper, span = sweeper_for(kernel, backend), domain(kernel)
-        monkeypatch.setattr(staged, "GLANCE_FROM", 1 << 40)
+        monkeypatch.setattr(staged, "PRECHECK_FROM", 1 << 40)
         slow = sweeper.staged(span, [0, 1])
-        monkeypatch.setattr(staged, "GLANCE_FROM", 0)
+        monkeypatch.setattr(staged, "PRECHECK_FROM", 0)
         for one, other in zip(sweeper.staged(span, [0, 1]), slow, strict=True):
-            for part in ("cells", "counts", "ranks", "bits"):
+            for part in ("cells", "counts", "ranks", "inputs", "results"):
                 assert np.array_equal(getattr(one.tally, part), getattr(other.tally, part)), edge
 
 
@@ -119,7 +119,7 @@ def test_two_half_precision_arguments_are_enumerated_as_numpy_does(backend):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("budget", BUDGETS + FUSED_ONLY, ids=str)
+@pytest.mark.parametrize("budget", BUDGETS + LINKED_ONLY, ids=str)
 @pytest.mark.parametrize(
     ("expr", "ref"),
     [
@@ -128,19 +128,21 @@ def test_two_half_precision_arguments_are_enumerated_as_numpy_does(backend):
         ("sinf(x) * cosf(x) - x * expf(-x * x)", "np.sin(x) * np.cos(x)"),
     ],
 )
-def test_the_fused_sweep_equals_the_staged_one_without_its_glance(expr, ref, budget, monkeypatch):
+def test_the_linked_sweep_equals_the_staged_one_without_its_precheck(
+    expr, ref, budget, monkeypatch
+):
     kernel = faulty(8, expr=expr, ref=ref, **budget)
     sweeper, span = sweeper_for(kernel, "cuda"), domain(kernel)
-    monkeypatch.setattr(staged, "GLANCE_FROM", 1 << 40)
-    for one, other in zip(sweeper.fused(span), sweeper.staged(span, [0, 1]), strict=True):
+    monkeypatch.setattr(staged, "PRECHECK_FROM", 1 << 40)
+    for one, other in zip(sweeper.linked(span), sweeper.staged(span, [0, 1]), strict=True):
         assert one.tally.total("inputs") == 2**32
-        for part in ("cells", "counts", "ranks", "bits"):
+        for part in ("cells", "counts", "ranks", "inputs", "results"):
             assert np.array_equal(getattr(one.tally, part), getattr(other.tally, part)), part
 
 
-def test_the_fused_sweep_compiles_and_links_with_no_gpu():
+def test_the_linked_sweep_compiles_and_links_with_no_gpu():
     kernel = declare("expm1")
-    assert compile_fused(kernel, "sm_90", reference_source(kernel), Scheduler()).cubin
+    assert compile_linked(kernel, "sm_90", reference_source(kernel), Scheduler()).cubin
 
 
 def planted(x, **options):

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from tests import rational
 from tests.kernels import declare
-from ulpcheck.auditor.judge.tallying import screen_outputs, settle
-from ulpcheck.auditor.verdict import conclude
+from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs
+from ulpcheck.auditor.verdict import build_result
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.result import Plan
 from ulpcheck.reference.host import WIDEST
@@ -27,7 +27,7 @@ def judged(args, got, **keys):
     ]
     build = kernel.builds[0]
     screened = screen_outputs(kernel, build, bits, kernel.dtype.round(np.ravel(got)))
-    return conclude(kernel, build, settle(kernel, build, screened), plan=Plan("sample"))
+    return build_result(kernel, build, resolve_doubts(kernel, build, screened), plan=Plan("sample"))
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64"])
@@ -209,4 +209,4 @@ def test_numpy_judges_float64_results_itself_but_not_those_near_the_bound():
     build = kernel.builds[0]
     screened = screen_outputs(kernel, build, [x.view("u8")], got.view("u8"))
     assert 0 < len(screened.doubts.got) < 50
-    assert settle(kernel, build, screened).total("failing") == 249
+    assert resolve_doubts(kernel, build, screened).total("failing") == 249

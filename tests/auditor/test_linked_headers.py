@@ -5,9 +5,9 @@ import pytest
 
 from tests.toolchain.driving import declare
 from ulpcheck.auditor.inputs.plan import domain
-from ulpcheck.auditor.judge.device_source import reference_source
+from ulpcheck.auditor.sweep.device_source import reference_source
 from ulpcheck.auditor.sweep.dispatch import Sweeper
-from ulpcheck.auditor.sweep.linked import compile_fused
+from ulpcheck.auditor.sweep.linked import compile_linked
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.frontends.builder import open_builder
 
@@ -28,7 +28,7 @@ def kernel():
 
 def test_a_header_with_plain_definitions_links_in_silence(kernel, capfd):
     assert len(kernel.builds) == 2
-    linked = compile_fused(kernel, "sm_90", reference_source(kernel), Scheduler())
+    linked = compile_linked(kernel, "sm_90", reference_source(kernel), Scheduler())
     assert capfd.readouterr() == ("", "")
     # Each mode's copy of the inline function has a section of code.
     assert linked.cubin.count(b"\0.text._Z4wavef\0") >= 2
@@ -40,9 +40,9 @@ def test_its_linked_sweep_equals_the_staged_one(kernel, capfd):
     sweeper = Sweeper(
         kernel, [backend.runner(kernel, build) for build in kernel.builds], Scheduler()
     )
-    assert sweeper.fused_function()
+    assert sweeper.linked_function()
     span = domain(kernel)
-    for linked, staged in zip(sweeper.fused(span), sweeper.staged(span, [0, 1]), strict=True):
+    for linked, staged in zip(sweeper.linked(span), sweeper.staged(span, [0, 1]), strict=True):
         assert np.array_equal(linked.tally.counts, staged.tally.counts)
         assert np.array_equal(linked.tally.ranks, staged.tally.ranks)
     assert not capfd.readouterr().err

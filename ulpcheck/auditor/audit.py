@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ulpcheck.auditor.checks.elementwise import require_elementwise
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
 from ulpcheck.auditor.checks.rules import broken_rules
-from ulpcheck.auditor.inputs.hard_inputs import with_aims
-from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Boxes, Part, Points, domain
+from ulpcheck.auditor.inputs.hard_inputs import with_hard_inputs
+from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Boxes, InputSet, Points, domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.auditor.inputs.user_cases import own_inputs
-from ulpcheck.auditor.judge.tallying import Screened, join, settle
+from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts
 from ulpcheck.auditor.search import search
 from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.auditor.verdict import conclude
+from ulpcheck.auditor.verdict import build_result
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
@@ -39,7 +39,7 @@ def require_reference(kernel: Kernel) -> None:
         )
 
 
-def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[list[Part], Plan]:
+def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[list[InputSet], Plan]:
     """What the counts will be made of, and a name that is equal only for equal inputs."""
     whole, coverage = domain(kernel), kernel.coverage
     if not whole.count:
@@ -57,7 +57,7 @@ def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[lis
     ):
         return [whole], Plan("exhaustive")
     points, boxes = fixed_sample(kernel, count, coverage.seed)
-    parts: list[Part] = [with_aims(kernel, points), *boxes]
+    parts: list[InputSet] = [with_hard_inputs(kernel, points), *boxes]
     name = hashlib.sha256()
     for part in parts:
         tables = (part.starts, part.sizes) if isinstance(part, Boxes) else getattr(part, "args", ())
@@ -65,7 +65,7 @@ def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[lis
     return parts, Plan("sample", count, f"{coverage.seed}-{name.hexdigest()[:12]}")
 
 
-def _sweep_all(sweeper: Sweeper, parts: Iterable[Part]) -> list[Tally]:
+def _sweep_all(sweeper: Sweeper, parts: Iterable[InputSet]) -> list[Tally]:
     """Each mode's tally, with its doubts settled. It is empty if there is no input."""
     kernel = sweeper.kernel
     modes = range(len(kernel.builds))
@@ -78,9 +78,9 @@ def _sweep_all(sweeper: Sweeper, parts: Iterable[Part]) -> list[Tally]:
             groups[kind] = [join(kernel, pair) for pair in pairs] or latest
     if not groups:
         return []
-    with sweeper.work.host:
+    with sweeper.scheduler.python_lock:
         return [
-            merge([settle(kernel, build, group[mode]) for group in groups.values()])
+            merge([resolve_doubts(kernel, build, group[mode]) for group in groups.values()])
             for mode, build in enumerate(kernel.builds)
         ]
 
@@ -92,19 +92,19 @@ def _added_inputs(kernel: Kernel, extra: Extra | None) -> Iterator[Points]:
 
 
 def audit_kernel(
-    kernel: Kernel, builder: Builder, work: Scheduler, extra: Extra | None
+    kernel: Kernel, builder: Builder, scheduler: Scheduler, extra: Extra | None
 ) -> list[Result]:
-    work.advance()
-    runners = work.map(lambda build: builder.runner(kernel, build), kernel.builds)
-    sweeper = Sweeper(kernel, runners, work)
+    scheduler.advance()
+    runners = scheduler.map(lambda build: builder.runner(kernel, build), kernel.builds)
+    sweeper = Sweeper(kernel, runners, scheduler)
     stages = sweeper.stages
-    with work.host:
+    with scheduler.python_lock:
         parts, plan = plan_inputs(kernel, bool(stages), bool(stages and stages.on_gpu))
     require_elementwise(kernel, runners, parts[0])
     effort = kernel.coverage.search
     if plan.exhaustive or effort is None:
         effort = 0 if plan.exhaustive else SEARCH if stages else HOST_SAMPLES // 2
-    work.expect((sum(part.count for part in parts) + effort) * len(runners))
+    scheduler.expect((sum(part.count for part in parts) + effort) * len(runners))
     # First, since a file that cannot be read should not wait for a long sweep.
     added = _sweep_all(sweeper, _added_inputs(kernel, extra))
     sampled = _sweep_all(sweeper, parts)
@@ -115,7 +115,7 @@ def audit_kernel(
         found = []
         # The search never starts from added inputs, so that a baseline cannot change what it finds.
         if effort and (worst := search(sweeper, mode, swept, effort)).count:
-            found.append(settle(kernel, build, sweeper.sweep(worst, [mode])[0]))
+            found.append(resolve_doubts(kernel, build, sweeper.sweep(worst, [mode])[0]))
         found += added[mode : mode + 1]
         singled_out = singled[mode] if singled else None
         if singled_out:
@@ -125,8 +125,8 @@ def audit_kernel(
             found.append(singled_out.everything)
         changed = changed_results(kernel, build, runner, merge([swept, *found]), parts[0])
         found += filter(None, [changed])
-        with work.host:
-            result = conclude(
+        with scheduler.python_lock:
+            result = build_result(
                 kernel,
                 build,
                 swept,
@@ -146,11 +146,11 @@ def audit_kernel(
 def audit_kernels(
     kernels: Sequence[Kernel],
     builder: Builder,
-    work: Scheduler | None = None,
+    scheduler: Scheduler | None = None,
     extra: Extra | None = None,
 ) -> Report:
     for kernel in kernels:
         require_reference(kernel)
-    shared = work or Scheduler()
+    shared = scheduler or Scheduler()
     results = shared.map(lambda kernel: audit_kernel(kernel, builder, shared, extra), kernels)
     return Report(builder.environment(list(kernels)), tuple(r for own in results for r in own))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.judge.confirm import exact_examples
-from ulpcheck.auditor.judge.tallying import screen_outputs, settle, witnesses_of
-from ulpcheck.auditor.verdict import conclude
+from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs, witnesses_of
+from ulpcheck.auditor.verdict import build_result
 from ulpcheck.backends.runner import outputs
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
@@ -49,8 +49,10 @@ def audit_point(kernel: Kernel, builder: Builder, args: Sequence[Array]) -> list
     for build in kernel.builds:
         runner = builder.runner(kernel, build)
         got = outputs(runner, args, kernel.dtype)
-        tally = settle(kernel, build, screen_outputs(kernel, build, args, got))
-        result = conclude(kernel, build, tally, plan=Plan("one input"), warnings=runner.warnings)
+        tally = resolve_doubts(kernel, build, screen_outputs(kernel, build, args, got))
+        result = build_result(
+            kernel, build, tally, plan=Plan("one input"), warnings=runner.warnings
+        )
         if not result.worst:
             (example,) = exact_examples(kernel, build, witnesses_of(args, got))
             regimes = tuple(dataclasses.replace(own, worst=example) for own in result.regimes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Part, Points, domain, inputs_at, points_in_domain
+from ulpcheck.auditor.inputs.plan import InputSet, Points, domain, inputs_at, points_in_domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.auditor.inputs.user_cases import own_inputs
 from ulpcheck.auditor.judge import digest
@@ -48,7 +48,7 @@ def _is_complete(kernel: Kernel, samples: int) -> bool:
 
 def _inputs(kernel: Kernel, samples: int) -> list[Array]:
     complete = _is_complete(kernel, samples)
-    part: Part = domain(kernel) if complete else fixed_sample(kernel, samples, 0)[1][0]
+    part: InputSet = domain(kernel) if complete else fixed_sample(kernel, samples, 0)[1][0]
     return inputs_at(kernel, part, np.arange(part.count))
 
 
@@ -98,6 +98,6 @@ def survey_of_correct_rounding(
     rows = input_words(args)
     for witness in exceptions:
         got[(rows == np.array(witness.input, np.uint64)).all(axis=1)] = witness.got
-    terms = digest.terms(digest.input_keys(list(kernel.arguments.values()), args), dtype, got)
+    terms = digest.summands(digest.input_keys(list(kernel.arguments.values()), args), dtype, got)
     digests = {i: int(terms[facts.regime == i].sum()) for i in range(len(kernel.regimes))}
     return _errors(kernel, MOST_SURVEYED, args, facts, got), digests

@@ -84,7 +84,7 @@ def _repeats(tally: Tally, example: Example | None) -> bool:
     return screened / 2.01 - ROUGH <= confirmed <= (screened + ROUGH) * 2.01
 
 
-def conclude(
+def build_result(
     kernel: Kernel,
     build: Build,
     swept: Tally,

@@ -65,7 +65,7 @@ def judge(
     The files are .npy, raw binary or text. One table may hold both inputs and outputs. It exits 1
     only if a budget given as an option is broken.
     """
-    from ulpcheck.auditor.recorded.audit_recorded import Recording, audit_recording
+    from ulpcheck.auditor.recorded.audit_recorded import Recording, audit_recorded
     from ulpcheck.auditor.sweep.scheduler import Scheduler
     from ulpcheck.report.terminal.run import render
 
@@ -79,6 +79,6 @@ def judge(
     kernel = one_kernel(_with_dtype(request, names, files), names)
     with progress() as note:
         recording = Recording(*files, given["format"] or "")
-        report = audit_recording(kernel, recording, Scheduler(given["threads"], note))
+        report = audit_recorded(kernel, recording, Scheduler(given["threads"], note))
     publish(report, render(report, strips=True), given)
     return int(request.sets_budget and not report.passed)

@@ -122,7 +122,7 @@ def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Scheduler) 
     every = [*builds, *(repeated(kernel, build) for build in builds if loops)]
     builder = Builder(Backend(gpu))
     runners = work.map(lambda build: builder.runner(kernel, build), every)
-    with work.gpu:
+    with work.staged_lock:
         args = [gpu.upload(np.tile(own, large // _PATTERN)) for own in typical_inputs(kernel)]
         out = gpu.zeros(large, kernel.dtype.unsigned)
         steps = [runner.bind(args, out) for runner in runners[: len(builds)]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Part, inputs_at, points_in_domain
+from ulpcheck.auditor.inputs.plan import InputSet, inputs_at, points_in_domain
 from ulpcheck.backends.runner import TILE, Runner, outputs
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
@@ -17,7 +17,7 @@ _LENGTH = 4 * TILE
 _SLIGHT_DISTANCE = 4
 
 
-def require_elementwise(kernel: Kernel, runners: Sequence[Runner], part: Part) -> None:
+def require_elementwise(kernel: Kernel, runners: Sequence[Runner], part: InputSet) -> None:
     """Refuse the kernel if it reads its neighbours and its reference is a callable.
 
     A reference that is an expression states that each result comes from one input. A kernel that
@@ -41,7 +41,7 @@ def _reads_neighbours(kernel: Kernel, runner: Runner, args: Sequence[Array]) -> 
     return depends_on_neighbours(lambda bits: outputs(runner, bits, dtype), args, differ)
 
 
-def _probes(kernel: Kernel, part: Part) -> Iterator[list[Array]]:
+def _probes(kernel: Kernel, part: InputSet) -> Iterator[list[Array]]:
     """Some of the audit's own inputs, and moderate ones, since one NaN can spoil a whole row."""
     random = np.random.default_rng(0)
     yield inputs_at(kernel, part, random.integers(0, part.count, _LENGTH))

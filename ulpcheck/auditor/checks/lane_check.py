@@ -5,14 +5,14 @@ A sweep tries each input in one lane of a vectorised kernel, which may treat the
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Part, inputs_at
-from ulpcheck.auditor.judge.tallying import argument_columns, screen_outputs, settle
+from ulpcheck.auditor.inputs.plan import InputSet, inputs_at
+from ulpcheck.auditor.judge.tallying import argument_columns, resolve_doubts, screen_outputs
 from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.tally import Tally
 
 LANES = 8  # A 16-byte load of 16-bit values.
-MOST_INPUTS = 1 << 17
+MOST_RERUN = 1 << 17
 
 UNSTEADY = (
     "Some results changed when they were run again at other places in the array. The figures take "
@@ -22,7 +22,7 @@ UNSTEADY = (
 
 
 def changed_results(
-    kernel: Kernel, build: Build, runner: Runner, tally: Tally, part: Part
+    kernel: Kernel, build: Build, runner: Runner, tally: Tally, part: InputSet
 ) -> Tally | None:
     """Of the tally's witnesses and some of `part`: the tally of results that do not repeat."""
     held = tally.ranks > 0
@@ -30,7 +30,7 @@ def changed_results(
     got = tally.results[held].astype(kernel.dtype.unsigned)
     shifts = range(1, LANES + 1) if build.source.has_lanes else [1]
     if build.source.has_lanes:
-        more = inputs_at(kernel, part, np.arange(0, part.count, -(-part.count // MOST_INPUTS)))
+        more = inputs_at(kernel, part, np.arange(0, part.count, -(-part.count // MOST_RERUN)))
         got = np.concatenate([got, outputs(runner, more, kernel.dtype)])
         args = [np.concatenate(pair) for pair in zip(args, more, strict=True)]
     rows, results = [], []
@@ -46,4 +46,4 @@ def changed_results(
     screened = screen_outputs(
         kernel, build, [bits[changed] for bits in args], np.concatenate(results)
     )
-    return settle(kernel, build, screened)
+    return resolve_doubts(kernel, build, screened)

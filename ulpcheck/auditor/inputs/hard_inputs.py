@@ -72,7 +72,7 @@ def _crossings(kernel: Kernel, uses: set[str]) -> Array:
     return dtype.from_ordinal(np.concatenate(ends, axis=1)[0])
 
 
-def with_aims(kernel: Kernel, points: Points) -> Points:
+def with_hard_inputs(kernel: Kernel, points: Points) -> Points:
     """`points` and, for a kernel of one float argument, these inputs."""
     if len(kernel.arguments) > 1 or not kernel.x_dtype.is_float:
         return points

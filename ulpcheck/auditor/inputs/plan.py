@@ -80,7 +80,8 @@ class Points:
         return len(self.args[0])
 
 
-Part = Span | Boxes | Points
+# Each has a `count`, and `inputs_at` gives the inputs that have some numbers.
+InputSet = Span | Boxes | Points
 
 
 def noise(seed: int, count: int) -> Array:
@@ -103,7 +104,7 @@ def bits_at(kernel: Kernel, ordinals: Iterable[Array]) -> list[Array]:
     return [d.from_ordinal(o) for d, o in zip(kernel.arguments.values(), ordinals, strict=True)]
 
 
-def inputs_at(kernel: Kernel, part: Part, numbers: Array) -> list[Array]:
+def inputs_at(kernel: Kernel, part: InputSet, numbers: Array) -> list[Array]:
     """The argument bits of the inputs with these numbers."""
     if isinstance(part, Points):
         return [bits[numbers] for bits in part.args]

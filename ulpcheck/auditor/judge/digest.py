@@ -22,7 +22,8 @@ def input_keys(dtypes: Sequence[Dtype], args: Sequence[Array]) -> Array:
     return keys
 
 
-def terms(keys: Array, dtype: Dtype, got: Array) -> Array:
+def summands(keys: Array, dtype: Dtype, got: Array) -> Array:
+    """What each input adds to the digest. Every NaN result counts as the same one."""
     is_nan = dtype.classify(got) == FloatClass.NAN
     bits = np.where(is_nan, np.uint64(dtype.nan_bits), got.astype(np.uint64))
     return mix((mix(keys) if dtype.bits == 64 else keys) ^ bits)

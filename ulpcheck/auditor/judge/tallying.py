@@ -81,7 +81,7 @@ def place_ranks(kernel: Kernel, x: Array) -> tuple[Array, Array]:
     return np.maximum(~ordinal, 1), np.maximum(ordinal, 1)
 
 
-def contest(kernel: Kernel, x: Array, verdicts: Verdicts, row: Array) -> tuple[Array, Array]:
+def pick_witnesses(kernel: Kernel, x: Array, verdicts: Verdicts, row: Array) -> tuple[Array, Array]:
     """For each row that the inputs fall in, its witnesses' ranks and indices: [row, WITNESSES]."""
     failing = verdicts.failing
     by_error = {m: to_key(m, verdicts.errors[m].astype(np.float64)) + np.uint64(1) for m in METRICS}
@@ -121,13 +121,15 @@ def reduce(
     counts = np.zeros((len(COUNTS), len(cells)), np.uint64)
     counts[COUNTS.index("inputs")] = np.bincount(row)
     keys = digest.input_keys(list(kernel.arguments.values()), args)
-    np.add.at(counts[COUNTS.index("digest")], row, digest.terms(keys, kernel.dtype, got))
+    np.add.at(counts[COUNTS.index("digest")], row, digest.summands(keys, kernel.dtype, got))
     flags = {"failing": failing, "undecided": undecided, "doubtful": verdicts.doubtful & ~undecided}
     flags["suspect"] = verdicts.suspect
     for name, flag in (flags | dict(verdicts.events)).items():
         counts[COUNTS.index(name)] = np.bincount(row[flag], minlength=len(cells))
 
-    ranks, winners = contest(kernel, args[0], dataclasses.replace(verdicts, failing=failing), row)
+    ranks, winners = pick_witnesses(
+        kernel, args[0], dataclasses.replace(verdicts, failing=failing), row
+    )
     inputs = input_words([bits[winners] for bits in args])
     results = got[winners].astype(np.uint64)
     inputs[ranks == 0] = results[ranks == 0] = 0
@@ -203,7 +205,7 @@ def _as_doubtful(kernel: Kernel, doubts: Doubts, regime: Array) -> Tally:
     return reduce(kernel, doubts.args, doubts.got, verdicts)
 
 
-def settle(kernel: Kernel, build: Build, screened: Screened) -> Tally:
+def resolve_doubts(kernel: Kernel, build: Build, screened: Screened) -> Tally:
     """The tally, with its doubts replaced by the arbiter's verdicts as far as the limits allow."""
     tally = screened.tally
     if not len(screened.doubts.got):

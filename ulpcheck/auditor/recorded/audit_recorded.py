@@ -12,13 +12,13 @@ import numpy as np
 from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Span, domain
-from ulpcheck.auditor.judge import device_source
-from ulpcheck.auditor.judge.tallying import Screened, join, screen_outputs, settle
+from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts, screen_outputs
 from ulpcheck.auditor.recorded import misread
-from ulpcheck.auditor.recorded.judge_recorded import replay
+from ulpcheck.auditor.recorded.judge_recorded import judge_recorded
+from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.dispatch import DEVICE_FROM, HOST_CHUNK
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.auditor.verdict import conclude
+from ulpcheck.auditor.verdict import build_result
 from ulpcheck.backends.choose import host_device
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
@@ -101,7 +101,7 @@ def _paired(
         yield results | args
 
 
-class _Census:
+class CoverageCheck:
     """Finds whether the inputs are each of a domain's, once."""
 
     def __init__(self, kernel: Kernel, most_rows: int) -> None:
@@ -155,16 +155,16 @@ def _in_range(kernel: Kernel, columns: Columns) -> Columns:
     return [column[kept] for column in columns]
 
 
-def _screen(kernel: Kernel, columns: Columns, work: Scheduler) -> Iterator[Screened]:
+def _screen(kernel: Kernel, columns: Columns, scheduler: Scheduler) -> Iterator[Screened]:
     count = len(columns[0])
     device = host_device() if count >= DEVICE_FROM else None
     if device and (reference := device_source.reference_source(kernel)):
-        yield replay(kernel, device, reference, columns, work)
+        yield judge_recorded(kernel, device, reference, columns, scheduler)
         return
     for start in range(0, count, HOST_CHUNK):
         *args, got = (column[start : start + HOST_CHUNK] for column in columns)
         yield screen_outputs(kernel, kernel.builds[0], args, got)
-        work.advance(len(got))
+        scheduler.advance(len(got))
 
 
 def _sample(columns: Columns) -> Columns:
@@ -190,7 +190,7 @@ def _open(kernel: Kernel, recording: Recording) -> Iterator[Opened]:
         yield Opened(count, most, rows, lambda: args.warnings() + results.warnings())
 
 
-def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Report:
+def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -> Report:
     """The recording is held to the budgets of the kernel's first mode."""
     require_reference(kernel)
     build = dataclasses.replace(kernel.builds[0], source=Recorded())
@@ -199,16 +199,18 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Re
     samples: list[Columns] = []
     read = kept = 0
     with _open(kernel, recording) as file:
-        census = _Census(kernel, file.most)
-        work.expect(file.most // 12 if file.count is None else file.count)  # A line's usual length.
+        coverage = CoverageCheck(kernel, file.most)
+        scheduler.expect(
+            file.most // 12 if file.count is None else file.count
+        )  # A line's usual length.
         for rows in file.rows:
             columns = [rows[column] for column in (*kernel.arguments, GOT)]
             samples.append(_sample(columns))
             read += len(columns[0])
             columns = _in_range(kernel, columns)
             kept += len(columns[0])
-            census.add(columns[:-1])
-            for latest in _screen(kernel, columns, work):
+            coverage.add(columns[:-1])
+            for latest in _screen(kernel, columns, scheduler):
                 screened = [join(kernel, [*screened, latest])]
     if not kept:
         lack = f"none of its {read:,} inputs is in the range of" if read else "it has no row for"
@@ -220,16 +222,18 @@ def audit_recording(kernel: Kernel, recording: Recording, work: Scheduler) -> Re
         warnings.append(
             f"{read - kept:,} of {read:,} rows are outside the range, and were left out."
         )
-    tally = settle(kernel, build, screened[0])
+    tally = resolve_doubts(kernel, build, screened[0])
     if tally.total("failing"):
         spread = samples[:: -(-len(samples) * _RUNS_PER_BATCH * misread.RUN // _MOST_SAMPLED)]
-        if cause := misread.misfit(kernel, list(map(np.concatenate, zip(*spread, strict=True)))):
+        if cause := misread.likely_cause(
+            kernel, list(map(np.concatenate, zip(*spread, strict=True)))
+        ):
             raise UsageError(f"{recording.outputs} does not match its inputs. {cause}")
-    result = conclude(
+    result = build_result(
         kernel,
         build,
         tally,
-        plan=Plan("exhaustive" if census.is_complete else "recorded"),
+        plan=Plan("exhaustive" if coverage.is_complete else "recorded"),
         warnings=warnings,
         broken_rules=broken_rules(build, None),
     )

@@ -16,7 +16,7 @@ from ulpcheck.model.kernel import Kernel
 _CHUNK = 1 << 16
 
 
-def export_inputs(kernel: Kernel, destination: str, format: str, work: Scheduler) -> str:
+def export_inputs(kernel: Kernel, destination: str, format: str, scheduler: Scheduler) -> str:
     """Returns a sentence on what was written."""
     require_reference(kernel)
     format = format_to_write(destination, format)
@@ -24,14 +24,14 @@ def export_inputs(kernel: Kernel, destination: str, format: str, work: Scheduler
     # They are read twice, since a .npy file starts with its length.
     added = 0 if plan.exhaustive else sum(points.count for points in own_inputs(kernel))
     count = sum(part.count for part in parts) + added
-    work.expect(count)
+    scheduler.expect(count)
 
     def chunks() -> Iterator[list[Array]]:
         for part in itertools.chain(parts, own_inputs(kernel) if added else ()):
             for start in range(0, part.count, _CHUNK):
                 numbers = np.arange(start, min(start + _CHUNK, part.count))
                 yield inputs_at(kernel, part, numbers)
-                work.advance(len(numbers))
+                scheduler.advance(len(numbers))
 
     write_rows(destination, format, kernel.arguments, count, chunks())
     columns = ", ".join(f"{name} in {dtype.name}" for name, dtype in kernel.arguments.items())

@@ -8,7 +8,7 @@ import numpy as np
 
 from ulpcheck.auditor.inputs.plan import Points
 from ulpcheck.auditor.judge.tallying import Screened
-from ulpcheck.auditor.sweep.device_tally import read_books
+from ulpcheck.auditor.sweep.device_tally import read_tally
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Feed, Stages
 from ulpcheck.backends.device import Device, DeviceArray
@@ -67,14 +67,14 @@ def _in_order(kernel: Kernel, x: Array, got: Array) -> list[Array]:
     return [x, got]
 
 
-def replay(
-    kernel: Kernel, device: Device, reference: str, columns: Sequence[Array], work: Scheduler
+def judge_recorded(
+    kernel: Kernel, device: Device, reference: str, columns: Sequence[Array], scheduler: Scheduler
 ) -> Screened:
     """Judge the arguments' bits and the result's, on a device whose arrays are NumPy's."""
     *args, got = _in_order(kernel, *columns) if len(columns) == 2 else columns
     got = got ^ (got == marker(kernel.dtype))  # Another NaN, which does not say "never written".
     playback, points = _Playback([*args, got]), Points((*args, got))
-    stages = Stages(kernel, device, [playback], reference, work)
-    (books,) = stages.sweep(Feed(points.count, _CHUNK, playback.arguments), [0])
+    stages = Stages(kernel, device, [playback], reference, scheduler)
+    (buffers,) = stages.sweep(Feed(points.count, _CHUNK, playback.arguments), [0])
     # The witnesses' outputs are the last of the points' columns.
-    return read_books(kernel, points, playback, books)
+    return read_tally(kernel, points, playback, buffers)

@@ -52,7 +52,7 @@ def _readings(
             yield cause, [other] * 2, [column.view(other.unsigned) for column in columns]
 
 
-def misfit(kernel: Kernel, sample: Sequence[Array]) -> str | None:
+def likely_cause(kernel: Kernel, sample: Sequence[Array]) -> str | None:
     """The cause, if these argument bits and result bits were clearly misread."""
     dtypes = [*kernel.arguments.values(), kernel.dtype]
     columns = [column[: len(column) // 4 * 4] for column in sample]

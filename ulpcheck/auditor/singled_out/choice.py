@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from ulpcheck.auditor.inputs.plan import Points
-from ulpcheck.auditor.judge.tallying import settle
+from ulpcheck.auditor.judge.tallying import resolve_doubts
 from ulpcheck.auditor.singled_out.flips import threshold_inputs
 from ulpcheck.auditor.singled_out.in_code import code_comparisons
 from ulpcheck.auditor.singled_out.in_reference import reference_comparisons
@@ -24,9 +24,9 @@ def _tallies(sweeper: Sweeper, points: Points, modes: list[int]) -> dict[int, Ta
     if not points.count:
         return {}
     kernel, screened = sweeper.kernel, sweeper.sweep(points, modes)
-    with sweeper.work.host:
+    with sweeper.scheduler.python_lock:
         return {
-            mode: settle(kernel, kernel.builds[mode], own)
+            mode: resolve_doubts(kernel, kernel.builds[mode], own)
             for mode, own in zip(modes, screened, strict=True)
         }
 
@@ -46,7 +46,7 @@ def _in_code(kernel: Kernel, runner: Runner) -> tuple[Points, tuple[str, ...]]:
 def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
     """Runs and judges each mode at the inputs that it singles out. `swept` are the sample's."""
     kernel, modes = sweeper.kernel, list(range(len(swept)))
-    with sweeper.work.host:
+    with sweeper.scheduler.python_lock:
         natural = natural_inputs(kernel)
         stated = threshold_inputs(kernel, reference_comparisons(kernel))
     plan = hashlib.sha256(b"".join(bits.tobytes() for bits in natural.args)).hexdigest()[:12]
@@ -54,7 +54,7 @@ def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
     found = []
     for mode, runner in enumerate(sweeper.runners):
         # A mode gets only its own thresholds, so its result is the same whichever others are run.
-        with sweeper.work.host:
+        with sweeper.scheduler.python_lock:
             coded, warnings = _in_code(kernel, runner)
         at_coded = _tallies(sweeper, coded, [mode])
         nothing = swept[mode].emptied()

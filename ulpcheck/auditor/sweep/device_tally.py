@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Part, inputs_at
-from ulpcheck.auditor.judge.device_source import DOUBT_HASH
+from ulpcheck.auditor.inputs.plan import InputSet, inputs_at
 from ulpcheck.auditor.judge.tallying import (
     DOUBT_SAMPLE,
     MOST_DOUBTS,
@@ -17,6 +16,7 @@ from ulpcheck.auditor.judge.tallying import (
     place_ranks,
     queue_lengths,
 )
+from ulpcheck.auditor.sweep.device_source import DOUBT_HASH
 from ulpcheck.backends.runner import Runner, never_written, outputs
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
@@ -31,16 +31,16 @@ _NUMBER = np.uint64(0xFFFFFFFF)
 
 
 @dataclass(frozen=True)
-class Books:
-    """One worker's, for one mode, in host memory. ledger.cuh has the layout."""
+class TallyBuffers:
+    """One worker's, for one mode, in host memory. device_tally.cuh has the layout."""
 
     tally: Array
     doubts: Array
 
 
-def _doubts(books: Sequence[Books], totals: Array) -> tuple[Array, Array]:
+def _doubts(buffers: Sequence[TallyBuffers], totals: Array) -> tuple[Array, Array]:
     """The numbers of the doubtful inputs, or of a sample of them, and their queues."""
-    lists = [each.doubts.reshape(-1, _QUEUE_WORDS) for each in books]
+    lists = [each.doubts.reshape(-1, _QUEUE_WORDS) for each in buffers]
     found = []
     for queue, total in enumerate(totals):
         if total <= MOST_DOUBTS:
@@ -51,17 +51,19 @@ def _doubts(books: Sequence[Books], totals: Array) -> tuple[Array, Array]:
     return np.concatenate(found), np.repeat(np.arange(len(found)), [len(own) for own in found])
 
 
-def _combine(books: Sequence[Books]) -> tuple[Array, Array, Array]:
+def _combine(buffers: Sequence[TallyBuffers]) -> tuple[Array, Array, Array]:
     """The cells that hold an input, their counts, and their witness words."""
-    tables = [each.tally.reshape(-1, COLUMNS) for each in books]
+    tables = [each.tally.reshape(-1, COLUMNS) for each in buffers]
     cells = np.flatnonzero(np.any([table[:, 0] for table in tables], axis=0))
     rows = np.stack([table[cells] for table in tables])
     return cells, rows[:, :, : len(COUNTS)].sum(axis=0), rows[:, :, len(COUNTS) :].max(axis=0)
 
 
-def read_books(kernel: Kernel, part: Part, runner: Runner, books: Sequence[Books]) -> Screened:
+def read_tally(
+    kernel: Kernel, part: InputSet, runner: Runner, buffers: Sequence[TallyBuffers]
+) -> Screened:
     """The device keeps only inputs' numbers, so each witness is made and run again."""
-    cells, counts, words = _combine(books)
+    cells, counts, words = _combine(buffers)
     if missed := int(counts[:, COUNTS.index("unwritten")].sum()):
         raise never_written(missed, part.count)
     ranks, numbers = words >> np.uint64(32), ~words & _NUMBER
@@ -69,7 +71,7 @@ def read_books(kernel: Kernel, part: Part, runner: Runner, books: Sequence[Books
     axis = kernel.x_dtype
     inputs = np.zeros((*ranks.shape, len(kernel.arguments)), np.uint64)
     tally = Tally(axis, cells, counts, ranks, inputs, np.zeros_like(ranks))
-    doubts, queues = _doubts(books, queue_lengths(kernel, tally))
+    doubts, queues = _doubts(buffers, queue_lengths(kernel, tally))
 
     held = ranks > 0
     args = inputs_at(kernel, part, np.concatenate([numbers[held], doubts]))
@@ -82,7 +84,9 @@ def read_books(kernel: Kernel, part: Part, runner: Runner, books: Sequence[Books
     return Screened(tally, Doubts([bits[witnesses:] for bits in args], got[witnesses:], queues))
 
 
-def read_scores(books: Sequence[Books], boxes: int) -> tuple[Array, Array]:
-    """For books kept by box: each box's witness ranks and numbers, as [box, WITNESSES]."""
-    words = np.max([each.tally.reshape(boxes, COLUMNS)[:, len(COUNTS) :] for each in books], axis=0)
+def read_scores(buffers: Sequence[TallyBuffers], boxes: int) -> tuple[Array, Array]:
+    """For buffers kept by box: each box's witness ranks and numbers, as [box, WITNESSES]."""
+    words = np.max(
+        [each.tally.reshape(boxes, COLUMNS)[:, len(COUNTS) :] for each in buffers], axis=0
+    )
     return words >> np.uint64(32), ~words & _NUMBER

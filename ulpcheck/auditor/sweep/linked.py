@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ulpcheck.auditor.inputs.plan import Span
-from ulpcheck.auditor.judge import device_source
-from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, Books
+from ulpcheck.auditor.sweep import device_source
+from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, TallyBuffers
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import scrambling_stride
 from ulpcheck.backends.device import Device, Function, Launch
@@ -24,11 +24,11 @@ RUN, BLOCK, REGISTERS = 64, 64, 64
 MOST_MODES = 4  # Each takes a dozen registers.
 
 
-def compile_fused(
-    kernel: Kernel, arch: str, reference: str, work: Scheduler
+def compile_linked(
+    kernel: Kernel, arch: str, reference: str, scheduler: Scheduler
 ) -> nvrtc.Module | None:
     """None for a kernel that has to be swept in stages."""
-    source = device_source.fused_source(kernel, reference, work.digest, RUN)
+    source = device_source.linked_source(kernel, reference, scheduler.digest, RUN)
     if not source or len(kernel.builds) > MOST_MODES:
         return None
 
@@ -46,7 +46,9 @@ def compile_fused(
 
     try:
         # Its own Scheduler, since a failure here must not end the audit.
-        return link(Scheduler(work.threads).map(compile_part, range(len(kernel.builds) + 1)), arch)
+        return link(
+            Scheduler(scheduler.threads).map(compile_part, range(len(kernel.builds) + 1)), arch
+        )
     except UlpcheckError:
         # Such as a kernel that is no expression, or that only nvcc compiles.
         return None
@@ -66,7 +68,9 @@ def same_bits(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -
     return True
 
 
-def sweep_fused(kernel: Kernel, device: Device, function: Function, span: Span) -> list[Books]:
+def sweep_linked(
+    kernel: Kernel, device: Device, function: Function, span: Span
+) -> list[TallyBuffers]:
     modes, regimes = len(kernel.builds), len(kernel.regimes)
     tally = device.zeros(modes * regimes * kernel.x_dtype.binades * COLUMNS, np.uint64)
     doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
@@ -78,4 +82,4 @@ def sweep_fused(kernel: Kernel, device: Device, function: Function, span: Span) 
     args = (*map(np.uint32, numbers), tally, doubts, budgets, misses)
     device.run([Launch(function, tiles // warps, BLOCK, args)])
     by_mode = (np.split(device.download(array), modes) for array in (tally, doubts))
-    return [Books(*pair) for pair in zip(*by_mode, strict=True)]
+    return [TallyBuffers(*pair) for pair in zip(*by_mode, strict=True)]

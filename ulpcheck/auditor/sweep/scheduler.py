@@ -45,13 +45,14 @@ class Scheduler:
     ) -> None:
         self.threads = threads or cores()
         self.digest = digest  # Only a benchmark goes without.
-        self.gpu = threading.Lock()  # One staged sweep at a time bounds the device's memory.
-        # With more fused sweeps queued, every thread would wait for all of them, and then all
+        # One staged sweep at a time bounds the device's memory.
+        self.staged_lock = threading.Lock()
+        # With more linked sweeps queued, every thread would wait for all of them, and then all
         # would leave the GPU idle together. Two keep it busy.
-        self.queue = threading.Semaphore(2)
+        self.linked_slots = threading.Semaphore(2)
         # NumPy lets go of the GIL at each small step, and threads that fight over it are slower
         # than one alone. Long stretches of Python take turns.
-        self.host = threading.Lock()
+        self.python_lock = threading.Lock()
         self._cores = threading.Semaphore(self.threads)
         self._progress = progress
         self._lock = threading.Lock()

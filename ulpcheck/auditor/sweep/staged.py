@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ulpcheck.auditor.inputs.plan import Boxes, Span
-from ulpcheck.auditor.judge import device_source
-from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, Books
+from ulpcheck.auditor.sweep import device_source
+from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, TallyBuffers
 from ulpcheck.auditor.sweep.scheduler import Scheduler, once
 from ulpcheck.backends.device import Device, DeviceArray, Function, Launch
 from ulpcheck.backends.runner import Runner, Step, marker, run_steps
@@ -24,7 +24,7 @@ FIXED_PLANES = 8  # LIMITS, in format.cuh
 # Python callable, which costs time for each call.
 CPU_CHUNK, CALLABLE_CHUNK, GPU_CHUNK = 1 << 12, 1 << 18, 1 << 22
 CPU_BATCH, GPU_BATCH = 1 << 20, 1 << 28  # Inputs between two looks at Ctrl-C.
-GLANCE_FROM = 1 << 22  # In a smaller sweep nearly every run sets a record.
+PRECHECK_FROM = 1 << 22  # In a smaller sweep nearly every run sets a record.
 
 
 @once
@@ -58,7 +58,7 @@ class Stages:
     device: Device
     runners: Sequence[Runner]
     reference: str
-    work: Scheduler
+    scheduler: Scheduler
     _describers: list[Function] = field(default_factory=list)
 
     @property
@@ -76,14 +76,14 @@ class Stages:
 
     def _judge(self, part: Inputs) -> Function:
         kernel = self.kernel
-        glance = isinstance(part, Span) and part.count >= GLANCE_FROM and kernel.dtype.bits < 64
+        precheck = isinstance(part, Span) and part.count >= PRECHECK_FROM and kernel.dtype.bits < 64
         bounded = (
             device_source.bounded_metrics(kernel.builds)
-            * glance
+            * precheck
             * (not device_source.limits_vary(kernel))
         )
         source = device_source.staged_source(
-            kernel.dtype, self.on_gpu, self.work.digest, bounded, RUN
+            kernel.dtype, self.on_gpu, self.scheduler.digest, bounded, RUN
         )
         return load(self.device, source, "judge")
 
@@ -152,7 +152,7 @@ class Stages:
             *self._generate(part, cursor, args),
             Launch(describe, grid, BLOCK, (cursor, *every_arg, *facts, *map(np.uint32, box))),
         ]
-        books = []
+        buffers = []
         for mode in modes:
             build = kernel.builds[mode]
             if build.source.has_lanes:
@@ -167,11 +167,13 @@ class Stages:
                 self.runners[mode].bind(args, out),
                 Launch(self._judge(part), grid // RUN, BLOCK, (*inputs, tally, doubts, budgets)),
             ]
-            books.append((tally, doubts))
-        return cursor, steps, books
+            buffers.append((tally, doubts))
+        return cursor, steps, buffers
 
-    def sweep(self, part: Inputs, modes: Sequence[int], by_box: bool = False) -> list[list[Books]]:
-        """For each of `modes`, every worker's books."""
+    def sweep(
+        self, part: Inputs, modes: Sequence[int], by_box: bool = False
+    ) -> list[list[TallyBuffers]]:
+        """For each of `modes`, every worker's buffers."""
         device, chunk = self.device, self._chunk(part)
         chunks = -(-part.count // chunk)
         per_batch = max((GPU_BATCH if self.on_gpu else CPU_BATCH) // chunk, 1)
@@ -180,18 +182,18 @@ class Stages:
         self._describer()
         self._judge(part)
 
-        def work() -> list[Books]:
-            cursor, steps, books = self._worker(part, modes, by_box)
+        def work() -> list[TallyBuffers]:
+            cursor, steps, buffers = self._worker(part, modes, by_box)
             for first in batches:
                 cursor[0] = first
                 repeat = min(per_batch, chunks - first)
                 run_steps(device, steps, repeat)
                 device.download(cursor)
-                self.work.advance(repeat * part.count / chunks * len(modes))
-            return [Books(*map(device.download, pair)) for pair in books]
+                self.scheduler.advance(repeat * part.count / chunks * len(modes))
+            return [TallyBuffers(*map(device.download, pair)) for pair in buffers]
 
         if self.on_gpu:
-            with self.work.gpu:
-                return [[books] for books in work()]
-        workers = self.work.spread(work, -(-chunks // per_batch))
-        return [list(books) for books in zip(*workers, strict=True)]
+            with self.scheduler.staged_lock:
+                return [[buffers] for buffers in work()]
+        workers = self.scheduler.spread(work, -(-chunks // per_batch))
+        return [list(buffers) for buffers in zip(*workers, strict=True)]

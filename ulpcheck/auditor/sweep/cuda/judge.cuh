@@ -1,4 +1,4 @@
-// The verdict on one input. judge.py is the definition, and tests hold this equal to it.
+// The verdict on one input. judge/on_host.py is the definition, and tests hold this equal to it.
 // Generated before it: the Format `Result`, and the columns COUNT_* and WITNESS_* of a tally.
 
 typedef Result::Word Word;
@@ -214,7 +214,7 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
             counted && fails && !accept};
 }
 
-INLINE u64 digest_term(u64 key, Word got) {
+INLINE u64 digest_summand(u64 key, Word got) {
     if (!DIGEST) return 0;
     return mix((WIDE ? mix(key) : key) ^ ((got & Result::SIZE) > Result::INF ? Result::SIZE : got));
 }

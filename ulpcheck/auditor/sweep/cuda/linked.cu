@@ -39,9 +39,9 @@ INLINE u32 tag_of(u32 x, double exact) {
 }
 
 // Kept out of line: it is rare, and needs many registers.
-__device__ __noinline__ void judge_fully(Books books, int mode, u32 origin, u32 start, u32 last) {
+__device__ __noinline__ void judge_fully(TallyBuffers buffers, int mode, u32 origin, u32 start, u32 last) {
     Four next;
-    judge_run(books, start, last, [&](u32 j) {
+    judge_run(buffers, start, last, [&](u32 j) {
         const u32 x = X::from_ordinal(origin + start + 32 * j);
         if (j % 4 == 0) {
             for (int k = 0; k < 4; k++) next.at[k] = X::from_ordinal(origin + min(start + 32 * (j + k), last));
@@ -58,18 +58,18 @@ __device__ __noinline__ void judge_fully(Books books, int mode, u32 origin, u32 
         const double args[4] = {X::widen(x)}, value = value_of(exact[0]);
         const u32 tag = tag_of(x, value), regime = tag >> TAG_REGIME_SHIFT;
         expect_in(regime, exact[0]);
-        Budget budget = budget_of(books.budgets, regime);
+        Budget budget = budget_of(buffers.budgets, regime);
         for (int metric = 0; metric < 4 * (VARYING_MODES > 0); metric++)
             budget.limit[metric] = limit_at(4 * mode + metric, regime, args, value);
         const Verdict verdict = verdict_on(got, X::is_subnormal(x), budget,
                                            [&](int pass) { return pass ? exact[1] : exact[0]; });
-        return Entry{verdict, tag, digest_term(u64(x) << 32, got)};
+        return Entry{verdict, tag, digest_summand(u64(x) << 32, got)};
     });
 }
 
-// Glances at the run that starts at the bits `first`, in every mode.
+// Finds the extremes of the run that starts at the bits `first`, in every mode.
 template <typename Shared, typename Own>
-INLINE void glance(u32 first, Shared& targets, Own (&errors)[MODES]) {
+INLINE void find_extremes(u32 first, Shared& targets, Own (&errors)[MODES]) {
     const u32 step = first & X::SIGN ? -32 : 32;
 #pragma unroll 1
     for (u32 x = first; x != first + RUN * step; x += 4 * step) {
@@ -81,14 +81,15 @@ INLINE void glance(u32 first, Shared& targets, Own (&errors)[MODES]) {
         for (int k = 0; k < 4; k++) exact[k] = exact_of(X::widen(inputs.at[k]));
 #pragma unroll
         for (int k = 0; k < 4; k++) {
-            const auto aim = targets.add(exact[k]);
+            const auto target = targets.add(exact[k]);
             for (int mode = 0; mode < MODES; mode++)
-                errors[mode].add(aim, got[mode].at[k], u64(inputs.at[k]) << 32);
+                errors[mode].add(target, got[mode].at[k], u64(inputs.at[k]) << 32);
         }
     }
 }
 
-// In a binade where outlines miss more than one run in MISS + 1, they are given up.
+// Where more than one run in MISS + 1 needs the range precheck too, a binade of x stops trying the
+// binade precheck first.
 constexpr int MISS = 2, PATIENCE = 64;
 
 // `origin` is the first input's ordinal. `tiles` is a power of two, and a warp takes one tile.
@@ -103,8 +104,8 @@ extern "C" __global__ void ulpcheck_sweep(u32 origin, u32 last, u32 tiles, u32 s
     const u32 first = X::from_ordinal(origin + start), final = X::from_ordinal(origin + end);
     const u32 least = min(first & X::SIZE, final & X::SIZE);
     const u32 most = max(first & X::SIZE, final & X::SIZE);
-    const auto books_of = [&](int mode) {
-        return Books{tally + u64(mode) * regimes * X::BINADES * COLUMNS,
+    const auto buffers_of = [&](int mode) {
+        return TallyBuffers{tally + u64(mode) * regimes * X::BINADES * COLUMNS,
                      doubts + mode * regimes * DOUBT_WORDS,
                      budgets + mode * regimes * 5};
     };
@@ -118,32 +119,32 @@ extern "C" __global__ void ulpcheck_sweep(u32 origin, u32 last, u32 tiles, u32 s
         if (VARYING_MODES && targets.least <= high_word(Result::MAX_EXPONENT + 1)) return;
 #pragma unroll
         for (int mode = 0; mode < MODES; mode++)
-            if (left >> mode & 1 && add_run(books_of(mode), tag, start, targets, errors_of(mode)))
+            if (left >> mode & 1 && add_run(buffers_of(mode), tag, start, targets, errors_of(mode)))
                 left &= ~(1 << mode);
     };
 
     if (end <= last && X::binade(first) == X::binade(final) && least >= X::NORMAL && least != X::INF) {
         int* missed = misses + X::binade(first);
         if (*static_cast<volatile int*>(missed) < PATIENCE) {
-            Outline outline;
-            OutlinedErrors outlined[MODES];
-            glance(first, outline, outlined);
-            add_runs(outline.targets(), [&](int mode) { return outlined[mode].errors(outline); });
+            BinadeTargets binade;
+            BinadeErrors in_binade[MODES];
+            find_extremes(first, binade, in_binade);
+            add_runs(binade.targets(), [&](int mode) { return in_binade[mode].errors(binade); });
         }
-        const u32 left_by_outline = left;
+        const u32 left_by_binade = left;
         if (left && !VARYING_MODES) {
             Targets targets;
             Errors errors[MODES];
             // The last regime has the kernel's own budget.
             for (int mode = 0; mode < MODES; mode++)
-                errors[mode].count_against(books_of(mode).budgets + 5 * (regimes - 1));
-            glance(first, targets, errors);
+                errors[mode].count_against(buffers_of(mode).budgets + 5 * (regimes - 1));
+            find_extremes(first, targets, errors);
             add_runs(targets, [&](int mode) { return errors[mode]; });
         }
-        if (threadIdx.x % 32 == 0 && (!left_by_outline || left != left_by_outline))
-            atomicAdd(missed, left_by_outline ? MISS : -1);
+        if (threadIdx.x % 32 == 0 && (!left_by_binade || left != left_by_binade))
+            atomicAdd(missed, left_by_binade ? MISS : -1);
     }
 #pragma unroll 1
     for (int mode = 0; mode < MODES; mode++)
-        if (left >> mode & 1) judge_fully(books_of(mode), mode, origin, start, last);
+        if (left >> mode & 1) judge_fully(buffers_of(mode), mode, origin, start, last);
 }

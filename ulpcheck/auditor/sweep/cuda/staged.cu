@@ -5,13 +5,13 @@ extern "C" __global__ void __launch_bounds__(128)
     judge(const u64* cursor, u32 last, const Result::Stored* outputs, const double* planes,
           u32 stride, const u64* keys, const u32* tags, u32 limit_plane, u64* tally, u32* doubts,
           const double* budgets) {
-    const Books books = {tally, doubts, budgets};
+    const TallyBuffers buffers = {tally, doubts, budgets};
     stride = aligned(stride);
     const u32 thread = thread_number(), first = thread / 32 * (32 * RUN) + thread % 32;
     const u32 start = u32(cursor[1]) + first;
-#if GLANCE
+#if PRECHECK
     u32 any = 0, all = ~0u;
-    const auto glance = [&](auto& targets, auto& errors) {
+    const auto find_extremes = [&](auto& targets, auto& errors) {
 #pragma unroll 1
         for (u32 j = 0; j < RUN; j++) {
             const u32 at = first + 32 * j;
@@ -20,21 +20,21 @@ extern "C" __global__ void __launch_bounds__(128)
             errors.add(targets.add(exact), outputs[at], DIGEST ? keys[at] : 0);
         }
     };
-    Outline outline;
-    OutlinedErrors outlined;
-    glance(outline, outlined);
+    BinadeTargets binade;
+    BinadeErrors in_binade;
+    find_extremes(binade, in_binade);
     if (any == all && !(any & TAG_SUBNORMAL) && start + 32 * (RUN - 1) <= last) {
-        if (add_run(books, any, start, outline.targets(), outlined.errors(outline))) return;
+        if (add_run(buffers, any, start, binade.targets(), in_binade.errors(binade))) return;
         Targets targets;
         Errors errors;
         errors.count_against(budgets + 5 * (any >> TAG_REGIME_SHIFT));
-        glance(targets, errors);
-        if (add_run(books, any, start, targets, errors)) return;
+        find_extremes(targets, errors);
+        if (add_run(buffers, any, start, targets, errors)) return;
     }
 #endif
     Budget budget;
     u32 regime = ~0u;
-    judge_run(books, start, last, [&](u32 j) {
+    judge_run(buffers, start, last, [&](u32 j) {
         const u32 at = first + 32 * j, tag = tags[at];
         if (tag >> TAG_REGIME_SHIFT != regime)
             budget = budget_of(budgets, regime = tag >> TAG_REGIME_SHIFT);
@@ -54,6 +54,6 @@ extern "C" __global__ void __launch_bounds__(128)
             return flushed;
         });
         if (got == MARKER && !(tag & TAG_MARKER)) verdict.events |= UNWRITTEN;
-        return Entry{verdict, tag, digest_term(keys[at], got)};
+        return Entry{verdict, tag, digest_summand(keys[at], got)};
     });
 }

@@ -1,6 +1,7 @@
-// A cheap look at a whole run, for results of up to 32 bits. It keeps only extremes. If they prove
-// that the run has no event, no doubt and no new record, and how many of its inputs fail, then only
-// its counts are added. Any other run is judged input by input, so a glance never changes a tally.
+// The range precheck, for results of up to 32 bits. It keeps only the least and the most of a run's
+// exact values and errors. Often these prove that the run has no event, no doubt and no error above
+// its cell's largest so far, and show how many of its inputs fail. Then only its counts are added.
+// Any other run is judged input by input, so a precheck never changes a tally.
 // BOUNDED has a bit for each metric that some budget bounds.
 
 INLINE constexpr bool bounded(int metric) { return BOUNDED >> metric & 1; }
@@ -16,7 +17,7 @@ INLINE double per_ulp(u32 binade) {
 }
 
 // One exact value on the result's grid.
-struct Aim {
+struct GridValue {
     double value, per_ulp;
     u32 sign, rounded;
     float share;
@@ -28,7 +29,7 @@ struct Targets {
     u32 radius = 0;
     float lowest = 0x1p60f, highest = 0, off_grid = 0;
 
-    INLINE Aim add(const Exact& exact) {
+    INLINE GridValue add(const Exact& exact) {
         const u32 word = __double2hiint(exact.hi), size = word & 0x7fffffff;
         least = min(least, size), most = max(most, size);
         any |= word, all &= word;
@@ -71,15 +72,15 @@ struct Errors {
                limit[ABS] < 0 && limit[REL] < 0 && (!bounded(ULP) || may_fail == must_fail);
     }
 
-    INLINE void add(const Aim& aim, u32 got, u64 key) {
+    INLINE void add(const GridValue& target, u32 got, u64 key) {
         any |= got, all &= got;
-        digest += digest_term(key, got);
-        const double absolute = Result::widen(got) - aim.value;
-        const float ulp = fabs(absolute) * aim.per_ulp;
-        const u32 turned = got ^ aim.sign >> (32 - Result::BITS);
+        digest += digest_summand(key, got);
+        const double absolute = Result::widen(got) - target.value;
+        const float ulp = fabs(absolute) * target.per_ulp;
+        const u32 turned = got ^ target.sign >> (32 - Result::BITS);
         const int place = turned & Result::SIGN ? Result::SIGN - turned : turned;
-        const u32 keys[4] = {__float_as_uint(ulp), __sad(place, aim.rounded, 0),
-                             __double2hiint(absolute) & 0x7fffffffu, __float_as_uint(ulp * aim.share)};
+        const u32 keys[4] = {__float_as_uint(ulp), __sad(place, target.rounded, 0),
+                             __double2hiint(absolute) & 0x7fffffffu, __float_as_uint(ulp * target.share)};
         for (int metric = 0; metric < 4; metric++) {
             most[metric] = max(most[metric], keys[metric]);
             if (bounded(metric)) least[metric] = min(least[metric], keys[metric]);
@@ -93,9 +94,9 @@ struct Errors {
 };
 
 // Whether the run was added. All its inputs have this tag, and none is subnormal.
-INLINE bool add_run(const Books& books, u32 tag, u32 start, const Targets& t, const Errors& e) {
+INLINE bool add_run(const TallyBuffers& buffers, u32 tag, u32 start, const Targets& t, const Errors& e) {
     if (t.radius >= high_word(WIDEST_RADIUS)) return false;
-    u64* row = books.row(tag);
+    u64* row = buffers.row(tag);
     const u32 sign = t.any >> 31 ? Result::SIGN : 0;
     u32 failing = 0;
     if (t.least > high_word(Result::MAX_EXPONENT + 1)) {
@@ -109,7 +110,7 @@ INLINE bool add_run(const Books& books, u32 tag, u32 start, const Targets& t, co
         const bool zero = t.most < high_word(Result::LEAST_EXPONENT - 2) && t.one_sign() && e.always(sign);
         if (!(normal || zero) || e.most[ULP] >= WIDE_KEY) return false;
 
-        const Budget budget = budget_of(books.budgets, tag >> TAG_REGIME_SHIFT);
+        const Budget budget = budget_of(buffers.budgets, tag >> TAG_REGIME_SHIFT);
         const double* limit = budget.limit;
         constexpr double up = 1 + SLACK, down = 1 - SLACK;
         const int top = max(int(t.most >> 20) - 1023, Result::MIN_EXPONENT);

@@ -1,8 +1,9 @@
-// A cheaper glance, for a run whose exact values stay in one binade, as most do. One ULP then
-// serves the whole run, so the extremes of the absolute error bound every metric. The bounds are
-// loose by a few parts in a million, which can only send a run on to a closer look.
+// The binade precheck: a cheaper range precheck, for a run whose exact values stay in one binade,
+// as most do. One ULP then serves the whole run, so the extremes of the absolute error bound every
+// metric. The bounds are loose by a few parts in a million, which at worst sends the run on to the
+// range precheck.
 
-struct Outline {
+struct BinadeTargets {
     u32 least = ~0u, most = 0, radius = 0;  // High words, signs included.
 
     INLINE double add(const Exact& exact) {
@@ -27,7 +28,7 @@ struct Outline {
     }
 };
 
-struct OutlinedErrors {
+struct BinadeErrors {
     // High words of absolute errors. As floats they sort alike, and the sign comes off for free.
     float most = 0, least = 0x1p127f;
     u32 any = 0, all = ~0u;
@@ -35,12 +36,12 @@ struct OutlinedErrors {
 
     INLINE void add(double exact, u32 got, u64 key) {
         any |= got, all &= got;
-        digest += digest_term(key, got);
+        digest += digest_summand(key, got);
         const float word = fabsf(__int_as_float(__double2hiint(Result::widen(got) - exact)));
         most = fmaxf(most, word), least = fminf(least, word);
     }
 
-    INLINE Errors errors(const Outline& o) const {
+    INLINE Errors errors(const BinadeTargets& o) const {
         Errors e;
         e.any = any, e.all = all, e.digest = digest;
         e.most[ABS] = __float_as_uint(most), e.least[ABS] = __float_as_uint(least);

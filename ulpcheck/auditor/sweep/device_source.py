@@ -80,13 +80,13 @@ def generator_source(dtype: Dtype) -> str:
 
 
 def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> list[str]:
-    """`bounded` is 0 where there is to be no glance."""
+    """`bounded` is 0 where there is to be no precheck."""
     columns: Mapping[str, Iterable[str]] = {"COUNT": COUNTS, "WITNESS": WITNESSES}
     return [
         _defines(
             ON_GPU=int(on_gpu),
             DIGEST=int(digest),
-            GLANCE=int(bool(bounded)),
+            PRECHECK=int(bool(bounded)),
             BOUNDED=bounded,
             RUN=run,
             MARKER=f"Result::Word({marker(dtype):#x})",
@@ -104,8 +104,8 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
             for kind, names in columns.items()
         ),
         _file("judge.cuh"),
-        _file("ledger.cuh"),
-        _file("glance.cuh") + _file("outline.cuh") if bounded else "",
+        _file("device_tally.cuh"),
+        _file("range_precheck.cuh") + _file("binade_precheck.cuh") if bounded else "",
     ]
 
 
@@ -179,8 +179,8 @@ def _steadiness(kernel: Kernel) -> str | None:
     return " & ".join(tests)
 
 
-def fused_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str | None:
-    """None unless the kernel is one that fused.cu can sweep."""
+def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str | None:
+    """None unless the kernel is one that linked.cu can sweep."""
     steady = _steadiness(kernel)
     if (
         list(kernel.arguments.values()) != [F32]
@@ -197,7 +197,7 @@ def fused_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str 
             *_judging(F32, True, digest, bounded_metrics(kernel.builds), run),
             *(f'extern "C" __device__ float4 {name}(float4);' for name in names),
             _defines(MODES=len(names), RUN_MODE=f"{calls}{names[-1]}(x)", STEADY=steady),
-            _file("fused.cu"),
+            _file("linked.cu"),
         ]
     )
 

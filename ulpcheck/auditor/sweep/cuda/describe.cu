@@ -1,4 +1,4 @@
-// Writes what the reference says of a chunk of inputs, as `describe` in judge.py does.
+// Writes what the reference says of a chunk of inputs, as `describe` in judge/on_host.py does.
 // Generated before it: MARKER.
 
 struct Input {

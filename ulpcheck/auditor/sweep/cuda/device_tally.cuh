@@ -7,7 +7,7 @@
 constexpr int COLUMNS = COUNT_COLUMNS + WITNESS_COLUMNS;
 constexpr int QUEUE_WORDS = 1 + MOST_DOUBTS + DOUBT_SAMPLE, DOUBT_WORDS = 2 * QUEUE_WORDS;
 
-struct Books {
+struct TallyBuffers {
     u64* tally;
     // Two queues for each regime, the second for suspects. A queue is its length, its first
     // MOST_DOUBTS doubts, and DOUBT_SAMPLE slots that each keep the doubt with the largest hash.
@@ -55,8 +55,8 @@ INLINE void add_failing_ends(u64* row, u32 first, u32 last) {
     challenge(row, WITNESS_LAST_FAILING, witness(1, ~last));
 }
 
-INLINE void add_doubt(const Books& books, u32 tag, bool suspect, u32 number) {
-    u32* own = books.doubts + (tag >> TAG_REGIME_SHIFT) * DOUBT_WORDS + suspect * QUEUE_WORDS;
+INLINE void add_doubt(const TallyBuffers& buffers, u32 tag, bool suspect, u32 number) {
+    u32* own = buffers.doubts + (tag >> TAG_REGIME_SHIFT) * DOUBT_WORDS + suspect * QUEUE_WORDS;
     const volatile u32* seen = own;
     if (seen[0] < MOST_DOUBTS) {
         const u32 at = atomicAdd(own, 1);
@@ -66,8 +66,8 @@ INLINE void add_doubt(const Books& books, u32 tag, bool suspect, u32 number) {
     if (hash > seen[slot]) atomicMax(own + slot, hash);
 }
 
-// Inputs in a row that share a tag and their events. They stay in registers until either changes.
-struct Ledger {
+// Sums up consecutive inputs that share a tag and their events, in registers, until either changes.
+struct RunAccumulator {
     u32 tag, events, first, inputs, failing, first_failing, last_failing;
     u32 rank[5], best[5];  // By metric, and then among the failing.
     u64 digest;
@@ -79,9 +79,9 @@ struct Ledger {
         for (int i = 0; i < 5; i++) rank[i] = 0;
     }
 
-    INLINE void add(const Verdict& verdict, u32 number, u64 term) {
+    INLINE void add(const Verdict& verdict, u32 number, u64 summand) {
         inputs++;
-        digest += term;
+        digest += summand;
         for (int i = 0; i < 5; i++) {
             u32 entry = i < 4 ? verdict.key[i] + 1 : verdict.key[ULP] + 1;
             if (i == 4 && events & WRONG_CLASS) entry = WRONG_CLASS_RANK;
@@ -94,8 +94,8 @@ struct Ledger {
         failing += verdict.failing;
     }
 
-    INLINE void close(const Books& books) const {
-        u64* row = books.row(tag);
+    INLINE void close(const TallyBuffers& buffers) const {
+        u64* row = buffers.row(tag);
         add_counts(row, inputs, failing, digest);
         for (int i = 0; i < 5; i++)
             if (rank[i]) challenge(row, i, witness(rank[i], best[i]));
@@ -113,25 +113,25 @@ struct Ledger {
 struct Entry {
     Verdict verdict;
     u32 tag;
-    u64 term;
+    u64 summand;
 };
 
 // `entry_of(j)` judges the run's input j. No number is above `last`.
 template <typename Judge>
-INLINE void judge_run(const Books& books, u32 start, u32 last, Judge entry_of) {
-    Ledger ledger = {};
-    // One more turn than there are inputs, so that the code that closes a ledger is there once.
+INLINE void judge_run(const TallyBuffers& buffers, u32 start, u32 last, Judge entry_of) {
+    RunAccumulator run = {};
+    // One more turn than there are inputs, so that the code that closes an accumulator is there once.
 #pragma unroll 1
     for (u32 j = 0; j <= RUN; j++) {
         const u32 number = start + 32 * j;
         const bool live = j < RUN && number <= last;
         Entry entry = {};
         if (live) entry = entry_of(j);
-        const bool changed = !live || entry.tag != ledger.tag || entry.verdict.events != ledger.events;
-        if (changed && ledger.inputs) ledger.close(books);
+        const bool changed = !live || entry.tag != run.tag || entry.verdict.events != run.events;
+        if (changed && run.inputs) run.close(buffers);
         if (!live) break;
-        if (changed || j == 0) ledger.open(entry.tag, entry.verdict.events, number);
-        ledger.add(entry.verdict, number, entry.term);
-        if (ledger.events & DOUBTFUL) add_doubt(books, entry.tag, ledger.events & SUSPECT, number);
+        if (changed || j == 0) run.open(entry.tag, entry.verdict.events, number);
+        run.add(entry.verdict, number, entry.summand);
+        if (run.events & DOUBTFUL) add_doubt(buffers, entry.tag, run.events & SUSPECT, number);
     }
 }
