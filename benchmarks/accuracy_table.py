@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import ulpcheck
-from ulpcheck.config.keys import pick
 from ulpcheck.config.selection import built_in_kernels
 from ulpcheck.floats.dtypes import DTYPES
+from ulpcheck.frontends.table import FRONT_ENDS
 
 HERE = Path(__file__).parent
 TITLES = {"f32": "float32", "f64": "float64", "f16": "float16", "bf16": "bfloat16"}
@@ -49,8 +49,8 @@ def point(example: Figures | None) -> str:
 
 
 def is_documented(result: Figures) -> bool:
-    keys = built_in_kernels()[result["kernel"]].keys
-    return "spec" in keys and pick(keys.get("max_distance"), DTYPES[result["dtype"]]) is None
+    settings = built_in_kernels(FRONT_ENDS)[result["kernel"]].settings
+    return bool(settings.spec) and "distance" not in settings.bounds(DTYPES[result["dtype"]])
 
 
 def short(budget: str) -> str:
@@ -81,7 +81,7 @@ def mode_cells(result: Figures) -> list[str]:
 
 def dtype_table(results: Results, dtype: str) -> str:
     rows = []
-    for name in sorted(built_in_kernels(), key=lambda name: (name.startswith("_"), name)):
+    for name in sorted(built_in_kernels(FRONT_ENDS), key=lambda name: (name.startswith("_"), name)):
         precise, fast = (results.get((name, dtype, mode)) for mode in ("precise", "fast"))
         if precise and fast:
             normal = (r["max_ulp"] for r in fast["regimes"] if "subnormal" not in r["name"])
@@ -213,7 +213,7 @@ def render(documents: Sequence[Figures]) -> str:
         (result["kernel"], result["dtype"], result["mode"]): result
         for document in documents
         for result in document["results"]
-        if result["kernel"] in built_in_kernels()
+        if result["kernel"] in built_in_kernels(FRONT_ENDS)
     }
     tables = list(filter(None, (dtype_table(results, dtype) for dtype in TITLES)))
     if not tables:

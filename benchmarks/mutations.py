@@ -20,8 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
-from ulpcheck.config.file import read_config
-from ulpcheck.config.selection import select
+from ulpcheck.commands.request import read_request
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.gate.check import check_project
 from ulpcheck.gate.measure.audits import CheckContext
@@ -81,9 +80,9 @@ def gate(mutation, folder, backend, exhaustive_baseline, exhaustive):
     baseline = Path(folder) / f"{mutation.kernel}.{exhaustive_baseline}"
     with tempfile.TemporaryDirectory() as own:
         (path := Path(own) / "ulpcheck.toml").write_text(mutation.config)
-        config = read_config(path)
-    project = open_project(config, str(baseline), True, update)
-    kernels = select([], {"exhaustive": True} if exhaustive else {}, config)
+        request = read_request({"exhaustive": True} if exhaustive else {}, config=path)
+    project = open_project(request.config, str(baseline), True, update)
+    kernels = request.kernels([])
     context = CheckContext(open_builder(backend if exhaustive else "emulator"), Scheduler(1))
     run = update_project if update else check_project
     report, changes, *_ = run(project, kernels, context)

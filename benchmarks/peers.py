@@ -7,16 +7,14 @@ import numpy as np
 
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.config import keys
-from ulpcheck.config.file import Config
-from ulpcheck.config.selection import select
+from ulpcheck.commands.request import read_request
 from ulpcheck.frontends.builder import open_builder
 
 FUNCTIONS = ("expm1", "sin", "log", "tanh")
 
 
 def sweeper_for(backend, work=None, names=(), **given):
-    (kernel,) = select(names, keys.checked(given, keys.KERNEL_KEYS, "The benchmark"), Config())
+    (kernel,) = read_request(given, "The benchmark").kernels(names)
     opened = open_builder(backend)
     return Sweeper(kernel, [opened.runner(kernel, b) for b in kernel.builds], work or Scheduler())
 

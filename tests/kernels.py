@@ -1,10 +1,17 @@
 """Builds the model's kernels for tests of the parts behind the public API."""
 
-from ulpcheck.config import keys
-from ulpcheck.config.file import Config
-from ulpcheck.config.selection import select
+from ulpcheck.commands.request import read_request
+
+# A small audit, as keywords and as options.
+QUICK = {"samples": 2000, "search": 0}
+QUICK_OPTIONS = ("--samples", "2000", "--search", "0")
 
 
-def declare(*names, **given):
-    (kernel,) = select(names, keys.checked(given, keys.KERNEL_KEYS, "The test"), Config())
+def declare_all(*names, config=None, **keys):
+    """The kernels that `ulpcheck run` would audit."""
+    return read_request(keys, "The test", config=config).kernels(names)
+
+
+def declare(*names, **keys):
+    (kernel,) = declare_all(*names, **keys)
     return kernel

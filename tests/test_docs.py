@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ulpcheck.config import keys
-from ulpcheck.config.file import read_config
-from ulpcheck.config.selection import select
+from tests.kernels import declare_all
+from ulpcheck.config.file import FILE_KEYS, MODE_KEYS
+from ulpcheck.config.keys import keys_of
+from ulpcheck.config.settings import RegimeSettings, kernel_keys
+from ulpcheck.frontends.table import FRONT_ENDS
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
@@ -53,7 +55,7 @@ def test_the_example_config_loads(empty_project):
     (empty_project / "src" / "ops.cuh").touch()
     config = empty_project / "ulpcheck.toml"
     config.write_text(block("config.md", "toml"), encoding="utf-8")
-    kernels = select([], {}, read_config(config))
+    kernels = declare_all(config=config)
     assert [(k.name, k.dtype.name, k.builds[-1].mode.name) for k in kernels] == [
         ("gelu", "f32", "shipped"),
         ("gelu", "bf16", "shipped"),
@@ -62,7 +64,7 @@ def test_the_example_config_loads(empty_project):
 
 
 def test_every_key_is_in_the_manual():
-    every = {*keys.FILE_KEYS, *keys.KERNEL_KEYS, *keys.REGIME_KEYS, *keys.MODE_KEYS}
+    every = {*FILE_KEYS, *kernel_keys(FRONT_ENDS), *keys_of(RegimeSettings), *MODE_KEYS}
     assert every - set(re.findall(r"[`\[](\w+)", text(DOCS / "config.md"))) == set()
 
 

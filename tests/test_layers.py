@@ -23,6 +23,7 @@ ORDER = [
     "explain",
     "gate",
     "report",
+    "commands",
     "api",
     "testing",
     "cli",

@@ -1,26 +1,23 @@
 """The public functions."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.runner import outputs
-from ulpcheck.config import keys
-from ulpcheck.config.file import find_config
-from ulpcheck.config.resolve import SOURCE_KEYS, resolve
-from ulpcheck.config.selection import on_the_spot, select
+from ulpcheck.commands.audits import run
+from ulpcheck.commands.request import Request, Selection, read_request
+from ulpcheck.config.selection import on_the_spot
+from ulpcheck.config.settings import read_settings
 from ulpcheck.errors import UsageError
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import Array, Dtype, find_dtype
 from ulpcheck.floats.split import split
-from ulpcheck.frontends.builder import Builder, open_builder
-from ulpcheck.model import kernel as model
+from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.result import Report
 
 
@@ -39,16 +36,16 @@ class Kernel:
                 f"A kernel is a name or a Kernel, not {name!r}. "
                 'For a function, write Kernel(python=function, ref="np.exp(x)").'
             )
-        self._keys = _checked(declared, "Kernel")
-        self._is_own = not name or bool(self._keys.keys() & SOURCE_KEYS)
-        self.name = on_the_spot(self._keys, name).name
+        self._settings = read_settings(_given(declared), FRONT_ENDS, "Kernel")
+        self._is_named = bool(name) and not self._settings.code
+        self.name = on_the_spot(self._settings, name).name
 
     def __repr__(self) -> str:
         return f"Kernel({self.name!r})"
 
 
 def _plain(value: Any) -> Any:
-    """With Python's numbers and lists for NumPy's."""
+    """The value with Python's numbers and lists in place of NumPy's."""
     if isinstance(value, np.ndarray | np.generic):
         return float(value) if isinstance(value, np.floating) else value.tolist()
     if isinstance(value, Mapping):
@@ -56,28 +53,31 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _checked(given: dict[str, Any], owner: str) -> keys.Table:
-    present = {key: _plain(value) for key, value in given.items() if value is not None}
-    return keys.checked(present, keys.KERNEL_KEYS, owner)
+def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in keywords.items() if value is not None}
 
 
-def _prepare(kernel: Kernel | str, given: dict[str, Any]) -> tuple[list[model.Kernel], Builder]:
-    path = given.pop("config", None)
-    if not isinstance(path, str | os.PathLike | None):
-        raise UsageError(f"config must be the path of a file, not {path!r}.")
-    config = find_config(Path(path) if path else None)
-    chosen = {
-        name: _plain(given.pop(name, None)) or os.environ.get(f"ULPCHECK_{name.upper()}")
-        for name in ("mode", "backend", "arch")
-    }
+def _request(
+    kernel: Kernel | str, keywords: Mapping[str, Any], threads: int | None = None
+) -> tuple[Request, Selection]:
+    """What a call asks for, in the form that the commands take."""
+    keys = _given(keywords)
+    config, backend, arch = (keys.pop(name, None) for name in ("config", "backend", "arch"))
+    if not isinstance(config, str | os.PathLike | None):
+        raise UsageError(f"config must be the path of a file, not {config!r}.")
     own = kernel if isinstance(kernel, Kernel) else Kernel(kernel)
-    options = _checked(given | {"mode": chosen["mode"] or None}, "The call")
-    if own._is_own:
-        kernels = resolve(on_the_spot(own._keys, own.name), options, config.modes)
-    else:
-        kernels = select([own.name], own._keys | options, config)
-    name, arch = (chosen[key] or config.shared.get(key) for key in ("backend", "arch"))
-    return kernels, open_builder(name or "auto", str(arch) if arch else None)
+    request = read_request(
+        keys,
+        "The call",
+        config=config or None,
+        backend=backend,
+        arch=str(arch) if arch else None,
+        threads=threads,
+    )
+    if not own._is_named:
+        return request, on_the_spot(own._settings, own.name)
+    options = request.options.with_only(own._settings.given() | request.options.given())
+    return dataclasses.replace(request, options=options), [own.name]
 
 
 def audit(kernel: Kernel | str, *, threads: int | None = None, **options: Any) -> Report:
@@ -85,7 +85,7 @@ def audit(kernel: Kernel | str, *, threads: int | None = None, **options: Any) -
     threads = _plain(threads)
     if threads is not None and not (type(threads) is int and 1 <= threads <= 1024):
         raise UsageError(f"threads must be a whole number from 1 to 1024, not {threads!r}.")
-    return audit_kernels(*_prepare(kernel, options), Scheduler(threads))
+    return run(*_request(kernel, options, threads))
 
 
 def _broadcast(*args: ArrayLike) -> tuple[Array, ...]:
@@ -115,7 +115,8 @@ def evaluate(kernel: Kernel | str, *args: ArrayLike, **options: Any) -> Array:
 
     The mode is the kernel's first, precise by default, unless `mode` names another.
     """
-    kernels, backend = _prepare(kernel, options)
+    request, selection = _request(kernel, options)
+    kernels, backend = request.kernels(selection), request.builder()
     arrays = _broadcast(*args)
     given = [str(array.dtype) for array in arrays]
     fitting = [k for k in kernels if [d.numpy_name for d in k.arguments.values()] == given]

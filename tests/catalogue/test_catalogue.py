@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import ulpcheck
-from ulpcheck.config.file import Config
-from ulpcheck.config.selection import built_in_kernels, groups, select
+from tests.kernels import declare_all
+from ulpcheck.config.selection import built_in_kernels, groups
+from ulpcheck.frontends.table import FRONT_ENDS
 
 QUICK = {"samples": 2000, "search": 0}
 
@@ -40,7 +41,7 @@ FAIL_WIDELY = {"expm1_naive", "__tanf", "__powf"}
 
 @functools.cache
 def members(name):
-    return select([name], {}, Config())
+    return declare_all(name)
 
 
 def pairs(name):
@@ -94,7 +95,7 @@ def test_a_name_audits_f32_and_the_first_kernels_have_every_dtype():
 
 
 def test_no_group_hides_behind_a_kernel_of_its_name():
-    assert not groups(built_in_kernels()).keys() & built_in_kernels().keys()
+    assert not groups(built_in_kernels(FRONT_ENDS)).keys() & built_in_kernels(FRONT_ENDS).keys()
 
 
 @pytest.mark.parametrize(("name", "dtype"), audited())

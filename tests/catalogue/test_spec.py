@@ -6,10 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 import ulpcheck
+from tests.kernels import declare, declare_all
 from ulpcheck.cli.main import cli
-from ulpcheck.config import keys
-from ulpcheck.config.file import Config, read_config
-from ulpcheck.config.selection import select
+from ulpcheck.config.settings import BOUND_KEYS
 from ulpcheck.config.spec import SPECS
 from ulpcheck.config.spec_function import FOLDER, functions
 from ulpcheck.errors import UsageError
@@ -18,12 +17,6 @@ from ulpcheck.reference.host import evaluate
 
 QUICK = {"samples": 2000, "search": 0}
 F32 = np.float32
-
-
-def declare(*names, config=None, **given):
-    options = keys.checked(given, keys.KERNEL_KEYS, "The test")
-    (kernel,) = select(names, options, config or Config())
-    return kernel
 
 
 def budget_at(kernel, x, exact=1.5, y=1.0, mode=0):
@@ -45,7 +38,7 @@ def run(*words):
 
 def config_of(tmp_path, text):
     (tmp_path / "ulpcheck.toml").write_text(text)
-    return read_config(tmp_path / "ulpcheck.toml")
+    return tmp_path / "ulpcheck.toml"
 
 
 @pytest.mark.parametrize(
@@ -83,15 +76,15 @@ def test_a_budget_is_the_published_bound_for_that_input(spec, ref, dtype, x, due
 def test_every_row_of_a_spec_gives_a_budget_or_names_its_formula(spec):
     document = tomllib.loads((FOLDER / f"{spec.removesuffix('-precise')}.toml").read_text())
     for name, row in document["functions"].items():
-        assert row.keys() <= {*keys.BOUND_KEYS, "clauses", "derived", "allow_flush"}, name
+        assert row.keys() <= {*BOUND_KEYS, "clauses", "derived", "allow_flush"}, name
         for clause in row.get("clauses", {}).values():
             # A misspelt bound would leave the clause unspecified, and so pass anything.
-            assert clause.keys() <= {*keys.BOUND_KEYS, "where", "reason", "allow_zero"}, name
+            assert clause.keys() <= {*BOUND_KEYS, "where", "reason", "allow_zero"}, name
         if name not in functions():
             assert spec.startswith("cuda")
             continue
         given = {"ref": (functions()[name]["forms"] or ["x"])[0], "spec": spec, "function": name}
-        dtypes = [dtype for key in keys.BOUND_KEYS for dtype in row.get(key, ())]
+        dtypes = [dtype for key in BOUND_KEYS for dtype in row.get(key, ())]
         assert set(dtypes) <= DTYPES.keys()
         if dtypes:
             assert not declare(**given, dtype=dtypes[0]).builds[0].budgets[-1].is_default
@@ -278,18 +271,17 @@ def test_a_kernel_that_the_spec_cannot_judge_is_an_error(words, message):
 
 
 def test_a_group_leaves_out_what_has_no_bound_and_says_so():
-    options = {"spec": "cuda"}
     with pytest.warns(UserWarning, match=r"Not judged.*: tan \(f32 fast\)\."):
-        kernels = select(["trig"], options, Config())
+        kernels = declare_all("trig", spec="cuda")
     assert [len(kernel.builds) for kernel in kernels] == [2, 2, 1, 2, 2, 2]
     with warnings.catch_warnings(action="error"):
-        assert len(select(["trig"], {"spec": "opencl"}, Config())) == 6
+        assert len(declare_all("trig", spec="opencl")) == 6
 
 
 def test_a_spec_in_a_config_leaves_nothing_out(tmp_path):
     text = 'spec = "wgsl"\ngroup = "ours"\nkernels.a.expr = "sinf(x)"\nkernels.b.expr = "erff(x)"'
     with pytest.raises(UsageError, match="WGSL gives no bound for erf"):
-        select(["ours"], {}, config_of(tmp_path, text))
+        declare_all("ours", config=config_of(tmp_path, text))
 
 
 def test_run_shows_what_was_not_judged_and_fails_a_broken_spec():

@@ -46,7 +46,7 @@ def test_an_unexpected_exception_exits_3_with_one_line(monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr("ulpcheck.config.file.find_config", fail)
+    monkeypatch.setattr("ulpcheck.commands.request.find_config", fail)
     run = ulpcheck("check")
     (line,) = run.stderr.splitlines()
     assert run.exit_code == 3 and type(error).__name__ in line and "ULPCHECK_TRACEBACK=1" in line

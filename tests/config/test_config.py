@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from ulpcheck.config import keys
+from tests.kernels import declare_all
 from ulpcheck.config.file import find_config, read_config
-from ulpcheck.config.selection import select
 from ulpcheck.errors import UsageError
+from ulpcheck.frontends.table import FRONT_ENDS
 
 GELU = """
 [kernels.gelu]
@@ -30,8 +30,7 @@ flags = ["--use_fast_math", "--ftz=false"]
 def kernels(tmp_path):
     def load(text, *names, **options):
         (tmp_path / "ulpcheck.toml").write_text(text)
-        config = read_config(tmp_path / "ulpcheck.toml")
-        return select(names, keys.checked(options, keys.KERNEL_KEYS, "The test"), config)
+        return declare_all(*names, config=tmp_path / "ulpcheck.toml", **options)
 
     return load
 
@@ -126,7 +125,8 @@ def test_a_config_saved_on_windows_reads_like_a_clean_one(tmp_path, encoding):
     (tmp_path / "a.toml").write_text(GELU + "# é\n", encoding, newline="\r\n")
     (tmp_path / "b.toml").write_text(GELU)
     one, other = (
-        read_config(tmp_path / name).kernels["gelu"].keys for name in ("a.toml", "b.toml")
+        read_config(FRONT_ENDS, tmp_path / name).kernels["gelu"].settings
+        for name in ("a.toml", "b.toml")
     )
     assert one == other
 
@@ -135,7 +135,7 @@ def test_pyproject_is_found_from_a_subfolder(tmp_path, monkeypatch):
     (tmp_path / "pyproject.toml").write_text('[project]\n[tool.ulpcheck.kernels.a]\nexpr = "x"')
     (tmp_path / "src").mkdir()
     monkeypatch.chdir(tmp_path / "src")
-    config = find_config()
+    config = find_config(FRONT_ENDS)
     assert (config.path, list(config.kernels)) == (Path("../pyproject.toml"), ["a"])
 
 

@@ -1,8 +1,6 @@
 import pytest
 
-from tests.kernels import declare
-from ulpcheck.config.file import read_config
-from ulpcheck.config.selection import select
+from tests.kernels import declare, declare_all
 
 
 def warnings(**keys):
@@ -50,6 +48,6 @@ def test_a_key_for_another_kind_of_kernel_is_warned_of(tmp_path):
         'kernels.a = { expr = "x", mode = "tuned", arrays = "torch" }\n'
         'kernels.b = { python = "numpy:exp", ref = "np.exp(x)", mode = "tuned", block = 64 }'
     )
-    compiled, python = (k.builds[0].warnings for k in select([], {}, read_config(path)))
+    compiled, python = (k.builds[0].warnings for k in declare_all(config=path))
     named = [text.split(" has no effect")[0] for text in (*compiled, *python)]
     assert named == ["The key arrays", 'The env of mode "tuned"', "The key block"]

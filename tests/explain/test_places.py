@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.toolchain.driving import BOTH, declare
-from ulpcheck.cli.options import Request
 from ulpcheck.explain.listing import listing
 
 ROOT = "__device__ float root(float x) { return sqrtf(x); }"
@@ -35,7 +34,7 @@ def project(top, header, monkeypatch, compiler="nvrtc"):
     Path("ulpcheck.toml").write_text(
         f"[kernels.k]\ninclude = {header!r}\nexpr = 'f(x) * x'\ncompiler = {compiler!r}"
     )
-    (kernel,) = Request.read({"config": top / "project" / "ulpcheck.toml"}).kernels(["k"])
+    kernel = declare("k", config=top / "project" / "ulpcheck.toml")
 
     def check():
         uses = listing(kernel, kernel.builds[0], "sm_90")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from ulpcheck.config.regimes import build_regimes
+from ulpcheck.config.settings import RegimeSettings
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.result import Example
 from ulpcheck.report.tables import Column
@@ -90,7 +91,9 @@ def test_ranges_never_take_in_the_failure_between_them(report, exhaustive, sente
     ],
 )
 def test_a_condition_is_described_in_figures(where, text):
-    assert build_regimes({"own": {"where": where}}, {"x": F32}, F32)[0][0].text == text
+    assert (
+        build_regimes({"own": RegimeSettings(where=where)}, {"x": F32}, F32)[0].regime.text == text
+    )
 
 
 @given(st.lists(st.text("ab ≤漢", max_size=150), min_size=3, max_size=3))

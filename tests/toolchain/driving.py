@@ -1,14 +1,15 @@
 """Short ways to declare, compile and run a kernel in a test."""
 
+import functools
 import json
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests import kernels
 from ulpcheck.backends.runner import outputs
 from ulpcheck.cli.main import cli
-from ulpcheck.cli.options import Request
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import nvcc
@@ -19,9 +20,7 @@ needs_nvcc = pytest.mark.skipif(not nvcc.find(), reason="nvcc is not installed."
 BOTH = ["nvrtc", pytest.param("nvcc", marks=needs_nvcc)]
 
 
-def declare(**keys):
-    (kernel,) = Request.read({"mode": "precise", **keys}).kernels([])
-    return kernel
+declare = functools.partial(kernels.declare, mode="precise")
 
 
 def compiled(arch="sm_90", **keys):

@@ -10,13 +10,14 @@ from ulpcheck.auditor.inputs.plan import noise
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
 from ulpcheck.backends.choose import MEASURED_ARCH
 from ulpcheck.backends.runner import outputs
-from ulpcheck.config.file import Config
-from ulpcheck.config.keys import KERNEL_KEYS, checked
+from ulpcheck.config.file import empty_config
 from ulpcheck.config.selection import select
+from ulpcheck.config.settings import read_settings
 from ulpcheck.errors import BackendError, UlpcheckError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.text import hex_float
 from ulpcheck.frontends.builder import Builder, open_builder
+from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.machine import Checkup, Part
 from ulpcheck.toolchain import cache, nvrtc
@@ -39,7 +40,8 @@ _TRIALS = {
 
 
 def _kernel(expr: str, dtype: str) -> Kernel:
-    return select((), checked({"expr": expr, "dtype": dtype}, KERNEL_KEYS, "A trial"), Config())[0]
+    options = read_settings({"expr": expr, "dtype": dtype}, FRONT_ENDS, "A trial")
+    return select((), options, empty_config(FRONT_ENDS))[0]
 
 
 def _inputs(kernel: Kernel, index: int) -> Array:

@@ -1,24 +1,25 @@
 """ulpcheck doctor"""
 
-from typing import Any
-
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.output import check_destinations, emit
+from ulpcheck.cli.output import emit
 from ulpcheck.errors import BackendError
 
 
 @click.command()
-@options.backend_options
-@options.json_option
-def doctor(**given: Any) -> int:
+@options.backend
+@options.json
+def doctor(backend: str | None, arch: str | None, json: str | None) -> int:
     """Say what this machine can run. With a GPU, compare the emulator with it."""
     from ulpcheck.auditor.doctor import examine
+    from ulpcheck.commands.overwrite import check_destinations
+    from ulpcheck.commands.request import or_environment
     from ulpcheck.report.as_json import json_text
     from ulpcheck.report.terminal.checkup import checkup_document, render_checkup
 
-    check_destinations(given)
-    checkup = examine(given["backend"] or "auto", given["arch"])
-    emit(render_checkup(checkup), given, {"json": lambda: json_text(checkup_document(checkup))})
+    reports = {"json": json} if json else {}
+    check_destinations(list(reports.values()))
+    checkup = examine(or_environment("backend", backend) or "auto", or_environment("arch", arch))
+    emit(render_checkup(checkup), reports, {"json": lambda: json_text(checkup_document(checkup))})
     return 0 if checkup.backend else BackendError.exit_code

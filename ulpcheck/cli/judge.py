@@ -1,18 +1,19 @@
 """ulpcheck judge"""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.inputs import FORMATS, names_and_files, one_kernel, subject_options
-from ulpcheck.cli.output import check_destinations, publish, report_destinations
-from ulpcheck.cli.overwrite import spare
+from ulpcheck.cli.inputs import FORMATS, subject_options
+from ulpcheck.cli.output import Reports, publish
 from ulpcheck.cli.progress import progress
 from ulpcheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from ulpcheck.commands.request import Request
 
 
 def _files(
@@ -25,60 +26,34 @@ def _files(
     return Path(files[0]), Path(files[-1])
 
 
-def _with_dtype(
-    request: options.Request, names: Sequence[str], files: Sequence[Path]
-) -> options.Request:
-    """With the dtype that the files state, if neither an option nor the config gives one."""
-    from ulpcheck.config.selection import declared
-    from ulpcheck.frontends.recorded.files import stated_dtype
-
-    tables, config = [request.keys], request.config
-    if names or (config.kernels and not request.keys.keys() & {"ref", "expr"}):
-        chosen = declared(names or list(config.kernels), config)
-        tables += [kernel.keys for kernel in chosen if not kernel.built_in]
-    if any("result" in table.get("dtype", {}) for table in tables):
-        return request
-    if not (dtype := stated_dtype(files)):
-        return request
-    dtypes = request.keys.get("dtype", {}) | {"result": (dtype,)}
-    return dataclasses.replace(request, keys=request.keys | {"dtype": dtypes})
-
-
-@click.command()
+@click.command(cls=options.RequestCommand, sections=("budget",))
 @click.argument("words", metavar="[KERNEL] [FILE]...", nargs=-1)
 @click.option("--inputs", "input_files", metavar="FILE", multiple=True, help="What was run.")
 @click.option("--outputs", "output_files", metavar="FILE", multiple=True, help="What it gave.")
 @click.option("--format", type=FORMATS, help="Where a file's name and contents cannot tell.")
 @subject_options
 @click.option("--range", metavar="[ARG=]LO:HI", multiple=True, help="Leave out the other inputs.")
-@click.option("--threads", metavar="N", type=click.IntRange(1, 1024), help="[one for each core]")
-@options.budget_options
-@options.report_options
+@options.threads
+@options.reports
 def judge(
-    words: tuple[str, ...],
-    input_files: tuple[str, ...],
-    output_files: tuple[str, ...],
-    **given: Any,
+    words: Sequence[str],
+    input_files: Sequence[str],
+    output_files: Sequence[str],
+    format: str | None,
+    request: "Request",
+    reports: Reports,
 ) -> int:
     """Audit outputs that were recorded elsewhere.
 
     The files are .npy, raw binary or text. One table may hold both inputs and outputs. It exits 1
     only if a budget given as an option is broken.
     """
-    from ulpcheck.auditor.recorded.audit_recorded import Recording, audit_recorded
-    from ulpcheck.auditor.sweep.scheduler import Scheduler
+    from ulpcheck.commands import recordings
     from ulpcheck.report.terminal.run import render
 
-    check_destinations(given)
-    request = options.Request.read(given)
-    names, paths = names_and_files(request, words)
+    names, paths = recordings.names_and_files(request, words)
     files = _files(paths, input_files, output_files)
-    spare(report_destinations(given), files, "is the recording")
-    if len(request.keys.get("mode", ())) > 1:
-        raise UsageError("A recording is of one mode. Give one --mode.")
-    kernel = one_kernel(_with_dtype(request, names, files), names)
     with progress() as note:
-        recording = Recording(*files, given["format"] or "")
-        report = audit_recorded(kernel, recording, Scheduler(given["threads"], note))
-    publish(report, render(report, strips=True), given)
+        report = recordings.judge(request, names, files, format or "", note)
+    publish(report, render(report, strips=True), reports)
     return int(request.sets_budget and not report.passed)

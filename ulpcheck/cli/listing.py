@@ -1,24 +1,27 @@
 """ulpcheck list"""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.output import check_destinations, emit
+from ulpcheck.cli.output import Reports, emit
+
+if TYPE_CHECKING:
+    from ulpcheck.commands.request import Request
 
 
-@click.command("list")
+@click.command("list", cls=options.RequestCommand)
 @click.argument("names", metavar="[KERNEL]...", nargs=-1)
-@options.config_option
-@options.json_option
-def listing(names: tuple[str, ...], **given: Any) -> int:
+@options.config
+@options.json
+def listing(names: Sequence[str], request: "Request", reports: Reports) -> int:
     """List the kernels and their groups."""
     from ulpcheck.config.selection import declared
     from ulpcheck.report.as_json import json_text
     from ulpcheck.report.terminal.listing import listing_document, render_listing
 
-    check_destinations(given)
-    document = listing_document(declared(names, options.Request.read(given).config))
-    emit(render_listing(document), given, {"json": lambda: json_text(document)})
+    document = listing_document(declared(names, request.config))
+    emit(render_listing(document), reports, {"json": lambda: json_text(document)})
     return 0

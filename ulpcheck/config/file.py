@@ -6,19 +6,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ulpcheck.config import keys, values
-from ulpcheck.config.keys import Table
+from ulpcheck.config import values
+from ulpcheck.config.keys import Table, checked
+from ulpcheck.config.settings import Settings, kernel_keys, read_settings
 from ulpcheck.config.toml import check_depth, parse_toml
 from ulpcheck.errors import UsageError, within
 from ulpcheck.model.files import decode_config, read_at_most
 from ulpcheck.model.kernel import BUILT_IN_MODES, CONFIG_FILE
-from ulpcheck.model.source import Mode
+from ulpcheck.model.key import Key
+from ulpcheck.model.source import FrontEnds, Mode
 
 BASELINE_NAME = "ulpcheck.baseline"
 MAX_BYTES = 1 << 20
 
 _KERNEL_HEADER = re.compile(r"""kernels\s*\.\s*(?:"([^"\n]*)"|'([^'\n]*)'|([\w-]+))\s*[\].]""")
-_ADDED_TO = ("include", "include_dirs", "defines", "inputs", "group")
+
+# The top of a config has these, and the shared keys of a kernel.
+FILE_KEYS = {
+    "kernels": Key(values.table),
+    "modes": Key(values.table),
+    "backend": Key(values.text),
+    "arch": Key(values.text),
+    "baseline": Key(values.path),
+}
+MODE_KEYS = {
+    "flags": Key(values.flags),
+    "defines": Key(values.defines),
+    "env": Key(values.environment),
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +41,7 @@ class Declaration:
     """A kernel as it was written, for every dtype and mode."""
 
     name: str
-    keys: Table  # Checked against keys.KERNEL_KEYS.
+    settings: Settings
     file: Path | None = None
     line: int = 0
     built_in: bool = False
@@ -34,26 +49,43 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Config:
+    """What a config holds. Its path is None if there is no file."""
+
+    shared: Settings  # What its top gives to each kernel.
     path: Path | None = None
     kernels: Mapping[str, Declaration] = field(default_factory=dict)
     modes: Mapping[str, Mode] = field(default_factory=lambda: BUILT_IN_MODES)
-    shared: Table = field(default_factory=dict)  # The top-level keys.
+    backend: str | None = None
+    arch: str | None = None
+    baseline: Path | None = None
+
+    @property
+    def front_ends(self) -> FrontEnds:
+        return self.shared.front_ends
+
+    @property
+    def default_baseline(self) -> Path:
+        return (self.path.parent if self.path else Path()) / BASELINE_NAME
 
 
-def find_config(chosen: Path | None = None) -> Config:
+def empty_config(front_ends: FrontEnds) -> Config:
+    return Config(Settings(front_ends=front_ends))
+
+
+def find_config(front_ends: FrontEnds, chosen: Path | None = None) -> Config:
     """The chosen file, or the nearest config from the current folder up to its repository's top."""
     if chosen:
-        return read_config(chosen)
+        return read_config(front_ends, chosen)
     for depth, folder in enumerate((Path.cwd(), *Path.cwd().parents)):
         near = Path(*[".."] * depth)
         if (folder / CONFIG_FILE).exists():
-            return read_config(near / CONFIG_FILE)
+            return read_config(front_ends, near / CONFIG_FILE)
         project = near / "pyproject.toml"
         if project.is_file() and "tool.ulpcheck" in _read_text(project):
-            return read_config(project)
+            return read_config(front_ends, project)
         if (folder / ".git").exists():
             break
-    return Config()
+    return empty_config(front_ends)
 
 
 def _read_text(path: Path) -> str:
@@ -82,24 +114,27 @@ def _parse(text: str) -> Table:
     return own
 
 
-def read_config(path: Path, built_in: bool = False) -> Config:
+def read_config(front_ends: FrontEnds, path: Path, built_in: bool = False) -> Config:
     text = _read_text(path)
+    shared_keys = {name: key for name, key in kernel_keys(front_ends).items() if key.shared}
     with within(str(path)):
-        top = keys.checked(_parse(text), keys.FILE_KEYS, "the config", path.parent)
+        top = checked(_parse(text), FILE_KEYS | shared_keys, "the config", path.parent)
+        own = {name: top.pop(name) for name in FILE_KEYS if name in top}
+        shared = Settings(front_ends=front_ends).with_only(top)
         modes = BUILT_IN_MODES | {
-            name: Mode(name, **keys.checked(table, keys.MODE_KEYS, f'mode "{name}"'))
-            for name, table in top.pop("modes", {}).items()
+            name: Mode(name, **checked(table, MODE_KEYS, f'mode "{name}"'))
+            for name, table in own.pop("modes", {}).items()
         }
         kernels = {}
         lines = {} if built_in else _header_lines(text)
-        for name, table in top.pop("kernels", {}).items():
-            own = keys.checked(table, keys.KERNEL_KEYS, f'kernel "{name}"', path.parent)
-            merged = inherit({key: top[key] for key in top.keys() & keys.SHARED_KEYS}, own)
-            with within(f'kernel "{name}"'):
-                keys.check_cases(merged, modes)
+        for name, table in own.pop("kernels", {}).items():
+            owner = f'kernel "{name}"'
+            settings = read_settings(table, front_ends, owner, path.parent).inheriting(shared)
+            with within(owner):
+                settings.check_cases(modes)
             line = 0 if built_in else lines.get(name, 1)
-            kernels[name] = Declaration(name, merged, path, line, built_in)
-    return Config(path, kernels, modes, top)
+            kernels[name] = Declaration(name, settings, path, line, built_in)
+    return Config(shared, path, kernels, modes, **own)
 
 
 def _header_lines(text: str) -> dict[str, int]:
@@ -111,23 +146,3 @@ def _header_lines(text: str) -> dict[str, int]:
         position = header.start()
         lines.setdefault(header[1] or header[2] or header[3], line)
     return lines
-
-
-def inherit(base: Table, own: Table) -> Table:
-    """`own`, with `base` for what it leaves out."""
-    merged = dict(base)
-    # Any one bound passes a result, so an inherited bound would loosen a stricter one.
-    for rivals in ((*keys.BOUND_KEYS, "spec"), ("exhaustive", "samples")):
-        if own.keys() & rivals:
-            merged = {key: value for key, value in merged.items() if key not in rivals}
-    merged |= own
-    for key in base.keys() & own.keys():
-        if key in _ADDED_TO:
-            merged[key] = (*base[key], *own[key])
-        elif key == "dtype" or (key == "range" and "all" not in own[key]):
-            merged[key] = base[key] | own[key]
-        elif key == "regimes":
-            new = {name: table for name, table in own[key].items() if name not in base[key]}
-            old = {name: inherit(t, own[key].get(name, {})) for name, t in base[key].items()}
-            merged[key] = new | old
-    return merged

@@ -1,11 +1,15 @@
 """Turns declared regimes into conditions, and adds the defaults that leave no input out."""
 
+import dataclasses
+import functools
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from ulpcheck.config.keys import Table, pick, within
-from ulpcheck.errors import UsageError, suggest
+from ulpcheck.config.cases import pick
+from ulpcheck.config.settings import Regimes, RegimeSettings
+from ulpcheck.errors import UsageError, suggest, within
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.text import hex_float
 from ulpcheck.formula.expression import Expression, parse
@@ -33,6 +37,19 @@ _NOTATION = (
     ("!=", "≠"),
     ("==", "="),
 )
+
+
+@dataclass(frozen=True)
+class RegimeRow:
+    """A regime, and what its budget comes from."""
+
+    regime: Regime
+    settings: RegimeSettings = dataclasses.field(default_factory=RegimeSettings)
+    clause: str = ""  # The name of the spec's clause that it lies in, if any.
+
+    @property
+    def has_settings(self) -> bool:
+        return bool(self.settings.given())
 
 
 def parse_over(text: str, arguments: Mapping[str, Dtype], dtype: Dtype) -> Expression:
@@ -89,17 +106,19 @@ def _readable(condition: str, dtype: Dtype) -> str:
     return text
 
 
-def _declared(table: Table, arguments: Mapping[str, Dtype], dtype: Dtype) -> tuple[str, str]:
+def _condition(
+    settings: RegimeSettings, arguments: Mapping[str, Dtype], dtype: Dtype
+) -> tuple[str, str]:
     """A regime's condition and its description. Both are empty if it has none at this dtype."""
     parts = [
         (
             f"{hex_float(low)} <= {name} <= {hex_float(high)}",
             describe_range(name, f"{low:.6g}", f"{high:.6g}"),
         )
-        for name, (low, high) in fit_ranges(table.get("range", {}), arguments).items()
+        for name, (low, high) in fit_ranges(settings.range or {}, arguments).items()
     ]
-    if "where" in table:
-        if not (where := pick(table["where"], dtype)):
+    if settings.where is not None:
+        if not (where := pick(settings.where, dtype)):
             return "", ""
         if not parse_over(where, arguments, dtype).is_condition:
             raise UsageError(f'"{where}" is not a condition. Compare it, as in "abs(x) < 1".')
@@ -157,47 +176,53 @@ def _plain(name: str) -> str:
     return name.replace("_", " ").lower()
 
 
-def build_regimes(
-    declared: Mapping[str, Table], arguments: Mapping[str, Dtype], dtype: Dtype
-) -> list[tuple[Regime, Table]]:
-    """Every regime in order, each with the keys that its budget comes from.
+@functools.cache  # Most kernels share these, and parsing them is most of the work of resolving.
+def _default_regimes(arguments: tuple[tuple[str, Dtype], ...], dtype: Dtype) -> tuple[Regime, ...]:
+    return tuple(
+        Regime(name, parse_over(condition, dict(arguments), dtype), text, is_default=True)
+        for name, (condition, text) in _defaults(dict(arguments), dtype).items()
+    )
 
-    A declared regime with no range and no `where` gives its keys to the default of that name.
+
+def _row(regime: Regime, settings: RegimeSettings) -> RegimeRow:
+    amended = dataclasses.replace(regime, reason=settings.reason or "", expect=settings.expect)
+    return RegimeRow(amended, settings)
+
+
+def build_regimes(
+    declared: Regimes, arguments: Mapping[str, Dtype], dtype: Dtype
+) -> list[RegimeRow]:
+    """Every regime in order: the declared ones, and then the defaults.
+
+    A declared regime with no range and no `where` gives its settings to the default of that name.
     """
-    defaults = _defaults(arguments, dtype)
-    rows: list[tuple[str, str, str, Table, bool]] = []
-    amended: dict[str, Table] = {}
-    for name, table in declared.items():
+    defaults = _default_regimes(tuple(arguments.items()), dtype)
+    default_names = [regime.name for regime in defaults]
+    rows: list[RegimeRow] = []
+    amended: dict[str, RegimeSettings] = {}
+    for name, settings in declared.items():
         with within(f'regime "{name}"'):
-            if table.get("accept") and not table.get("reason"):
+            if settings.accept and not settings.reason:
                 raise UsageError('accept needs a reason, such as reason = "never reached".')
-            if table.keys() & {"range", "where"}:
-                rows.append((name, *_declared(table, arguments, dtype), table, False))
-            elif _plain(name) in map(_plain, defaults):
-                amended[_plain(name)] = table
+            if settings.range is not None or settings.where is not None:
+                condition, text = _condition(settings, arguments, dtype)
+                if condition:
+                    where = parse_over(condition, arguments, dtype)
+                    rows.append(_row(Regime(name, where, text), settings))
+            elif _plain(name) in map(_plain, default_names):
+                amended[_plain(name)] = settings
             else:
-                hint = suggest(name, defaults)
+                hint = suggest(name, default_names)
                 raise UsageError(f'it needs "range" or "where", or a default\'s name. {hint}')
-    rows = [row for row in rows if row[1]]
-    taken = {_plain(row[0]) for row in rows}
-    for name, (condition, text) in defaults.items():
-        own_name = f"other {name}" if _plain(name) in taken else name
-        rows.append((own_name, condition, text, amended.get(_plain(name), {}), True))
+    taken = {_plain(row.regime.name) for row in rows}
+    for regime in defaults:
+        plain = _plain(regime.name)
+        name = f"other {regime.name}" if plain in taken else regime.name
+        rows.append(
+            _row(dataclasses.replace(regime, name=name), amended.get(plain, RegimeSettings()))
+        )
     if len(rows) > MAX_REGIMES:
         raise UsageError(
             f"it has {len(rows)} regimes with the defaults; the limit is {MAX_REGIMES}."
         )
-    return [
-        (
-            Regime(
-                name,
-                parse_over(condition, arguments, dtype),
-                text,
-                table.get("reason", ""),
-                table.get("expect"),
-                is_default,
-            ),
-            table,
-        )
-        for name, condition, text, table, is_default in rows
-    ]
+    return rows

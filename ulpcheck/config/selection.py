@@ -6,15 +6,19 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ulpcheck.config.file import Config, Declaration, inherit, read_config
-from ulpcheck.config.keys import ByCase, Table
-from ulpcheck.config.resolve import SOURCE_KEYS, LeftOut, resolve, supports
+from ulpcheck.config.cases import ByCase
+from ulpcheck.config.file import Config, Declaration, read_config
+from ulpcheck.config.resolve import resolve, supports
+from ulpcheck.config.settings import Settings
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import BF16, DTYPES, F16, Dtype
 from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.source import FrontEnds
 
 DEFAULT_NAMES = ("expm1", "divide", "trig")
 EVERYTHING = "all"
+
+LeftOut = list[tuple[str, str, str]]  # Each a kernel, a dtype and a mode.
 
 _WHY = "Run one by its name to see why."
 
@@ -25,27 +29,33 @@ _GROUP_DTYPES = {
 }
 
 
+def built_in_kernels(front_ends: FrontEnds) -> Mapping[str, Declaration]:
+    return _read_catalogue(tuple(front_ends))
+
+
 @functools.cache
-def built_in_kernels() -> Mapping[str, Declaration]:
-    folder = Path(__file__).parents[1] / "kernels"
-    files = (read_config(path, built_in=True) for path in sorted(folder.glob("*.toml")))
+def _read_catalogue(front_ends: FrontEnds) -> Mapping[str, Declaration]:
+    paths = sorted((Path(__file__).parents[1] / "kernels").glob("*.toml"))
+    files = (read_config(front_ends, path, built_in=True) for path in paths)
     return {name: kernel for file in files for name, kernel in file.kernels.items()}
 
 
 def own_kernels(config: Config) -> dict[str, Declaration]:
-    """The config's. One that has a built-in's name, and no code or reference, amends it."""
-    return {
-        name: dataclasses.replace(own, keys=inherit(built_in_kernels()[name].keys, own.keys))
-        if not own.keys.keys() & {*SOURCE_KEYS, "ref"} and name in built_in_kernels()
-        else own
-        for name, own in config.kernels.items()
-    }
+    """The config's kernels. One with a built-in's name, and no code or reference, amends it."""
+    kernels = dict(config.kernels)
+    for name, own in config.kernels.items():
+        if own.settings.code or own.settings.ref is not None:
+            continue
+        if built_in := built_in_kernels(config.front_ends).get(name):
+            amended = own.settings.inheriting(built_in.settings)
+            kernels[name] = dataclasses.replace(own, settings=amended)
+    return kernels
 
 
 def groups(kernels: Mapping[str, Declaration]) -> dict[str, list[Declaration]]:
     found: dict[str, list[Declaration]] = {}
     for kernel in kernels.values():
-        for group in dict.fromkeys(kernel.keys.get("group", ())):
+        for group in dict.fromkeys(kernel.settings.group or ()):
             found.setdefault(group, []).append(kernel)
     return found
 
@@ -57,7 +67,7 @@ def find(name: str, config: Config) -> tuple[list[Declaration], bool]:
         return [own[name]], False
     if name in groups(own):
         return groups(own)[name], True
-    built_in = built_in_kernels()
+    built_in = built_in_kernels(config.front_ends)
     if name in built_in:
         return [built_in[name]], False
     named = groups(built_in) | {EVERYTHING: list(built_in.values())}
@@ -70,33 +80,40 @@ def find(name: str, config: Config) -> tuple[list[Declaration], bool]:
 def declared(names: Sequence[str], config: Config) -> list[Declaration]:
     """The kernels that the names stand for. With none: the config's, then the built-in ones."""
     own = own_kernels(config)
-    rest = [kernel for name, kernel in built_in_kernels().items() if name not in own]
+    rest = [
+        kernel for name, kernel in built_in_kernels(config.front_ends).items() if name not in own
+    ]
     chosen = {kernel.name: kernel for name in names for kernel in find(name, config)[0]}
     return list(chosen.values()) or [*own.values(), *rest]
 
 
-def on_the_spot(table: Table, name: str = "") -> Declaration:
+def on_the_spot(settings: Settings, name: str = "") -> Declaration:
     """A kernel given by options or by the Python API. By default its code is its name."""
     # In reverse, so that a PTX file's kernel is named after its entry.
-    given = (table.get(key) for key in (*reversed(SOURCE_KEYS), "ref"))
+    given = (*reversed(settings.code.values()), settings.ref)
     label = next((str(v) for v in given if v is not None and not isinstance(v, ByCase)), "kernel")
-    return Declaration(name or " ".join(label.split()), table)
+    return Declaration(name or " ".join(label.split()), settings)
+
+
+def config_kernels(config: Config) -> list[Kernel]:
+    """All that the config declares, with no option to change them."""
+    return select([], Settings(front_ends=config.front_ends), config) if config.kernels else []
 
 
 def select(
     names: Sequence[str],
-    options: Table,
+    options: Settings,
     config: Config,
     tell: Callable[[str], None] = warnings.warn,
 ) -> list[Kernel]:
-    """The kernels that `ulpcheck run NAME... OPTION...` audits. `options` are checked keys.
+    """The kernels that `ulpcheck run NAME... OPTION...` audits.
 
     A group leaves out what --spec has no bound for, and `tell` gets a sentence on that.
     """
-    if options.keys() & SOURCE_KEYS or ("ref" in options and not names):
+    if options.code or (options.ref is not None and not names):
         if names:
             raise UsageError(f'Give a kernel by name ("{names[0]}") or by its code, not both.')
-        return resolve(on_the_spot(options), {}, config.modes)
+        return resolve(on_the_spot(options), options.with_only({}), config.modes)
     by_default = not names and not config.path
     if not names:
         names = list(config.kernels) if config.path else DEFAULT_NAMES
@@ -104,10 +121,14 @@ def select(
         raise UsageError(f"{config.path} declares no kernel. Add a [kernels.NAME] table to it.")
     chosen: dict[tuple[str, str], Kernel] = {}
     left_out: LeftOut = []
+
+    def leave_out(kernel: str, dtype: str, mode: str) -> None:
+        left_out.append((kernel, dtype, mode))
+
     for name in names:
         declarations, is_group = find(name, config)
         natural = _GROUP_DTYPES.get(name) if declarations[0].built_in else None
-        lenient = left_out if "spec" in options and (is_group or by_default) else None
+        lenient = leave_out if options.spec is not None and (is_group or by_default) else None
         for declaration in declarations:
             narrowed = _narrow(declaration, options, natural) if is_group else options
             if narrowed is not None:
@@ -134,11 +155,11 @@ def _listed(left_out: LeftOut, chosen: Mapping[tuple[str, str], Kernel]) -> str:
 
 
 def _narrow(
-    declaration: Declaration, options: Table, natural: Sequence[Dtype] | None
-) -> Table | None:
+    declaration: Declaration, options: Settings, natural: Sequence[Dtype] | None
+) -> Settings | None:
     """The options for a member of a group, which sits out the dtypes that it lacks."""
-    wanted = options.get("dtype", {}).get("result") or natural
+    wanted = options.dtypes.result or natural
     if not wanted:
         return options
     dtypes = tuple(dtype for dtype in wanted if supports(declaration, dtype))
-    return options | {"dtype": options.get("dtype", {}) | {"result": dtypes}} if dtypes else None
+    return options.with_result_dtypes(dtypes) if dtypes else None

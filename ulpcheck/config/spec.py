@@ -1,12 +1,15 @@
 """Budgets from a platform's published bounds. The figures and their sources are in specs/."""
 
+import dataclasses
 import functools
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ulpcheck.config import keys
-from ulpcheck.config.keys import Table, pick
+from ulpcheck.config import values
+from ulpcheck.config.cases import pick, read_cases
+from ulpcheck.config.keys import Table, checked, keys_of
+from ulpcheck.config.settings import BOUND_KEYS, Limit, Limits
 from ulpcheck.config.spec_function import FOLDER, arity, functions
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, F32, Dtype
@@ -19,12 +22,26 @@ class NoBound(UsageError):
     """The spec has nothing to hold this kernel to."""
 
 
+Bounds = dict[str, Limit]  # By metric.
+
+
+@dataclass(frozen=True)
+class SpecLimits:
+    """What a spec allows at some inputs."""
+
+    bounds: Bounds = field(default_factory=dict)
+    unspecified: bool = False  # It allows any result.
+    allow_flush: bool = False
+    allow_overflow: bool = False
+    allow_zero: bool = False
+
+
 @dataclass(frozen=True)
 class Clause:
     """Inputs that a spec treats apart."""
 
     where: str
-    keys: Table  # Its bounds replace the function's. With none, the spec leaves it unspecified.
+    limits: SpecLimits  # These replace the function's.
     reason: str = ""
     text: str = ""  # For a reader, where the condition is no help.
 
@@ -33,15 +50,15 @@ class Clause:
 class Rule:
     """What a spec asks of one function at one dtype. The first clause that matches applies."""
 
-    bounds: Table = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=dict)
     clauses: Mapping[str, Clause] = field(default_factory=dict)
     allow_flush: bool = False
     reason: str = ""
 
-    def budget_keys(self, clause: str) -> Table:
-        own = self.clauses[clause].keys if clause in self.clauses else self.bounds
-        unspecified = clause in self.clauses and not own
-        return {"allow_flush": self.allow_flush, "accept": unspecified, **own}
+    def limits_in(self, clause: str) -> SpecLimits:
+        """The limits in the clause of this name, or the function's if it has no such clause."""
+        own = self.clauses[clause].limits if clause in self.clauses else SpecLimits(self.bounds)
+        return dataclasses.replace(own, allow_flush=self.allow_flush)
 
 
 def spec_name(given: str) -> str:
@@ -62,10 +79,9 @@ def _settings(flags: Sequence[str]) -> set[str]:
     return {name if on else f"{name}=false" for name, on in math_switches(flags).items()}
 
 
-def _bounds(row: Table, dtype: Dtype) -> Table:
-    checked = {key: keys.BUDGET_KEYS[key](row[key]) for key in keys.BOUND_KEYS if key in row}
-    picked = {key: pick(value, dtype) for key, value in checked.items()}
-    return {key: value for key, value in picked.items() if value is not None}
+def _bounds(row: Table, dtype: Dtype) -> Bounds:
+    written = {key: row[key] for key in BOUND_KEYS if key in row}
+    return Limits(**checked(written, keys_of(Limits), "The spec")).bounds(dtype)
 
 
 def _missing(spec: str, name: str, row: Table, dtype: Dtype) -> NoBound:
@@ -117,55 +133,56 @@ def find_rule(
         finite = " and ".join(f"abs({each}) <= MAX" for each in ("exact", *arguments))
         reason = f"{title} leaves infinities, NaN and overflow unspecified"
         text = "an argument or exact is not finite"
-        clauses["not finite"] = Clause(f"not ({finite})", {}, reason, text)
+        clauses["not finite"] = Clause(
+            f"not ({finite})", SpecLimits(unspecified=True), reason, text
+        )
     for label, clause in row.get("clauses", {}).items():
-        own = _bounds(clause, dtype)
-        if clause.get("allow_zero"):
-            own |= {"allow_zero": True}
-        where = pick(keys.REGIME_KEYS["where"](clause["where"]), dtype)
-        reason = clause.get("reason", "") if own else f"{title} gives {name} no bound here"
-        clauses[label] = Clause(where, own, reason)
+        own, allow_zero = _bounds(clause, dtype), clause.get("allow_zero", False)
+        limits = SpecLimits(own, unspecified=not (own or allow_zero), allow_zero=allow_zero)
+        where = pick(read_cases(clause["where"], values.text), dtype) or ""
+        no_bound = f"{title} gives {name} no bound here"
+        clauses[label] = Clause(
+            where, limits, no_bound if limits.unspecified else clause.get("reason", "")
+        )
     flushes = dtype.name in document.get("flushes", ()) or "ftz" in settings
     flushes = row.get("allow_flush", flushes)
     if flushes:
         clauses |= _flush_clause(bounds, dtype)
-    if "max_ulp" in bounds:
-        clauses |= _ulp_clauses(document, function, bounds["max_ulp"], dtype)
+    if "ulp" in bounds:
+        clauses |= _ulp_clauses(document, function, bounds["ulp"], dtype)
     reason = f"{title} also accepts the error of {row.get('derived')}, which is not checked"
-    return Rule(bounds, clauses, flushes, reason * ("derived" in row))
+    return Rule(bounds, clauses, flushes, reason if "derived" in row else "")
 
 
-def _flush_clause(bounds: Table, dtype: Dtype) -> dict[str, Clause]:
+def _flush_clause(bounds: Bounds, dtype: Dtype) -> dict[str, Clause]:
     """Where a normal result is due, but a subnormal is within the bound and so may be flushed."""
-    limit = bounds.get("max_ulp", bounds.get("max_distance"))
+    limit = bounds.get("ulp", bounds.get("distance"))
     if limit is None:
         return {}
     gap = f"2**{dtype.least_exponent}"
     clause = Clause(
         f"MIN - {gap} / 2 <= abs(exact) < MIN + ({limit}) * {gap}",
-        bounds | {"max_abs": f"MIN + (({limit}) + 1) * {gap}"},
+        SpecLimits(bounds | {"abs": f"MIN + (({limit}) + 1) * {gap}"}),
         text="exact is within the bound of a subnormal",
     )
     return {"first values": clause}
 
 
-def _ulp_clauses(
-    document: Table, function: str, limit: float | str, dtype: Dtype
-) -> dict[str, Clause]:
+def _ulp_clauses(document: Table, function: str, limit: Limit, dtype: Dtype) -> dict[str, Clause]:
     """The two places where a spec's ULP is not ours."""
     clauses = {}
     if document.get("overflow_within_bound"):
         last_ulp = dtype.max_exponent - dtype.precision + 1
         clauses["last values"] = Clause(
             f"({limit}) * -(2**{last_ulp}) <= (abs(exact) - MAX) - 2**{last_ulp} < 0",
-            {"max_ulp": limit, "allow_overflow": True},
+            SpecLimits({"ulp": limit}, allow_overflow=True),
             text="exact is within the bound of overflow",
         )
     inputs = functions()[function].get("power_of_two")
     if inputs and document.get("smaller_gap"):
         clauses["power of two"] = Clause(
             f"({inputs}) and MIN < abs(exact) <= MAX and abs(exact) == exp2(logb(exact))",
-            {"max_ulp": f"({limit}) / 2"},
+            SpecLimits({"ulp": f"({limit}) / 2"}),
             f"{document['title']} takes the smaller gap as the ULP here",
             "exact is a power of two",
         )

@@ -5,6 +5,7 @@ Each returns the value in one form, or raises a UsageError that says what was ex
 
 import contextlib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -127,21 +128,33 @@ def _dtype(value: Any) -> Dtype:
     return found
 
 
-def dtypes(value: Any) -> dict[str, Any]:
-    """An argument's own dtype by its name, and under "result" the dtypes that cover the rest."""
-    found: dict[str, Any] = {}
+@dataclass(frozen=True)
+class Dtypes:
+    """The value of the key `dtype`."""
+
+    result: tuple[Dtype, ...] = ()  # There is one kernel for each.
+    arguments: Mapping[str, Dtype] = field(default_factory=dict)  # The others have the result's.
+
+    def updated(self, other: "Dtypes") -> "Dtypes":
+        return Dtypes(other.result or self.result, {**self.arguments, **other.arguments})
+
+
+def dtypes(value: Any) -> Dtypes:
+    """Dtypes of the result, and words such as "x=i32" that give an argument its own."""
+    result: list[Dtype] = []
+    arguments: dict[str, Dtype] = {}
     for item in items(value):
         for word in names(item) if isinstance(item, str) else [item]:
-            named = isinstance(word, str | Mapping)
-            for name, given in (_pairs(word, "result") if named else {"result": word}).items():
+            named = _pairs(word, "result") if isinstance(word, str | Mapping) else {"result": word}
+            for name, given in named.items():
                 part = choice(*ARGUMENTS, "result")(name)
                 if part == "result":
-                    found[part] = (*found.get(part, ()), *map(_dtype, items(given)))
-                elif found.setdefault(part, _dtype(given)) != _dtype(given):
+                    result += map(_dtype, items(given))
+                elif arguments.setdefault(part, _dtype(given)) != _dtype(given):
                     raise UsageError(f"{part} has two dtypes. Declare a kernel for each.")
-    if not found or not all(dtype.is_float for dtype in found.get("result", ())):
+    if not (result or arguments) or not all(dtype.is_float for dtype in result):
         raise UsageError("a result must be f16, bf16, f32 or f64. For an argument, write x=i32.")
-    return found
+    return Dtypes(tuple(result), arguments)
 
 
 def defines(value: Any) -> tuple[str, ...]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ulpcheck.config.file import BASELINE_NAME, Config
-from ulpcheck.config.selection import select
+from ulpcheck.config.file import Config
+from ulpcheck.config.selection import config_kernels
 from ulpcheck.errors import UsageError
 from ulpcheck.gate.baseline.entry import Baseline, Entry, Key
 from ulpcheck.gate.baseline.make_entry import key_of
@@ -25,19 +25,19 @@ class Project:
     @functools.cached_property
     def declared(self) -> Mapping[Key, Kernel]:
         """What the config asks for, whatever a command selects."""
-        kernels = select([], {}, self.config) if self.config.kernels else []
+        kernels = config_kernels(self.config)
         return {(k.name, k.dtype.name, build.mode.name): k for k in kernels for build in k.builds}
 
     def groups(self, key: Key) -> tuple[str, ...]:
         """The groups that the config puts a kernel in."""
         declaration = self.config.kernels.get(key[0])
-        return tuple(sorted(set(declaration.keys.get("group", ())))) if declaration else ()
+        return tuple(sorted(set(declaration.settings.group or ()))) if declaration else ()
 
 
 def open_project(config: Config, chosen: str | None, whole: bool, update: bool) -> Project:
     """Find and read the baseline. One that is named must exist, unless it is to be written."""
-    named = Path(chosen) if chosen is not None else config.shared.get("baseline")
-    path = named or (config.path.parent if config.path else Path()) / BASELINE_NAME
+    named = Path(chosen) if chosen is not None else config.baseline
+    path = named or config.default_baseline
     baseline = read_baseline(path)
     if baseline is None and named and not update:
         raise UsageError(

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
+
+# A command takes the options of some of these.
+Section = Literal["kernel", "coverage", "search", "budget"]
 
 
 @dataclass(frozen=True)
@@ -16,3 +19,11 @@ class Key:
     by_case: bool = False  # It may be a table, with a value for each dtype or mode.
     shared: bool = False  # It may stand at the top of a config, for all of its kernels.
     repeats: bool = False  # The option may be given several times.
+    section: Section = "kernel"
+    merge: Callable[[Any, Any], Any] | None = None  # Takes an inherited value and its own.
+
+    def merged(self, inherited: Any, own: Any) -> Any:
+        """The value of a key that is both inherited and given. One that repeats has both lists."""
+        if self.merge:
+            return self.merge(inherited, own)
+        return (*inherited, *own) if self.repeats else own

@@ -12,6 +12,8 @@ from typing import IO, TextIO
 
 from ulpcheck.errors import ReaderLeft, UsageError
 
+STANDARD_OUTPUT = "-"  # As the name of a file to write.
+
 
 @contextlib.contextmanager
 def replacing(target: Path, draft_name: str = "") -> Iterator[IO[bytes]]:

@@ -18,15 +18,15 @@ _GROUP = Column("group")
 
 
 def _entry(kernel: Declaration) -> dict[str, Any]:
-    keys = kernel.keys
+    settings = kernel.settings
     possible = [dtype for dtype in DTYPES.values() if dtype.is_float and supports(kernel, dtype)]
-    declared = keys.get("dtype", {}).get("result", [DTYPES["f32"]])
-    texts = (keys.get(key) for key in ("description", "ref", "expr", "python", "entry"))
+    declared = settings.dtypes.result or [DTYPES["f32"]]
+    texts = (settings.description, settings.ref, *settings.code.values())
     return {
         "name": kernel.name,
         "built_in": kernel.built_in,
         "dtypes": [dtype.name for dtype in (possible if kernel.built_in else declared)],
-        "groups": list(dict.fromkeys(keys.get("group", ()))),
+        "groups": list(dict.fromkeys(settings.group or ())),
         "description": next((text for text in texts if isinstance(text, str)), ""),
     }
 

@@ -1,0 +1,38 @@
+"""`ulpcheck run`, `eval` and `explain`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ulpcheck.auditor.audit import audit_kernels
+from ulpcheck.auditor.point import audit_at
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.commands.request import Progress, Request, Selection
+from ulpcheck.errors import UsageError
+from ulpcheck.model.result import Report
+
+if TYPE_CHECKING:
+    from ulpcheck.explain.explanation import Explanation
+
+
+def run(request: Request, selection: Selection, progress: Progress | None = None) -> Report:
+    """Audit kernels."""
+    scheduler = Scheduler(request.threads, progress)
+    return audit_kernels(request.kernels(selection), request.builder(), scheduler)
+
+
+def run_one_input(request: Request, words: Sequence[str]) -> Report:
+    """Audit one input. `words` are a kernel's name, unless an option gives code, and numbers."""
+    names, numbers = ([], words) if request.options.code else (words[:1], words[1:])
+    return audit_at(request.kernels(names), request.builder(), numbers)
+
+
+def explain(
+    request: Request, names: Sequence[str], progress: Progress | None = None
+) -> "tuple[Report, list[Explanation]]":
+    """Audit kernels with each flag on its own, to find those that cost the accuracy."""
+    from ulpcheck.explain.explanation import explain as explain_kernels
+
+    if not (names or request.options.code):
+        raise UsageError("Name a kernel to explain, or give --expr. `ulpcheck list` shows them.")
+    scheduler = Scheduler(request.threads, progress)
+    return explain_kernels(request.kernels(names), request.builder(), scheduler)

@@ -1,0 +1,80 @@
+"""Makes each regime's budget from the spec's, the kernel's and the regime's own limits."""
+
+from collections.abc import Mapping, Sequence
+
+from ulpcheck.config import values
+from ulpcheck.config.cases import Cases, pick
+from ulpcheck.config.regimes import RegimeRow, parse_over
+from ulpcheck.config.settings import BOUND_KEYS, Limit, RegimeSettings, Settings
+from ulpcheck.config.spec import Rule, SpecLimits
+from ulpcheck.errors import within
+from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.model.budget import METRICS, Bound, Budget
+from ulpcheck.reference.host import evaluate
+
+
+def without_replaced_budget(declared: Settings, options: Settings) -> Settings:
+    """The declared settings, without those that a budget given as an option replaces."""
+    if not options.sets_bounds:
+        return declared
+    replaced = [*BOUND_KEYS, "accept"]
+    if options.spec is not None:  # A spec also says what may be flushed or may overflow.
+        replaced += ["allow_flush", "allow_overflow"]
+    regimes = {name: own.without(replaced) for name, own in (declared.regimes or {}).items()}
+    return declared.with_only(declared.without(replaced).given() | {"regimes": regimes})
+
+
+def budgets(
+    settings: Settings,
+    rows: Sequence[RegimeRow],
+    rule: Rule,
+    arguments: Mapping[str, Dtype],
+    dtype: Dtype,
+    mode: str,
+) -> tuple[Budget, ...]:
+    """One budget for each regime."""
+
+    def allowed(*owners: Cases[bool], by_spec: bool) -> bool:
+        """The first owner that has the key decides. If it has no value here, the spec does."""
+        own = pick(next((value for value in owners if value is not None), None), dtype, mode)
+        return by_spec if own is None else own
+
+    def budget(regime: RegimeSettings, spec: SpecLimits) -> Budget:
+        owners = [spec.bounds, settings.bounds(dtype, mode), regime.bounds(dtype, mode)]
+        bounds = dict.fromkeys(
+            _bound(metric, limits[metric], arguments, dtype)
+            for metric in METRICS
+            for limits in owners
+            if metric in limits
+        )
+        return Budget(
+            bounds=tuple(bounds) or (Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0),),
+            is_default=not bounds,
+            allow_flush=allowed(regime.allow_flush, settings.allow_flush, by_spec=spec.allow_flush),
+            allow_overflow=allowed(
+                regime.allow_overflow, settings.allow_overflow, by_spec=spec.allow_overflow
+            ),
+            signed_zero=allowed(regime.signed_zero, settings.signed_zero, by_spec=False),
+            # The user's bounds hold where the spec has none.
+            accept=allowed(regime.accept, by_spec=spec.unspecified and not bounds),
+            allow_zero=spec.allow_zero,
+        )
+
+    usual = budget(RegimeSettings(), rule.limits_in(""))
+    return tuple(
+        budget(row.settings, rule.limits_in(row.clause))
+        if row.has_settings or row.clause
+        else usual
+        for row in rows
+    )
+
+
+def _bound(metric: str, limit: Limit, arguments: Mapping[str, Dtype], dtype: Dtype) -> Bound:
+    """A bound whose expression is parsed, or worked out if it is a constant."""
+    if not isinstance(limit, str):
+        return Bound(metric, limit)
+    with within(f"max_{metric}"):
+        expression = parse_over(limit, arguments, dtype)
+        if expression.variables:
+            return Bound(metric, expression)
+        return Bound(metric, float(values.bound(float(evaluate(expression, {})))))
