@@ -243,3 +243,17 @@ def test_a_file_with_no_usable_input_is_an_error(command, content, cause):
     Path("mine.csv").write_text(content)
     words = ("run", "--python", "numpy:negative", "--ref", "-x", "--range", "0:1", *QUICK)
     assert cause in command.refusal(*words, "--inputs", "mine.csv")
+
+
+@pytest.mark.parametrize("dtype", ["<f2", "<f4", "<f8"])
+def test_round_floats_under_another_name_are_not_taken_for_wide_text(read, dtype):
+    with pytest.raises(UsageError, match="If it is raw binary"):
+        read(np.arange(999).astype(dtype).tobytes(), name="t.dat")
+
+
+def test_a_file_that_shrinks_while_it_is_read_is_an_error(tmp_path):
+    (path := tmp_path / "t.bin").write_bytes(bytes(64))
+    with open_rows(Reading(path, {"x": F32})) as file:
+        path.write_bytes(bytes(32))
+        with pytest.raises(UsageError, match="shrank"):
+            list(file.rows)

@@ -10,7 +10,7 @@ from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import nvcc, nvrtc
-from ulpcheck.toolchain.assembler_options import identity
+from ulpcheck.toolchain.assembled import identity
 
 SOURCE = 'extern "C" __global__ void k(float* x) { x[0] = x[0] * x[1] - x[2]; }'
 EVERYTHING = (

@@ -2,7 +2,7 @@ import pytest
 
 from tests.toolchain.driving import BOTH, QUICK, compiled, declare, document, needs_nvcc, results
 from ulpcheck.errors import BackendError, UsageError
-from ulpcheck.toolchain.assembler_options import identity
+from ulpcheck.toolchain.assembled import identity
 from ulpcheck.toolchain.host_code import device_words, without_host_functions
 
 

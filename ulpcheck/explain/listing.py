@@ -19,7 +19,7 @@ from ulpcheck.model.location import Location
 from ulpcheck.model.source import Source
 from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.ptx.syntax import Instruction, Program
-from ulpcheck.toolchain.assembler_options import as_assembled, possible_fusions
+from ulpcheck.toolchain.assembled import as_assembled, possible_fusions
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
 from ulpcheck.toolchain.ptx_validity import read_ptx

@@ -18,7 +18,7 @@ from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Result
 from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.toolchain import cache
-from ulpcheck.toolchain.assembler_options import as_assembled, identity
+from ulpcheck.toolchain.assembled import as_assembled, identity
 
 # A quick audit has every failing input seen so far to go on, so its own sample can be small.
 QUICK_SAMPLES = 1 << 14

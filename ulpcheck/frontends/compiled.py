@@ -16,8 +16,8 @@ from ulpcheck.frontends.protocol import Built, Placement
 from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.model.key import Key
 from ulpcheck.toolchain import nvrtc
-from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, Count
-from ulpcheck.toolchain.assembler_options import identity
+from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, CountArgument
+from ulpcheck.toolchain.assembled import identity
 from ulpcheck.toolchain.nvrtc import Module
 
 BLOCK = 256
@@ -47,14 +47,14 @@ class CompiledRunner:
 
     def span(self, count: int) -> int:
         """How many elements a launch touches. A kernel with no count fills its last block."""
-        counted = any(isinstance(argument, Count) for argument in self.arguments)
+        counted = any(isinstance(argument, CountArgument) for argument in self.arguments)
         return count if counted else -(-count // self.per_block) * self.per_block
 
     def launch(self, arrays: Mapping[str, DeviceArray], count: int) -> Launch:
         def value(argument: Argument) -> DeviceArray | np.generic:
             if isinstance(argument, ArrayArgument):
                 return arrays[argument.name]
-            return argument.value(count) if isinstance(argument, Count) else argument
+            return argument.value(count) if isinstance(argument, CountArgument) else argument
 
         grid = -(-count // self.per_block)
         return Launch(self.function, grid, self.block, tuple(map(value, self.arguments)))

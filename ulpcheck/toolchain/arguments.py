@@ -29,7 +29,9 @@ class ArrayArgument:
 
 
 @dataclass(frozen=True)
-class Count:
+class CountArgument:
+    """The number of elements over `divisor`, as an integer of `size` bytes."""
+
     size: int
     divisor: int
 
@@ -37,7 +39,7 @@ class Count:
         return _integer(elements // self.divisor, self.size)
 
 
-Argument = ArrayArgument | Count | np.generic
+Argument = ArrayArgument | CountArgument | np.generic
 
 
 def _integer(value: int, size: int) -> np.generic:
@@ -95,7 +97,7 @@ def _argument(word: str, parameter: Parameter, dtypes: Mapping[str, Dtype]) -> A
     if count := _COUNT.fullmatch(word):
         if parameter.kind not in (Kind.INTEGER, Kind.BITS) or parameter.size < 4:
             raise UsageError("a count needs an integer of 4 or 8 bytes.")
-        return Count(parameter.size, int(count[1] or 1))
+        return CountArgument(parameter.size, int(count[1] or 1))
     if word == "null" or (word == "0" and parameter.kind == Kind.POINTER):
         size = parameter.size
         return _integer(0, size) if size in (1, 2, 4, 8) else np.void(bytes(size))
@@ -120,6 +122,7 @@ def _listed(parameters: Sequence[Parameter]) -> str:
 
 
 def _array_words(pointers: Sequence[Parameter], inputs: Sequence[str]) -> list[str] | None:
+    """The words for a kernel's pointers, if exactly one is written and their number fits."""
     written = [item.is_written and not item.is_const for item in pointers]
     if sum(written) != 1:
         return None
@@ -127,17 +130,18 @@ def _array_words(pointers: Sequence[Parameter], inputs: Sequence[str]) -> list[s
         names = iter(inputs)
         return [OUT if is_out else next(names) for is_out in written]
     if len(pointers) == len(inputs) and pointers[written.index(True)].is_read:
-        return [f"{OUT}={name}" if o else name for name, o in zip(inputs, written, strict=True)]
+        pairs = zip(inputs, written, strict=True)
+        return [f"{OUT}={name}" if is_out else name for name, is_out in pairs]
     return None
 
 
 def infer(entry: str, parameters: Sequence[Parameter], inputs: Sequence[str]) -> list[str]:
     """The words for a kernel that takes its inputs in order, one output and at most a count."""
+    # Numba mangles its type Array into the name, and passes each array as seven parameters.
     if "5Array" in entry and len(parameters) % _NUMBA_FIELDS == 0:
         data = parameters[_NUMBA_DATA::_NUMBA_FIELDS]
-        if all(item.kind == Kind.POINTER for item in data) and (
-            words := _array_words(data, inputs)
-        ):
+        words = _array_words(data, inputs)
+        if words and all(item.kind == Kind.POINTER for item in data):
             return [f"numba({word})" for word in words]
     used = [item for item in parameters if item.used]
     values = [item for item in used if item.kind != Kind.POINTER]
@@ -149,16 +153,17 @@ def infer(entry: str, parameters: Sequence[Parameter], inputs: Sequence[str]) ->
             f"({_listed(parameters)}). List them in `args`, each as {_WORDS}."
         )
     arrays = iter(words)
-    return [
-        "null" if not item.used else next(arrays) if item.kind == Kind.POINTER else "n"
-        for item in parameters
-    ]
+    in_use = (next(arrays) if item.kind == Kind.POINTER else "n" for item in used)
+    return [next(in_use) if item.used else "null" for item in parameters]
 
 
 def match(
     written: Sequence[str], parameters: Sequence[Parameter], dtypes: Mapping[str, Dtype]
 ) -> tuple[Argument, ...]:
-    """`dtypes` has each argument's and OUT's. Unused pointers at the end may be left out."""
+    """What to pass for each parameter, given the words of `args`.
+
+    `dtypes` has each argument's and OUT's. Unused pointers at the end may be left out.
+    """
     words = _expanded(written, dtypes)
     spare = parameters[len(words) :]
     if len(words) > len(parameters) or any(item.used or item.size != 8 for item in spare):

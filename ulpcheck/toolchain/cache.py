@@ -43,6 +43,7 @@ def _checksum(name: str, payload: bytes) -> bytes:
 
 
 def read(name: str) -> bytes | None:
+    """An entry's payload, or None if it is missing or damaged."""
     path = directory() / name
     try:
         entry = path.read_bytes()
@@ -97,6 +98,7 @@ def write(name: str, payload: bytes) -> None:
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """The stored payload, or else what `make` returns, which is then stored."""
     payload = read(name)
     if payload is None:
         payload = make()

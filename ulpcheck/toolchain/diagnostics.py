@@ -21,7 +21,10 @@ def blames_a_flag(log: str) -> bool:
 
 
 def tidy(log: str, key: str, text: str) -> str:
-    """`text` is the value of the config key `key`, and was compiled under that file name."""
+    """The log's first errors, without those that only echo them in generated code.
+
+    `text` is the value of the config key `key`, and was compiled under that file name.
+    """
     errors: list[list[str]] = []
     generated = False
     for line in log.splitlines():

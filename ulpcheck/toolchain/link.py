@@ -29,7 +29,7 @@ def exporting_only(module: Module, name: str) -> Module:
 
 
 def link(modules: Sequence[Module], arch: str) -> Module:
-    """Each module must have been compiled with --relocatable-device-code=true."""
+    """Link modules that were each compiled with --relocatable-device-code=true."""
     cubins = [module.cubin for module in modules]
     name = cache.key("link", arch, [hashlib.sha256(c).hexdigest() for c in cubins], toolkit())
     linked = cache.cached(name, lambda: to_cubin("CUBIN", cubins, [f"-arch={arch}"], "failed"))

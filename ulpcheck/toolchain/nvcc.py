@@ -24,6 +24,7 @@ _FLAG_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 
 
 def find() -> str | None:
+    """The nvcc that the user's own build would run. cuda.pathfinder does not look on PATH."""
     homes = (os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH"))
     folders = [os.environ.get("PATH", ""), *(os.path.join(home, "bin") for home in homes if home)]
     return shutil.which("nvcc", path=os.pathsep.join(folders))
@@ -53,7 +54,7 @@ def _version(program: str) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    """A path that the locale cannot decode keeps its bytes."""
+    """Save text as UTF-8. A path in it that the locale cannot decode keeps its bytes."""
     path.write_bytes(_NOT_A_BYTE.sub("?", text).encode(errors="surrogateescape"))
 
 
@@ -80,7 +81,10 @@ def _assembler_options(steps: str) -> str:
 def compile_source(
     source: str, flags: Sequence[str], arch: str, folders: Sequence[Path], base: Path
 ) -> Module:
-    """Paths must be absolute. `base` is searched after `folders`. __FILE__ is relative to it."""
+    """Compile `source` for `arch`, or take it from the cache.
+
+    Paths must be absolute. `base` is searched after `folders`, and __FILE__ is relative to it.
+    """
     program = find()
     if not program:
         raise BackendError(

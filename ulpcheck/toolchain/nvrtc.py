@@ -59,8 +59,9 @@ def version() -> str:
 
 @functools.cache
 def toolkit() -> tuple[str, ...]:
-    """Tells apart patch releases of NVIDIA's tools and headers, which `version` does not."""
-    found, suffix = [version()], "-cu12" * (_release()[0] == 12)
+    """The patch releases of NVIDIA's tools and headers, for cache keys. `version` omits them."""
+    found = [version()]
+    suffix = "-cu12" if _release()[0] == 12 else ""
     paired = (f"nvidia-{name}{suffix}" for name in ("cuda-nvrtc", "cuda-runtime", "nvjitlink"))
     for wheel in (*paired, "nvidia-cuda-nvdisasm"):
         try:
@@ -105,16 +106,17 @@ def compile_source(
 
 
 def names_a_file_of_flags(flags: Sequence[str]) -> bool:
-    """The assembler reads such a file itself, so no cache key would see an edit to it."""
+    """Whether the assembler reads flags from a file. No cache key would see an edit to that."""
     return any(re.search(r"-(optf|options-file)\b", flag) for flag in flags)
 
 
 def quick_flags() -> list[str]:
-    """They leave out textures and the runtime's types, which saves a third of a small compile."""
+    """Flags that leave out textures and runtime types, and save a third of a small compile."""
     return ["--minimal"] if _release() >= (12, 4) else []
 
 
 def check_arch(arch: str) -> None:
+    """Raise UsageError unless this NVRTC can compile for `arch`."""
     known = [f"sm_{number}" for number in _library().nvrtcGetSupportedArchs()[1]]
     # Variants with features of their own began with sm_90a and sm_100f.
     variants = [f"{name}a" for name in known if int(name[3:]) >= 90]

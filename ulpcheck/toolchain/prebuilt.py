@@ -23,7 +23,10 @@ def _without_line_info(text: str) -> str:
 
 
 def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> Module:
-    """`entry` may be empty if there is only one, and may be a mangled one's plain name."""
+    """Read a user's PTX, and choose its entry.
+
+    `entry` may be empty if there is only one, and may be a mangled one's plain name.
+    """
     # Compilers that hand over a C string leave its NUL at the end.
     text = read_text(path).rstrip("\0 \n") + "\n"
     if text.startswith(("\x7fELF", "P\ufffdU")):
@@ -37,7 +40,7 @@ def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> 
     # Itanium mangling, which Numba follows too, puts its length before each part of a name.
     parts = "".join(f"{len(part)}{part}" for part in entry.split("::"))
     matches = [
-        name for name in program.entries if not entry or (name[:2] == "_Z" and parts in name)
+        name for name in program.entries if not entry or (name.startswith("_Z") and parts in name)
     ]
     if entry in program.entries:
         matches = [entry]

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.model.kernel import Build
 from ulpcheck.ptx.syntax import TYPE_BITS, Instruction, Program, callee
-from ulpcheck.toolchain.assembler_options import possible_fusions
+from ulpcheck.toolchain.assembled import possible_fusions
 from ulpcheck.toolchain.nvrtc import Module
 from ulpcheck.toolchain.ptx_validity import read_ptx
 

@@ -11,7 +11,7 @@ from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.ir import Host
 from ulpcheck.backends.emulator.miscompiles import compile_soundly
 from ulpcheck.errors import BackendError, UsageError, suggest
-from ulpcheck.toolchain import assembler_flags, assembler_options, cache
+from ulpcheck.toolchain import assembled, assembler_flags, cache
 from ulpcheck.toolchain.nvrtc import Module, toolkit
 from ulpcheck.toolchain.ptx_validity import blaming_only_invalid, read_ptx
 
@@ -73,7 +73,7 @@ def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> t
         advice = suggest(entry, program.entries) if program.entries else "It has none at all."
         raise UsageError(f'The PTX has no entry "{entry}". {advice}')
     routine, kernel = program.entries[entry], flatten(program, entry)
-    fmad, lasting = assembler_options.allows_fusion(module), True
+    fmad, lasting = assembled.allows_fusion(module), True
     try:
         doubts = match_assembler(kernel, lambda: machine_code(module.ptx, program, arch, fmad))
     except BackendError as error:

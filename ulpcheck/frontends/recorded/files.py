@@ -72,10 +72,11 @@ def _open(reading: Reading, file: IO[bytes]) -> Opened:
 
 
 def _is_binary(start: bytes) -> bool:
-    """Whether over 1% of it is control characters, or none of it is ASCII."""
+    """Whether over 1% of it is control characters, or it is one line with hardly any ASCII."""
     text = decode(start)
     controls = len(re.findall("[\x00-\x08\x0e-\x19]", text))
-    return controls > len(text) // 100 + 1 or (text != "" and not re.search("[\n -~]", text))
+    plain = len(re.findall("[ -~]", text))
+    return controls > len(text) // 100 + 1 or ("\n" not in text and plain < len(text) / 10)
 
 
 def _is_text(start: bytes) -> bool:

@@ -1,4 +1,7 @@
-"""Flags such as --fmad=false reach the assembler too, and may leave no mark on the PTX."""
+"""What a module computes once it is assembled.
+
+Flags such as --fmad=false reach the assembler too, and may leave no mark on the PTX.
+"""
 
 import functools
 
