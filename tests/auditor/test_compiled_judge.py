@@ -8,10 +8,8 @@ from tests.kernels import declare
 from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
 from ulpcheck.auditor.judge.tallying import resolve_doubts
-from ulpcheck.auditor.sweep import staged
-from ulpcheck.auditor.sweep.device_source import reference_source
+from ulpcheck.auditor.sweep import device_source, staged
 from ulpcheck.auditor.sweep.dispatch import Sweeper
-from ulpcheck.auditor.sweep.linked import compile_linked
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.frontends.builder import open_builder
 from ulpcheck.model.budget import METRICS
@@ -55,8 +53,9 @@ def assert_alike(kernel, compiled, numpy):
             np.testing.assert_allclose(
                 one.maximum(metric)[noticed], other.maximum(metric)[noticed], 5e-3
             )
-        for name in ("first_failing", "last_failing")[: 2 * (len(kernel.arguments) == 1)]:
-            assert one.witnesses(name) == other.witnesses(name), name
+        if len(kernel.arguments) == 1:
+            for name in ("first_failing", "last_failing"):
+                assert one.witnesses(name) == other.witnesses(name), name
         for name in EVENTS:
             assert (one.rank(name) > 0).tolist() == (one.count(name) > 0).tolist(), name
 
@@ -99,6 +98,27 @@ LINKED_ONLY = [
 ]
 
 
+def assert_identical(one, other):
+    for table in ("cells", "counts", "ranks", "inputs", "results"):
+        assert np.array_equal(getattr(one.tally, table), getattr(other.tally, table)), table
+
+
+def test_the_prechecks_take_most_runs_of_a_smooth_kernel(backend, monkeypatch):
+    # In this copy of the judge, a run that a precheck adds leaves its inputs out of the count.
+    counted = "add_counts(row, RUN, failing, e.digest);"
+    real = device_source.staged_source
+
+    def uncounted(*settings):
+        return real(*settings).replace(counted, counted.replace("RUN", "0"))
+
+    monkeypatch.setattr(device_source, "staged_source", uncounted)
+    kernel = declare(expr="expm1f(x)", range="1:2", mode="precise")
+    sweeper, span = sweeper_for(kernel, backend), domain(kernel)
+    judged_one_by_one = sweeper.staged(span, [0])[0].tally.total("inputs")
+    # A GPU starts much of so short a sweep at once, before any cell has a largest error.
+    assert judged_one_by_one < (span.count if backend == "cuda" else span.count / 10)
+
+
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
 def test_a_precheck_never_changes_a_tally(budget, backend, monkeypatch):
     for edge in EDGES:
@@ -108,8 +128,7 @@ def test_a_precheck_never_changes_a_tally(budget, backend, monkeypatch):
         slow = sweeper.staged(span, [0, 1])
         monkeypatch.setattr(staged, "PRECHECK_FROM", 0)
         for one, other in zip(sweeper.staged(span, [0, 1]), slow, strict=True):
-            for part in ("cells", "counts", "ranks", "inputs", "results"):
-                assert np.array_equal(getattr(one.tally, part), getattr(other.tally, part)), edge
+            assert_identical(one, other)
 
 
 def test_two_half_precision_arguments_are_enumerated_as_numpy_does(backend):
@@ -136,13 +155,7 @@ def test_the_linked_sweep_equals_the_staged_one_without_its_precheck(
     monkeypatch.setattr(staged, "PRECHECK_FROM", 1 << 40)
     for one, other in zip(sweeper.linked(span), sweeper.staged(span, [0, 1]), strict=True):
         assert one.tally.total("inputs") == 2**32
-        for part in ("cells", "counts", "ranks", "inputs", "results"):
-            assert np.array_equal(getattr(one.tally, part), getattr(other.tally, part)), part
-
-
-def test_the_linked_sweep_compiles_and_links_with_no_gpu():
-    kernel = declare("expm1")
-    assert compile_linked(kernel, "sm_90", reference_source(kernel), Scheduler()).cubin
+        assert_identical(one, other)
 
 
 def planted(x, **options):

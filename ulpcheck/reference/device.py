@@ -9,9 +9,14 @@ from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.screen import NoScreen, Screen
 
 
+def cuda_exact() -> str:
+    """The declaration of `Exact`, which is what a reference returns."""
+    return read("exact")
+
+
 def cuda_prelude() -> str:
     """What `cuda_expression` and `cuda_reference` need before them."""
-    return read("prelude")
+    return cuda_exact() + read("prelude")
 
 
 def cuda_expression(expression: Expression) -> str:

@@ -18,7 +18,7 @@ from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
 from ulpcheck.model.tally import COUNTS, WITNESSES
-from ulpcheck.reference.device import cuda_expression, cuda_prelude, cuda_reference
+from ulpcheck.reference.device import cuda_exact, cuda_expression, cuda_prelude, cuda_reference
 
 # No contraction, so that the GPU and the emulator round alike.
 FLAGS = ("--fmad=false", "--std=c++17", "--device-as-default-execution-space")
@@ -26,7 +26,6 @@ FLAGS = ("--fmad=false", "--std=c++17", "--device-as-default-execution-space")
 DOUBT_HASH = 0x9E3779B1  # Odd, so that a number can be recovered from its hash.
 
 _ALLOWANCES = ("allow_flush", "allow_overflow", "signed_zero", "accept", "allow_zero")
-_EXACT = "struct Exact { double hi, lo, radius; int scale; };"
 
 
 @functools.cache
@@ -80,7 +79,7 @@ def generator_source(dtype: Dtype) -> str:
 
 
 def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> list[str]:
-    """`bounded` is 0 where there is to be no precheck."""
+    """The judge's source. `bounded` has a bit for each bounded metric, or is 0 for no precheck."""
     columns: Mapping[str, Iterable[str]] = {"COUNT": COUNTS, "WITNESS": WITNESSES}
     return [
         _defines(
@@ -110,12 +109,12 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
 
 
 def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> str:
-    head = [_EXACT, _file("format.cuh"), _format("Result", dtype)]
+    head = [cuda_exact(), _file("format.cuh"), _format("Result", dtype)]
     return "\n".join([*head, *_judging(dtype, on_gpu, digest, bounded, run), _file("staged.cu")])
 
 
 def reference_source(kernel: Kernel) -> str | None:
-    """None if the reference has no form that a device can run."""
+    """The reference as CUDA, or None if it has no form that a device can run."""
     assert kernel.reference is not None
     return cuda_reference(kernel.reference, kernel.arguments, kernel.dtype.bits == 64)
 
@@ -180,7 +179,7 @@ def _steadiness(kernel: Kernel) -> str | None:
 
 
 def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str | None:
-    """None unless the kernel is one that linked.cu can sweep."""
+    """The linked sweep's source, or None if linked.cu cannot sweep this kernel."""
     steady = _steadiness(kernel)
     if (
         list(kernel.arguments.values()) != [F32]

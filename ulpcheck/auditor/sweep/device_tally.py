@@ -30,9 +30,13 @@ _FIRST, _LAST = WITNESSES.index("first_failing"), WITNESSES.index("last_failing"
 _NUMBER = np.uint64(0xFFFFFFFF)
 
 
+# Where a mode's results come from: its runner, or the bits that were recorded for each input.
+Results = Runner | Array
+
+
 @dataclass(frozen=True)
 class TallyBuffers:
-    """One worker's, for one mode, in host memory. device_tally.cuh has the layout."""
+    """What one worker's judge wrote for one mode. device_tally.cuh has the layout."""
 
     tally: Array
     doubts: Array
@@ -60,32 +64,37 @@ def _combine(buffers: Sequence[TallyBuffers]) -> tuple[Array, Array, Array]:
 
 
 def read_tally(
-    kernel: Kernel, part: InputSet, runner: Runner, buffers: Sequence[TallyBuffers]
+    kernel: Kernel, inputs: InputSet, results: Results, buffers: Sequence[TallyBuffers]
 ) -> Screened:
-    """The device keeps only inputs' numbers, so each witness is made and run again."""
+    """The tally and the doubts in one mode's buffers.
+
+    A device keeps only the numbers of witnesses and doubts, so each is made and run again here.
+    """
     cells, counts, words = _combine(buffers)
     if missed := int(counts[:, COUNTS.index("unwritten")].sum()):
-        raise never_written(missed, part.count)
+        raise never_written(missed, inputs.count)
     ranks, numbers = words >> np.uint64(32), ~words & _NUMBER
     numbers[:, _LAST] ^= _NUMBER
-    axis = kernel.x_dtype
-    inputs = np.zeros((*ranks.shape, len(kernel.arguments)), np.uint64)
-    tally = Tally(axis, cells, counts, ranks, inputs, np.zeros_like(ranks))
+    blank = np.zeros((*ranks.shape, len(kernel.arguments)), np.uint64)
+    tally = Tally(kernel.x_dtype, cells, counts, ranks, blank, np.zeros_like(ranks))
     doubts, queues = _doubts(buffers, queue_lengths(kernel, tally))
 
     held = ranks > 0
-    args = inputs_at(kernel, part, np.concatenate([numbers[held], doubts]))
-    got, witnesses = outputs(runner, args, kernel.dtype), int(held.sum())
-    args = args[: len(kernel.arguments)]
+    wanted, witnesses = np.concatenate([numbers[held], doubts]), int(held.sum())
+    args = inputs_at(kernel, inputs, wanted)
+    if isinstance(results, np.ndarray):
+        got = results[wanted]
+    else:
+        got = outputs(results, args, kernel.dtype)
     tally.inputs[held] = input_words(args)[:witnesses]
     tally.results[held] = got[:witnesses]
     for side, column in enumerate((_FIRST, _LAST)):
-        ranks[:, column] *= place_ranks(kernel, inputs[:, column, 0])[side]
+        ranks[:, column] *= place_ranks(kernel, tally.inputs[:, column, 0])[side]
     return Screened(tally, Doubts([bits[witnesses:] for bits in args], got[witnesses:], queues))
 
 
 def read_scores(buffers: Sequence[TallyBuffers], boxes: int) -> tuple[Array, Array]:
-    """For buffers kept by box: each box's witness ranks and numbers, as [box, WITNESSES]."""
+    """Each box's witness ranks and numbers, as [box, WITNESSES], where a cell is a box."""
     words = np.max(
         [each.tally.reshape(boxes, COLUMNS)[:, len(COUNTS) :] for each in buffers], axis=0
     )

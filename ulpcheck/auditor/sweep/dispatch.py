@@ -9,8 +9,8 @@ from ulpcheck.auditor.inputs.plan import Boxes, InputSet, Points, Span, inputs_a
 from ulpcheck.auditor.judge.on_host import describe, judge, screen
 from ulpcheck.auditor.judge.tallying import Screened, join, pick_witnesses, screen_outputs
 from ulpcheck.auditor.sweep import device_source
-from ulpcheck.auditor.sweep.device_tally import read_scores, read_tally
-from ulpcheck.auditor.sweep.linked import compile_linked, same_bits, sweep_linked
+from ulpcheck.auditor.sweep.device_tally import read_tally
+from ulpcheck.auditor.sweep.linked import compile_linked, load_linked, sweep_linked
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Stages
 from ulpcheck.backends.device import Function
@@ -24,44 +24,37 @@ LINKED_FROM = 1 << 26
 
 
 class Sweeper:
+    """Sweeps one kernel. It has a runner for each of the kernel's builds."""
+
     def __init__(self, kernel: Kernel, runners: Sequence[Runner], scheduler: Scheduler) -> None:
-        """There is a runner for each build."""
         self.kernel, self.runners, self.scheduler = kernel, runners, scheduler
         device = runners[0].judge_device
         shared = device and all(runner.judge_device is device for runner in runners)
         with scheduler.python_lock:
             reference = device_source.reference_source(kernel) if shared else None
         # None if only NumPy can judge this kernel.
-        self.stages = (
-            Stages(kernel, device, runners, reference, scheduler) if device and reference else None
-        )
+        self.stages = Stages(kernel, device, reference, scheduler) if device and reference else None
         self.linked_function = functools.cache(self._load_linked)
 
-    def sweep(self, part: InputSet, modes: Sequence[int]) -> list[Screened]:
-        if isinstance(part, Points) or part.count < DEVICE_FROM or not self.stages:
-            return self.on_host(part, modes)
-        if isinstance(part, Span) and part.count >= LINKED_FROM and self.linked_function():
-            linked = self.linked(part)
+    def sweep(self, inputs: InputSet, modes: Sequence[int]) -> list[Screened]:
+        """Each of these modes' tally of the inputs, with its doubts."""
+        if isinstance(inputs, Points) or inputs.count < DEVICE_FROM or not self.stages:
+            return self.on_host(inputs, modes)
+        if isinstance(inputs, Span) and inputs.count >= LINKED_FROM and self.linked_function():
+            linked = self.linked(inputs)
             return [linked[mode] for mode in modes]
-        return self.staged(part, modes)
+        return self.staged(inputs, modes)
 
-    def staged(self, part: Span | Boxes, modes: Sequence[int]) -> list[Screened]:
+    def staged(self, inputs: Span | Boxes, modes: Sequence[int]) -> list[Screened]:
         assert self.stages
-        return [
-            read_tally(self.kernel, part, self.runners[mode], buffers)
-            for mode, buffers in zip(modes, self.stages.sweep(part, modes), strict=True)
-        ]
+        return self.stages.screen(inputs, {mode: self.runners[mode] for mode in modes})
 
     def _load_linked(self) -> Function | None:
         if not (self.stages and self.stages.on_gpu):
             return None
         device = self.stages.device
         module = compile_linked(self.kernel, device.arch, self.stages.reference, self.scheduler)
-        return (
-            device.load(module, "ulpcheck_sweep")
-            if module and same_bits(device, module, self.runners)
-            else None
-        )
+        return load_linked(device, module, self.runners) if module else None
 
     def linked(self, span: Span) -> list[Screened]:
         function = self.linked_function()
@@ -72,11 +65,13 @@ class Sweeper:
         pairs = zip(self.runners, buffers, strict=True)
         return [read_tally(self.kernel, span, runner, [own]) for runner, own in pairs]
 
-    def on_host(self, part: InputSet, modes: Sequence[int]) -> list[Screened]:
+    def on_host(self, inputs: InputSet, modes: Sequence[int]) -> list[Screened]:
         kernel = self.kernel
         so_far: list[list[Screened]] = [[] for _ in modes]
-        for start in range(0, part.count, HOST_CHUNK):
-            args = inputs_at(kernel, part, np.arange(start, min(start + HOST_CHUNK, part.count)))
+        for start in range(0, inputs.count, HOST_CHUNK):
+            args = inputs_at(
+                kernel, inputs, np.arange(start, min(start + HOST_CHUNK, inputs.count))
+            )
             facts = describe(kernel, args, screen(kernel))
             for own, mode in zip(so_far, modes, strict=True):
                 got = outputs(self.runners[mode], args, kernel.dtype)
@@ -87,9 +82,9 @@ class Sweeper:
 
     def probe(self, boxes: Boxes, mode: int) -> tuple[Array, Array]:
         """Each box's witness ranks and their inputs' numbers, as [box, WITNESSES]."""
-        kernel, count = self.kernel, boxes.count >> boxes.shift
+        kernel = self.kernel
         if self.stages:
-            return read_scores(self.stages.sweep(boxes, [mode], by_box=True)[0], count)
+            return self.stages.probe(boxes, mode, self.runners[mode])
         found = []
         step = max(HOST_CHUNK, 1 << boxes.shift)
         for start in range(0, boxes.count, step):

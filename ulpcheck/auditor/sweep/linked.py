@@ -24,13 +24,8 @@ RUN, BLOCK, REGISTERS = 64, 64, 64
 MOST_MODES = 4  # Each takes a dozen registers.
 
 
-def compile_linked(
-    kernel: Kernel, arch: str, reference: str, scheduler: Scheduler
-) -> nvrtc.Module | None:
-    """None for a kernel that has to be swept in stages."""
-    source = device_source.linked_source(kernel, reference, scheduler.digest, RUN)
-    if not source or len(kernel.builds) > MOST_MODES:
-        return None
+def compile_parts(kernel: Kernel, arch: str, source: str, threads: int) -> list[nvrtc.Module]:
+    """Each mode's function and then the sweep's `source`, compiled apart and ready to link."""
 
     def compile_part(mode: int) -> nvrtc.Module:
         if mode < len(kernel.builds):
@@ -44,11 +39,19 @@ def compile_linked(
         )
         return nvrtc.compile_source(source, flags, arch)
 
+    # It has its own scheduler, since a failure here must not end the audit.
+    return Scheduler(threads).map(compile_part, range(len(kernel.builds) + 1))
+
+
+def compile_linked(
+    kernel: Kernel, arch: str, reference: str, scheduler: Scheduler
+) -> nvrtc.Module | None:
+    """The sweep with every mode linked in, or None for a kernel that has to be swept in stages."""
+    source = device_source.linked_source(kernel, reference, scheduler.digest, RUN)
+    if not source or len(kernel.builds) > MOST_MODES:
+        return None
     try:
-        # Its own Scheduler, since a failure here must not end the audit.
-        return link(
-            Scheduler(scheduler.threads).map(compile_part, range(len(kernel.builds) + 1)), arch
-        )
+        return link(compile_parts(kernel, arch, source, scheduler.threads), arch)
     except UlpcheckError:
         # Such as a kernel that is no expression, or that only nvcc compiles.
         return None
@@ -68,9 +71,15 @@ def same_bits(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -
     return True
 
 
+def load_linked(device: Device, module: nvrtc.Module, runners: Sequence[Runner]) -> Function | None:
+    """The linked sweep, or None if it would not judge the bits that the kernels give alone."""
+    return device.load(module, "ulpcheck_sweep") if same_bits(device, module, runners) else None
+
+
 def sweep_linked(
     kernel: Kernel, device: Device, function: Function, span: Span
 ) -> list[TallyBuffers]:
+    """Sweeps the span in one launch, and returns each mode's buffers."""
     modes, regimes = len(kernel.builds), len(kernel.regimes)
     tally = device.zeros(modes * regimes * kernel.x_dtype.binades * COLUMNS, np.uint64)
     doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
