@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ulpcheck.model.phrases import eval_command
 from ulpcheck.report import tables
 from ulpcheck.report.status import ResultStatus
+from ulpcheck.report.wording.commands import eval_command
 from ulpcheck.report.wording.examples import shown_example
 from ulpcheck.report.wording.notes import notes
 from ulpcheck.report.wording.ranges import within_budget

@@ -23,7 +23,6 @@ from ulpcheck.gate.changes import (
 )
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.phrases import command, eval_command, project_command
 from ulpcheck.model.result import EXHAUSTIVE, Result
 from ulpcheck.report.gate.figures import (
     FIGURE_NAMES,
@@ -33,6 +32,7 @@ from ulpcheck.report.gate.figures import (
     point_text,
 )
 from ulpcheck.report.gate.remarks import remark_sentence
+from ulpcheck.report.wording.commands import command, eval_command, project_command
 
 _MAY_BE_OLDER = (
     "The baseline never tried this kernel's thresholds, related arguments and round numbers, so "

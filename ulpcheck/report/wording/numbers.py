@@ -7,7 +7,6 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.error import OFF_SCALE, is_off_scale
-from ulpcheck.model import phrases
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Example, Figures, RegimeResult
 
@@ -21,7 +20,8 @@ def compact(text: str) -> str:
 
 
 def figure(value: float) -> str:
-    return compact(phrases.figure(value))
+    """Write a value to three digits, or as a whole number if it has four or five."""
+    return f"{value:.0f}" if 999.5 <= abs(value) < 1e5 else compact(f"{value:.3g}")
 
 
 def _context(digits: int) -> Context:

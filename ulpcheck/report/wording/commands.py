@@ -1,4 +1,4 @@
-"""Figures and shell commands, as the gate and the reports both write them."""
+"""The shell commands that a report suggests, quoted so that they can be copied."""
 
 import shlex
 from collections.abc import Sequence
@@ -8,14 +8,10 @@ from ulpcheck.floats.text import hex_float
 from ulpcheck.model.kernel import CONFIG_FILE, Kernel
 
 
-def figure(value: float) -> str:
-    return f"{value:.0f}" if 999.5 <= abs(value) < 1e5 else f"{value:.3g}"
-
-
 def _command(file: Path | None, *words: str) -> str:
     found_anyway = file is None or str(file).lstrip("./\\") in (CONFIG_FILE, "pyproject.toml")
     config = () if found_anyway else ("--config", str(file))
-    return " ".join(map(quote, ["ulpcheck", *words, *config]))
+    return " ".join(map(_quote, ["ulpcheck", *words, *config]))
 
 
 def command(verb: str, kernel: Kernel, *words: str) -> str:
@@ -28,7 +24,7 @@ def project_command(config: Path | None, *words: str) -> str:
     return _command(config, "check", *words)
 
 
-def quote(word: str) -> str:
+def _quote(word: str) -> str:
     if word.isprintable():
         return shlex.quote(word)
     escaped = "".join(c if c.isprintable() and c not in "\\'" else f"\\U{ord(c):08x}" for c in word)
