@@ -47,6 +47,33 @@ def test_a_gap_between_two_branches_is_found(backend):
     assert (found.args, found.got) == ((float(np.float32(0.35)),), 0)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "expr", "mode"),
+    [
+        ("f32", "sinf(x - 7.7f) / (x - 7.7f)", "precise"),
+        ("f32", "(x - 7.7f) / (x - 7.7f)", "fast"),
+        ("f64", "(x - 7.7) * (1 / (x - 7.7))", "precise"),
+    ],
+)
+def test_the_zero_of_a_divisor_in_the_code_is_tried(dtype, expr, mode):
+    found = failure(dtype=dtype, expr=expr, mode=mode, ref="1 + 0*x", range="1:100", max_abs=2)
+    assert found.args == pytest.approx((7.7,))
+    assert math.isnan(found.got)
+
+
+def test_the_zero_of_a_divisor_in_the_reference_is_tried():
+    hole = float(np.float32(7.7))
+    ref = f"(x - {hole.hex()}) / (x - {hole.hex()})"
+    assert failure(expr="1.f", ref=ref, range="1:100").args == (hole,)
+
+
+def test_a_threshold_in_an_opaque_reference_is_tried(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "step.py").write_text("def f(x):\n    return x if x >= 0.3 else 0.0\n")
+    found = failure(expr="x > 0.3f ? x : 0.f", ref="step.py:f", range="-10:10")
+    assert found.args == (float(np.float32(0.3)),)
+
+
 def test_a_tie_in_a_narrow_range_is_found(backend):
     keys = {"expr": "roundf(2*x)/2", "ref": "np.rint(2*x)/2", "range": "1.1:1.4"}
     found = failure(backend=backend, samples=20000, **keys)

@@ -115,6 +115,11 @@ class _Walk:
             self.comparisons.update({(kind, operands[0], other): None for other in operands[1:3]})
         elif instruction.opcode == "abs":
             self.comparisons[kind, operands[0], self.number(0)] = None
+        elif instruction.opcode in ("div", "rcp", "rsqrt") and kind in DTYPES:
+            # A formula such as sin(x - a) / (x - a) has a hole where its divisor is zero.
+            divisor = operands[-1]
+            if isinstance(divisor, Term) and divisor.opcode != "argument":
+                self.comparisons[kind, divisor, self.number(0)] = None
         if instruction.opcode == "mov" and isinstance(sources[0], Group):
             operands = [
                 self.pair([self.held(contents, half, kind) for half in sources[0].items], kind)

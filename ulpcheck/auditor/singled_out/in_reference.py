@@ -8,6 +8,7 @@ from ulpcheck.auditor.singled_out.flips import Comparisons
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.reference import numpy_ops
+from ulpcheck.reference.importing import Imported
 
 # Every other way to choose, such as ==, clip or sign, is defined by these. The last two compare
 # their one operand with zero.
@@ -19,7 +20,9 @@ def reference_comparisons(kernel: Kernel) -> Comparisons:
     assert kernel.reference is not None
     expression = kernel.reference.expression
     if expression is None:
-        code = getattr(kernel.reference.meaning, "__code__", None)
+        meaning = kernel.reference.meaning
+        function = meaning.function if isinstance(meaning, Imported) else meaning
+        code = getattr(function, "__code__", None)
         numbers = [n for n in (code.co_consts if code else ()) if isinstance(n, int | float)]
         return Comparisons(lambda _: [], [n for n in numbers if abs(n) < 2**1023])
 
@@ -29,6 +32,9 @@ def reference_comparisons(kernel: Kernel) -> Comparisons:
         for index, step in enumerate(steps)
         if step.op in _COMPARING and expression.part(index).variables
     ]
+    # A divisor is compared with zero, where a formula such as sin(x - a) / (x - a) has a hole.
+    divisors = [step.operands[1] for step in steps if step.op == "divide"]
+    compared += [(i,) for i in divisors if steps[i].operands and expression.part(i).variables]
     needed = {operand for operands in compared for operand in operands}
     for index in reversed(range(len(steps))):
         if index in needed:
