@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.output import Reports, publish
+from ulpcheck.cli.output import Reports, publish, require_all_audited
 from ulpcheck.cli.progress import progress
 
 if TYPE_CHECKING:
@@ -40,4 +40,5 @@ def check(
         lines = render_check(done.report, done.gate, done.baseline if done.compared else None)
     about = {"path": str(done.baseline), "compared": done.compared, "updated": done.updated}
     publish(done.report, lines, reports, done.gate, {"baseline": about})
+    require_all_audited(done.report)
     return int(not done.gate.passed)

@@ -137,3 +137,12 @@ def publish(
     finally:
         if _under_actions():
             _tell_github(report, gate, reports)
+
+
+def require_all_audited(report: "Report") -> None:
+    """If any kernel was skipped, end the command with the exit code of the first one's error."""
+    from ulpcheck.report.wording import skipped
+
+    if report.skipped:
+        kind = type(report.skipped[0].error)
+        raise kind(f"{skipped.sentence(report.skipped)} The report says why.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.output import Reports, publish
+from ulpcheck.cli.output import Reports, publish, require_all_audited
 from ulpcheck.cli.progress import progress
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def run(names: Sequence[str], request: "Request", reports: Reports) -> int:
     from ulpcheck.report.terminal.run import render
 
     with progress() as note:
-        report = audits.run(request, names, note)
+        report = audits.run_or_skip(request, names, note)
     publish(report, render(report, strips=bool(names or request.options.code)), reports)
+    require_all_audited(report)
     return int(request.sets_budget and not report.passed)

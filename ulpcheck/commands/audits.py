@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ulpcheck.auditor.audit import audit_kernels
+from ulpcheck.auditor.audit import audit_kernel, audit_kernels
+from ulpcheck.auditor.many import audit_or_skip
 from ulpcheck.auditor.point import audit_at
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.commands.request import Progress, Request, Selection
@@ -15,9 +16,20 @@ if TYPE_CHECKING:
 
 
 def run(request: Request, selection: Selection, progress: Progress | None = None) -> Report:
-    """Audit kernels."""
+    """Audit kernels. An error in any of them is raised."""
     scheduler = Scheduler(request.threads, progress)
     return audit_kernels(request.kernels(selection), request.builder(), scheduler)
+
+
+def run_or_skip(request: Request, names: Sequence[str], progress: Progress | None = None) -> Report:
+    """Audit kernels, and go on past any that cannot be audited."""
+    kernels, builder = request.kernels(names), request.builder()
+    return audit_or_skip(
+        kernels,
+        builder,
+        Scheduler(request.threads, progress),
+        lambda kernel, scheduler: audit_kernel(kernel, builder, scheduler, None),
+    )
 
 
 def run_one_input(request: Request, words: Sequence[str]) -> Report:

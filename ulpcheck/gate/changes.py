@@ -134,6 +134,7 @@ class Topic(Enum):
     # Which entries there are.
     NO_BASELINE = auto()
     NO_ENTRY = auto()
+    NOT_AUDITED = auto()
     RENAMED = auto()
     DROPPED = auto()
     REMOVED = auto()

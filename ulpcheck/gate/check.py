@@ -14,9 +14,8 @@ from ulpcheck.gate.measure.audits import (
     audit_project,
     current_settings,
     measure,
-    without_repeated_search,
 )
-from ulpcheck.gate.project import Project, absent
+from ulpcheck.gate.project import Project, absent, selected
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report, Result
 
@@ -91,18 +90,21 @@ def _changes(project: Project, report: Report, context: CheckContext) -> Iterato
         names = tuple(" ".join(entry.key) for entry in unselected)
         yield Change("note", Remark(Topic.NOT_SELECTED, names))
     # A matrix of jobs that each name their kernels would never come to a new one.
-    if missed := project.declared.keys() - baseline.keys() - set(map(key_of, report.results)):
+    if missed := project.declared.keys() - baseline.keys() - selected(report, project.declared):
         names = tuple(" ".join(key) for key in sorted(missed))
         yield Change("note", Remark(Topic.NOT_COVERED, names), next_step=update)
+
+
+def incomplete(report: Report) -> list[Change]:
+    """The failure of a check in which some kernel could not be audited, if there was one."""
+    names = tuple(f"{each.name} {each.dtype}" for each in report.skipped)
+    return [Change("failure", Remark(Topic.NOT_AUDITED, names))] if names else []
 
 
 def check_project(
     project: Project, kernels: Sequence[Kernel], context: CheckContext
 ) -> tuple[Report, list[Change]]:
     """Audit the kernels and compare them with the baseline. Any failure fails the gate."""
-    kernels = context.scheduler.map(
-        lambda kernel: without_repeated_search(project, kernel, context), kernels
-    )
-    report = audit_project(project, kernels, context)
+    report = audit_project(project, kernels, context, repeat_search=False)
     found = [each for result in report.results for each in faults(result)]
-    return report, [*_changes(project, report, context), *found]
+    return report, [*incomplete(report), *_changes(project, report, context), *found]

@@ -1,7 +1,7 @@
 """A config and its baseline."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,9 +48,17 @@ def open_project(config: Config, chosen: str | None, whole: bool, update: bool) 
     return Project(config, path, baseline, whole)
 
 
+def selected(report: Report, keys: Iterable[Key]) -> set[Key]:
+    """Those of the keys that the run audited, or tried to."""
+    audited = set(map(key_of, report.results))
+    skipped = {(each.name, each.dtype) for each in report.skipped}
+    return {key for key in keys if key in audited or key[:2] in skipped}
+
+
 def absent(project: Project, report: Report) -> tuple[list[Entry], list[Entry]]:
     """The entries that the config has dropped, and those that it never had, if not audited now."""
-    audited = set(map(key_of, report.results))
-    others = [entry for key, entry in (project.baseline or {}).items() if key not in audited]
+    baseline = project.baseline or {}
+    tried = selected(report, baseline)
+    others = [entry for key, entry in baseline.items() if key not in tried]
     outside = [entry for entry in others if entry.key not in project.declared]
     return [e for e in outside if e.declared], [e for e in outside if not e.declared]

@@ -7,7 +7,7 @@ from ulpcheck.gate.baseline.entry import SAMPLE, Baseline, Entry
 from ulpcheck.gate.baseline.make_entry import key_of
 from ulpcheck.gate.baseline.store import update_baseline
 from ulpcheck.gate.changes import Change, NextStep, Remark, Topic
-from ulpcheck.gate.check import measure_and_compare
+from ulpcheck.gate.check import incomplete, measure_and_compare
 from ulpcheck.gate.compare.budgets import broken_budgets, faults, judged_nothing
 from ulpcheck.gate.compare.config_edits import left_groups, weaker_settings
 from ulpcheck.gate.measure.audits import CheckContext, audit_project, new_entry, samples_beside
@@ -46,7 +46,7 @@ def update_project(
     project: Project, kernels: Sequence[Kernel], context: CheckContext
 ) -> tuple[Report, list[Change], bool]:
     """Audit the kernels and store their entries. The last value is whether the file changed."""
-    report = audit_project(project, kernels, context)
+    report = audit_project(project, kernels, context, repeat_search=True)
     results = [result for result in report.results if not judged_nothing(result)]
     samples = samples_beside(project, results, context)
 
@@ -62,7 +62,10 @@ def update_project(
     names = {kernel.name for kernel in kernels}
     dropped, _ = absent(project, report)
     removed = [entry.key for entry in dropped if project.whole or entry.key[0] in names]
+    if report.skipped:
+        removed = []  # An entry that looks dropped may be a skipped kernel's, under its old name.
     found = [
+        *incomplete(report),
         *(each for result in report.results for each in faults(result)),
         *(each for _, own in recorded for each in own),
         *(Change("note", Remark(Topic.REMOVED), key) for key in removed),

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ulpcheck.errors import UlpcheckError
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Build, Kernel, Range, Regime
+from ulpcheck.model.location import Location
 from ulpcheck.model.tally import Tally
 
 EXHAUSTIVE = "exhaustive"
@@ -154,10 +156,26 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """A kernel that could not be audited at one dtype, in a run that went on without it."""
+
+    name: str
+    dtype: str
+    location: Location  # Where it is declared.
+    error: UlpcheckError
+
+    @property
+    def reason(self) -> str:
+        return str(self.error)
+
+
+@dataclass(frozen=True)
 class Report:
     environment: Environment
     results: tuple[Result, ...]
+    skipped: tuple[Skipped, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return bool(self.results) and all(result.passed for result in self.results)
+        complete = bool(self.results) and not self.skipped
+        return complete and all(result.passed for result in self.results)

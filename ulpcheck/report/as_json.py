@@ -7,7 +7,7 @@ from typing import Any
 from ulpcheck.floats.error import is_off_scale
 from ulpcheck.floats.text import hex_float
 from ulpcheck.model.gate import Gate
-from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result
+from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result, Skipped
 from ulpcheck.model.tally import WRONG_CLASSES
 
 SCHEMA = 1
@@ -70,11 +70,23 @@ def _gate(gate: Gate) -> dict[str, Any]:
     return {"passed": gate.passed, "findings": findings}
 
 
+def _skipped(skipped: Skipped) -> dict[str, Any]:
+    return {
+        "name": skipped.name,
+        "dtype": skipped.dtype,
+        "file": skipped.location.file or None,
+        "line": skipped.location.line or None,
+        "reason": skipped.reason,
+    }
+
+
 def json_document(report: Report, gate: Gate | None = None) -> dict[str, Any]:
+    skipped = [_skipped(each) for each in report.skipped]
     return {
         "schema": SCHEMA,
         "environment": dataclasses.asdict(report.environment),
         "results": [_result(result) for result in report.results],
+        **({"skipped": skipped} if skipped else {}),
         **({"gate": _gate(gate)} if gate else {}),
     }
 

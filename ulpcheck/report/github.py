@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ulpcheck.model.gate import Finding, Gate
+from ulpcheck.model.gate import Gate
 from ulpcheck.model.kernel import Origin
 from ulpcheck.model.location import Location
 from ulpcheck.model.result import Report, Result
@@ -15,7 +15,7 @@ from ulpcheck.report import tables
 from ulpcheck.report.details import details
 from ulpcheck.report.status import findings, statuses
 from ulpcheck.report.tables import EXACT, FAILING, GOT, REGIME, WHAT_HAPPENS
-from ulpcheck.report.wording import results
+from ulpcheck.report.wording import results, skipped
 from ulpcheck.report.wording.text import printable
 
 SUMMARY_BYTES = 1 << 20  # A step's summary is dropped whole if it is any larger.
@@ -31,7 +31,7 @@ class _Annotation:
     title: str
     lines: Sequence[str]
     result: Result | None
-    finding: Finding | None = None
+    declared: Location | None = None  # The kernel's table in the config.
 
 
 def inert(text: str) -> str:
@@ -69,7 +69,14 @@ def _of_findings(report: Report, gate: Gate) -> Iterator[_Annotation]:
     for finding in findings(gate):
         level = "error" if finding.level == "failure" else "notice"
         lines = [finding.text, finding.command]
-        yield _Annotation(level, results.finding_place(finding), lines, named.get(finding), finding)
+        title, declared = results.finding_place(finding), _declaration(finding.origin)
+        yield _Annotation(level, title, lines, named.get(finding), declared)
+
+
+def _of_skipped(report: Report) -> Iterator[_Annotation]:
+    for each in report.skipped:
+        declared = each.location if each.location.file else None
+        yield _Annotation("error", skipped.title(each), skipped.reason_lines(each), None, declared)
 
 
 def _declaration(origin: Origin | None) -> Location | None:
@@ -79,8 +86,7 @@ def _declaration(origin: Origin | None) -> Location | None:
 
 def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
     """The first of its places that is in the repository. A built-in kernel's header is not."""
-    result, finding = annotation.result, annotation.finding
-    places = [_declaration(finding.origin)] if finding else []
+    result, places = annotation.result, [annotation.declared]
     if result:
         places = [result.build.source.definition(), _declaration(result.definition.origin), *places]
     for place in (place for place in places if place):
@@ -93,7 +99,8 @@ def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
 def annotations(report: Report, gate: Gate | None, workspace: Path) -> str:
     """Annotate the line that defines each kernel, or else the kernel's table in the config."""
     lines, counts = [], Counter[str]()
-    for annotation in _of_findings(report, gate) if gate else _of_budgets(report):
+    of_results = _of_findings(report, gate) if gate else _of_budgets(report)
+    for annotation in (*_of_skipped(report), *of_results):
         counts[annotation.level] += 1
         if counts[annotation.level] <= MOST_ANNOTATIONS:
             title = f"ulpcheck: {annotation.title}" if annotation.title else "ulpcheck"

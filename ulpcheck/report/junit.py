@@ -12,7 +12,7 @@ from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
 from ulpcheck.report.status import ResultStatus, loose_findings, statuses
 from ulpcheck.report.terminal.run import detail_lines
-from ulpcheck.report.wording import numbers, results
+from ulpcheck.report.wording import numbers, results, skipped
 from ulpcheck.report.wording.results import finding_place
 from ulpcheck.report.wording.text import printable
 
@@ -22,6 +22,7 @@ class _Case:
     name: str
     failure: str  # Empty if it passes.
     text: str
+    error: str = ""  # Why it could not be audited.
 
 
 def _findings(found: Sequence[Finding]) -> list[str]:
@@ -63,7 +64,7 @@ def _suite(number: int, name: str, cases: Sequence[_Case], report: Report) -> El
         id=str(number),
         tests=str(len(cases)),
         failures=str(sum(bool(case.failure) for case in cases)),
-        errors="0",
+        errors=str(sum(bool(case.error) for case in cases)),
         skipped="0",
         time="0",  # Kernels and modes share their work, so none has a time of its own.
         timestamp=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S"),
@@ -77,7 +78,10 @@ def _suite(number: int, name: str, cases: Sequence[_Case], report: Report) -> El
         own = SubElement(suite, "testcase", classname=label, name=printable(case.name), time="0")
         if case.failure:
             SubElement(own, "failure", type="accuracy", message=case.failure).text = case.text
-    SubElement(suite, "system-out").text = "\n\n".join(c.text for c in cases if not c.failure)
+        elif case.error:  # Not JUnit's "skipped", which a CI service counts as a success.
+            SubElement(own, "error", type="not audited", message=case.error).text = case.text
+    passing = [case.text for case in cases if not (case.failure or case.error)]
+    SubElement(suite, "system-out").text = "\n\n".join(passing)
     SubElement(suite, "system-err")
     return suite
 
@@ -86,6 +90,10 @@ def junit_text(report: Report, gate: Gate | None = None) -> str:
     kernels: dict[str, list[_Case]] = {}
     for own in statuses(report.results, gate):
         kernels.setdefault(own.result.kernel, []).append(_result_case(own))
+    for each in report.skipped:
+        text = "\n".join(skipped.reason_lines(each))
+        case = _Case(each.dtype, "", text, error=printable(each.reason))
+        kernels.setdefault(each.name, []).append(case)
     suites = list(kernels.items())
     if loose := loose_findings(report, gate):
         suites.append(("ulpcheck", [_gate_case(loose)]))

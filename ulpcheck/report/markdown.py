@@ -10,7 +10,7 @@ from ulpcheck.report import tables
 from ulpcheck.report.details import details
 from ulpcheck.report.status import ResultStatus, findings, passes, statuses
 from ulpcheck.report.tables import Cell, Table, Verdict
-from ulpcheck.report.wording import results
+from ulpcheck.report.wording import results, skipped
 from ulpcheck.report.wording.conclusion import conclusion
 from ulpcheck.report.wording.text import printable
 
@@ -35,9 +35,10 @@ def escape(text: str) -> str:
     return _LINKED.sub(r"\g<0>&#8288;", plain)
 
 
-def _code(command: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
-    return f"{fence}sh\n{printable(command)}\n{fence}"
+def _code(lines: Sequence[str], language: str = "sh") -> str:
+    text = "\n".join(map(printable, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _cell(cell: Cell) -> str:
@@ -62,7 +63,7 @@ def _finding(finding: Finding) -> str:
     place = escape(results.finding_place(finding))
     label = f"{_LEVELS[finding.level]} in {place}" if place else _LEVELS[finding.level]
     line = f"{label}: {escape(finding.text)}"
-    return f"{line}\n\n{_code(finding.command)}" if finding.command else line
+    return f"{line}\n\n{_code([finding.command])}" if finding.command else line
 
 
 def _summaries(chosen: Sequence[ResultStatus]) -> Iterator[str]:
@@ -83,7 +84,7 @@ def _details(own: ResultStatus, is_open: bool) -> Iterator[str]:
     blocks += _small(more.legend)
     blocks += [escape(text) for text in (more.safe_ranges, *more.notes) if text]
     if more.command:
-        blocks.append(_code(more.command))
+        blocks.append(_code([more.command]))
     title = f"{results.title(result)} · {results.coverage(result)}: {own.verdict}"
     yield _folded(title, blocks, is_open)
 
@@ -95,6 +96,9 @@ def _blocks(report: Report, gate: Gate | None) -> Iterator[str]:
     yield escape(conclusion(report, gate))
     yield from _small([results.heading(report), report.environment.note])
     yield from map(_finding, findings(gate))
+    for each in report.skipped:
+        reason = _code(skipped.reason_lines(each), "text")
+        yield f"{_MARKS['fail']} **{escape(skipped.title(each))}**\n\n{reason}"
     every = statuses(report.results, gate)
     failing = [own for own in every if own.status == "fail"]
     others = [own for own in every if own.status != "fail"]

@@ -1,10 +1,12 @@
 """The threads, progress and interruption that one audit's kernels share."""
 
+import copy
 import functools
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -39,6 +41,12 @@ def once(function: Callable[P, T]) -> Callable[P, T]:
     return wrapper
 
 
+@dataclass
+class _Totals:
+    done: float = 0.0
+    expected: float = 0.0
+
+
 class Scheduler:
     def __init__(
         self, threads: int | None = None, progress: Progress | None = None, digest: bool = True
@@ -56,20 +64,26 @@ class Scheduler:
         self._cores = threading.Semaphore(self.threads)
         self._progress = progress
         self._lock = threading.Lock()
-        self._done = self._expected = 0.0
-        self._abandoned = False
+        self._totals = _Totals()
+        self._abandoned = [threading.Event()]  # Those of the schedulers above it, then its own.
+
+    def branch(self) -> "Scheduler":
+        """A scheduler with the same locks and progress, whose failure ends only its own work."""
+        branch = copy.copy(self)
+        branch._abandoned = [*self._abandoned, threading.Event()]
+        return branch
 
     def expect(self, results: float) -> None:
         with self._lock:
-            self._expected += results
+            self._totals.expected += results
 
     def advance(self, results: float = 0) -> None:
-        if self._abandoned:
+        if any(event.is_set() for event in self._abandoned):
             raise _Abandoned
         with self._lock:
-            self._done += results
+            self._totals.done += results
             if self._progress:
-                self._progress(self._done, self._expected)
+                self._progress(self._totals.done, self._totals.expected)
 
     def map(self, function: Callable[[S], T], items: Iterable[S], threads: int = 0) -> list[T]:
         """In order. The first error, or Ctrl-C, ends the rest and is raised at once."""
@@ -84,7 +98,7 @@ class Scheduler:
                     future.result()
             return [future.result() for future in futures]
         except BaseException:
-            self._abandoned = True
+            self._abandoned[-1].set()
             raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -5,9 +5,10 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES, audit_kernel, audit_kernels
+from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES, audit_kernel
 from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Points, domain
 from ulpcheck.auditor.judge.confirm import exact_examples
+from ulpcheck.auditor.many import audit_or_skip
 from ulpcheck.auditor.spot_checks import (
     MOST_SURVEYED,
     inputs_of,
@@ -48,8 +49,10 @@ def _entry(baseline: Baseline | None, kernel: Kernel, build: Build) -> Entry | N
     return (baseline or {}).get((kernel.name, kernel.dtype.name, build.mode.name))
 
 
-def audit_project(project: Project, kernels: Sequence[Kernel], context: CheckContext) -> Report:
-    """Audit each kernel on its own inputs and on the baseline's worst."""
+def audit_project(
+    project: Project, kernels: Sequence[Kernel], context: CheckContext, *, repeat_search: bool
+) -> Report:
+    """Audit each kernel on its own inputs and on the baseline's worst, or list it as skipped."""
 
     def worst_inputs(kernel: Kernel) -> Points | None:
         entries = (_entry(project.baseline, kernel, build) for build in kernel.builds)
@@ -62,10 +65,15 @@ def audit_project(project: Project, kernels: Sequence[Kernel], context: CheckCon
         ]
         return inputs_of(kernel, witnesses)
 
-    return audit_kernels(kernels, context.builder, context.scheduler, worst_inputs)
+    def audit(kernel: Kernel, scheduler: Scheduler) -> list[Result]:
+        if not repeat_search:
+            kernel = _without_repeated_search(project, kernel, context)
+        return audit_kernel(kernel, context.builder, scheduler, worst_inputs)
+
+    return audit_or_skip(kernels, context.builder, context.scheduler, audit)
 
 
-def without_repeated_search(project: Project, kernel: Kernel, context: CheckContext) -> Kernel:
+def _without_repeated_search(project: Project, kernel: Kernel, context: CheckContext) -> Kernel:
     """Switch off a kernel's search if the baseline holds the same search of the same code.
 
     The search is most of the work, and it would only find the recorded inputs again.

@@ -38,6 +38,7 @@ SENTENCES = {
     Topic.NO_BASELINE: (
         "Nothing was compared: there is no baseline at {names}. Only budgets were checked."
     ),
+    Topic.NOT_AUDITED: "Nothing was checked or recorded for {names}, which could not be audited.",
     Topic.NO_ENTRY: (
         "It is not in the baseline, so nothing guards it against regressions. Record it."
     ),

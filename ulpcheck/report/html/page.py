@@ -8,7 +8,7 @@ from ulpcheck.report import tables
 from ulpcheck.report.details import details
 from ulpcheck.report.html.plot import plots
 from ulpcheck.report.status import by_kernel, findings, passes, statuses
-from ulpcheck.report.wording import numbers, results
+from ulpcheck.report.wording import numbers, results, skipped
 from ulpcheck.report.wording.conclusion import conclusion
 from ulpcheck.report.wording.text import printable
 
@@ -32,6 +32,7 @@ def page_text(report: Report, gate: Gate | None = None) -> str:
     cards = by_kernel(every)
     return templates.get_template("page.html").render(
         report=report,
+        skipped=skipped,
         passed=passes(report, gate),
         conclusion=conclusion(report, gate),
         findings=findings(gate),

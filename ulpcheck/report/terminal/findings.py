@@ -56,7 +56,8 @@ def _findings(every: Sequence[Finding]) -> list[Text]:
 def _render(report: Report, gate: Gate, body: Sequence[Text], outcome: str) -> list[Text]:
     style = "bold green" if gate.passed else "bold red"
     closing = paragraph(f"{conclusion(report, gate)} {printable(outcome)}", style)
-    return [*run.heading(report), BLANK, *run.summary(report.results, gate), *body, BLANK, *closing]
+    opening = [*run.heading(report), BLANK, *run.summary(report.results, gate)]
+    return [*opening, *body, *run.skipped_lines(report), BLANK, *closing]
 
 
 def render_check(report: Report, gate: Gate, baseline: Path | None) -> list[Text]:

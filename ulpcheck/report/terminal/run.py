@@ -14,7 +14,7 @@ from ulpcheck.report.status import ResultStatus, by_kernel, statuses
 from ulpcheck.report.tables import BUDGET, DTYPE, EXACT, GOT, INPUTS, KERNEL, REGIME, Table
 from ulpcheck.report.terminal.layout import BLANK, fits, paragraph, paragraphs, table
 from ulpcheck.report.terminal.strip import strip, strip_legend
-from ulpcheck.report.wording import results
+from ulpcheck.report.wording import results, skipped
 from ulpcheck.report.wording.conclusion import conclusion
 from ulpcheck.report.wording.text import printable
 
@@ -74,6 +74,15 @@ def detail_lines(own: ResultStatus) -> list[Text]:
     return lines
 
 
+def skipped_lines(report: Report) -> list[Text]:
+    """Each kernel that could not be audited, and why."""
+    lines = []
+    for each in report.skipped:
+        lines += [BLANK, *paragraph(skipped.title(each), "bold red")]
+        lines += [Text(f"  {line}") for line in skipped.reason_lines(each)]
+    return lines
+
+
 def _strips(every: Sequence[ResultStatus]) -> list[Text]:
     lines = []
     for modes in by_kernel(every):
@@ -88,4 +97,4 @@ def render(report: Report, strips: bool = False) -> list[Text]:
     if strips and len(every) <= MOST_STRIPS:
         lines += _strips(every)
     lines += [line for own in every for line in detail_lines(own)]
-    return [*lines, BLANK, *paragraph(conclusion(report), "bold")]
+    return [*lines, *skipped_lines(report), BLANK, *paragraph(conclusion(report), "bold")]

@@ -6,6 +6,7 @@ from ulpcheck.errors import counted
 from ulpcheck.model.gate import Gate
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report.status import statuses
+from ulpcheck.report.wording import skipped
 from ulpcheck.report.wording.text import brief, listed, printable
 
 
@@ -66,7 +67,12 @@ def _by_gate(results: Sequence[Result], gate: Gate) -> str:
     return f"{sentence} {known} {has} known failures, which pass until they get worse."
 
 
-def conclusion(report: Report, gate: Gate | None = None) -> str:
+def _of_results(report: Report, gate: Gate | None) -> str:
     if gate:
         return _by_gate(report.results, gate)
     return _by_budget(report.results) if report.results else "Nothing was judged."
+
+
+def conclusion(report: Report, gate: Gate | None = None) -> str:
+    sentence = _of_results(report, gate)
+    return f"{skipped.sentence(report.skipped)} {sentence}" if report.skipped else sentence

@@ -1,0 +1,47 @@
+"""Audits many kernels, so that one which cannot be audited does not stop the others."""
+
+from collections.abc import Callable, Sequence
+
+from ulpcheck.auditor.audit import require_reference
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.errors import UlpcheckError
+from ulpcheck.frontends.builder import Builder
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.location import Location
+from ulpcheck.model.result import Report, Result, Skipped
+
+
+def audit_or_skip(
+    kernels: Sequence[Kernel],
+    builder: Builder,
+    scheduler: Scheduler,
+    audit: Callable[[Kernel, Scheduler], list[Result]],
+) -> Report:
+    """Call `audit` on each kernel, and list those for which it raises an error as skipped.
+
+    The error is raised instead if a report would add nothing to it: when no kernel was audited,
+    and there is only one kernel or only one reason.
+    """
+
+    def attempt(kernel: Kernel) -> list[Result] | Skipped:
+        try:
+            require_reference(kernel)
+            return audit(kernel, scheduler.branch())
+        except UlpcheckError as error:
+            file, line = kernel.origin.file, max(kernel.origin.line, 1)
+            location = Location(str(file), line) if file else Location()
+            return Skipped(kernel.name, kernel.dtype.name, location, error)
+
+    audited: list[Kernel] = []
+    results: list[Result] = []
+    skipped: list[Skipped] = []
+    for kernel, outcome in zip(kernels, scheduler.map(attempt, kernels), strict=True):
+        if isinstance(outcome, Skipped):
+            skipped.append(outcome)
+        else:
+            audited.append(kernel)
+            results += outcome
+    names, reasons = {each.name for each in skipped}, {each.reason for each in skipped}
+    if not audited and (len(names) == 1 or len(reasons) == 1):
+        raise skipped[0].error
+    return Report(builder.environment(audited), tuple(results), tuple(skipped))

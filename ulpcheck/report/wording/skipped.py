@@ -1,0 +1,20 @@
+"""The words for kernels that could not be audited."""
+
+from collections.abc import Sequence
+
+from ulpcheck.model.result import Skipped
+from ulpcheck.report.wording.text import brief, listed, printable
+
+
+def title(skipped: Skipped) -> str:
+    return f"{brief(skipped.name)} · {skipped.dtype} · not audited"
+
+
+def reason_lines(skipped: Skipped) -> list[str]:
+    """The reason, line by line, since a compiler's message points at columns."""
+    return [printable(line) for line in skipped.reason.splitlines()]
+
+
+def sentence(skipped: Sequence[Skipped]) -> str:
+    names = dict.fromkeys(f"{brief(each.name)} at {each.dtype}" for each in skipped)
+    return f"Could not audit {listed(list(names))}."
