@@ -13,13 +13,15 @@ GOOD = """
 samples = 2000
 search = 0
 [kernels.good]
+group = "both"
 expr = "{good}"
 ref = "x"
 mode = "precise"
 max_ulp = 4
 [kernels.{name}]
+group = "both"
 """
-LINE = 9  # Of the second kernel's table.
+LINE = 10  # Of the second kernel's table.
 WORKING = 'expr = "x + x"\nref = "2 * x"'
 BROKEN = 'expr = "missing<int>(x)"\nref = "2 * x"'
 NO_REFERENCE = 'code = "__device__ float f(float x) { return x; }"\nexpr = "f(x)"'
@@ -60,7 +62,7 @@ def test_every_format_gives_the_reason_as_text(project, monkeypatch):
     write(BROKEN)
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     done = run(project, "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")
-    assert "::error file=ulpcheck.toml,line=9," in done.output
+    assert "::error file=ulpcheck.toml,line=10," in done.output
     suite = ElementTree.parse("r.xml").find("testsuite[@name='other']")
     assert suite.get("errors") == "1"
     assert "missing<int>(x)" in suite.find("testcase/error").text
@@ -111,4 +113,4 @@ def test_an_update_records_the_others_and_keeps_a_skipped_kernels_entry(project,
 def test_the_python_api_raises(project):
     write(BROKEN)
     with pytest.raises(UsageError, match="missing"):
-        ulpcheck.audit(["good", "other"], backend="emulator")
+        ulpcheck.audit("both", backend="emulator")
