@@ -116,7 +116,7 @@ def measure(kernel: Kernel, builds: Sequence[Build], gpu: Gpu, work: Scheduler) 
 
     A whole kernel cannot be repeated in registers, so it is run on arrays that stay in cache.
     """
-    width = sum(dtype.bits // 8 for dtype in (kernel.dtype, *kernel.arguments.values()))
+    width = sum(dtype.storage_bits // 8 for dtype in (kernel.dtype, *kernel.arguments.values()))
     large, small = (size // width // _PATTERN * _PATTERN for size in (_MEMORY_BYTES, _CACHE_BYTES))
     loops = all(isinstance(build.source, Inlinable) for build in builds)
     every = [*builds, *(repeated(kernel, build) for build in builds if loops)]

@@ -70,7 +70,7 @@ class Digits:
         sizes = bits & dtype.unsigned.type(dtype.sign_bit - 1)
         # A fixed number of decimal places fails the smallest value first.
         rows = np.union1d(np.arange(0, len(cells), -(-len(cells) // _SAMPLE)), [sizes.argmin()])
-        inner = np.clip(sizes[rows], 1, dtype.infinity_bits - 1)
+        inner = np.clip(sizes[rows], 1, dtype.largest_bits)
         gaps = np.log10(dtype.widen(inner) - dtype.widen(inner - 1))
         found = []
         for row, value, gap in zip(rows, dtype.widen(bits[rows]), gaps, strict=True):
