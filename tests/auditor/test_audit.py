@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 import ulpcheck
+from tests.kernels import QUICK
 from ulpcheck import Kernel, UlpcheckError, audit, evaluate
 from ulpcheck.report.as_json import json_document
-
-QUICK = {"samples": 2000, "search": 0}
 
 
 def regimes(result):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.toolchain.driving import declare
+from tests.toolchain.driving import declare_precise
 from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.auditor.sweep.device_source import reference_source
 from ulpcheck.auditor.sweep.dispatch import Sweeper
@@ -23,7 +23,7 @@ __device__ float f(float x) { return maths::scaled(wave(sweep(x))) + offsets[x >
 
 @pytest.fixture
 def kernel():
-    return declare(expr="f(x)", code=HEADER, ref="np.sin(x)", mode="precise,fast")
+    return declare_precise(expr="f(x)", code=HEADER, ref="np.sin(x)", mode="precise,fast")
 
 
 def test_a_header_with_plain_definitions_links_in_silence(kernel, capfd):

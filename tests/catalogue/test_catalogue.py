@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 import ulpcheck
-from tests.kernels import declare_all
+from tests.kernels import QUICK, declare_all
 from ulpcheck.config.selection import built_in_kernels, groups
 from ulpcheck.frontends.table import FRONT_ENDS
-
-QUICK = {"samples": 2000, "search": 0}
 
 # From the CUDA Math API, less the functions that take an order or an array, or return an integer.
 LIBRARY = """

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import ulpcheck
-from tests.kernels import declare, declare_all
+from tests.kernels import QUICK, declare, declare_all
 from ulpcheck.cli.main import cli
 from ulpcheck.config.settings import BOUND_KEYS
 from ulpcheck.config.spec import SPECS
@@ -15,7 +15,6 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import DTYPES
 from ulpcheck.reference.host import evaluate
 
-QUICK = {"samples": 2000, "search": 0}
 F32 = np.float32
 
 

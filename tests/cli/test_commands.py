@@ -7,9 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.conftest import why_no_gpu
+from tests.kernels import QUICK_OPTIONS
 from ulpcheck.cli.main import cli
-
-QUICK = ("--samples", "2000", "--search", "0")
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +22,7 @@ def ulpcheck(*words, **settings):
 
 
 def test_with_no_config_run_audits_expm1_divide_and_trig(backend):
-    run = ulpcheck("run", *QUICK, "--backend", backend, "--json", "-")
+    run = ulpcheck("run", *QUICK_OPTIONS, "--backend", backend, "--json", "-")
     report = json.loads(run.stdout)
     passed = {r["kernel"] for r in report["results"] if r["mode"] == "precise" and r["passed"]}
     assert passed == {"expm1", "divide", "sin", "cos", "tan", "asin", "acos", "atan"}
@@ -32,11 +31,15 @@ def test_with_no_config_run_audits_expm1_divide_and_trig(backend):
 
 def test_run_exits_1_only_when_a_budget_given_as_an_option_is_broken():
     bounds = [(), ("--max-ulp", "4"), ("--max-ulp", "1e9")]
-    assert [ulpcheck("run", "expm1_naive", *QUICK, *b).exit_code for b in bounds] == [0, 1, 0]
+    assert [ulpcheck("run", "expm1_naive", *QUICK_OPTIONS, *b).exit_code for b in bounds] == [
+        0,
+        1,
+        0,
+    ]
 
 
 def test_a_bound_of_zero_is_a_bound():
-    assert ulpcheck("run", "--expr", "x / 3", *QUICK, "--max-ulp", "0").exit_code == 1
+    assert ulpcheck("run", "--expr", "x / 3", *QUICK_OPTIONS, "--max-ulp", "0").exit_code == 1
 
 
 @pytest.mark.parametrize(
@@ -127,7 +130,7 @@ def test_ctrl_c_ends_a_long_sweep_with_no_traceback(tmp_path):
 
 
 def test_a_range_that_is_all_accepted_has_judged_nothing():
-    words = ("sin", "--spec", "wgsl", "--mode", "precise", *QUICK, "--range")
+    words = ("sin", "--spec", "wgsl", "--mode", "precise", *QUICK_OPTIONS, "--range")
     for verb in (["run"], ["check"], ["check", "--update"]):
         done = ulpcheck(*verb, *words, "10:100")
         assert done.exit_code == 1 and "No budget was given" not in done.output

@@ -1,10 +1,13 @@
 import pytest
 
-from tests.toolchain.driving import QUICK, document, invoke
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import document, invoke
 
 
 def explain(*words, backend="emulator"):
-    (explanation,) = document("explain", *words, *QUICK, "--backend", backend)["explanations"]
+    (explanation,) = document("explain", *words, *QUICK_OPTIONS, "--backend", backend)[
+        "explanations"
+    ]
     return explanation
 
 
@@ -73,7 +76,7 @@ def test_a_fault_in_the_code_is_blamed_on_no_flag():
     explanation = explain(*words)
     assert causes(explanation) == causes(explanation, "precise") == {("always",)}
     assert explanation["advice"] is None
-    text = invoke("explain", *words, *QUICK, "--backend", "emulator").stdout
+    text = invoke("explain", *words, *QUICK_OPTIONS, "--backend", "emulator").stdout
     assert "fails in precise too" in text and "No set of flags" in text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.toolchain.driving import BOTH, declare
+from tests.toolchain.driving import BOTH, declare_precise
 from ulpcheck.explain.listing import listing
 
 ROOT = "__device__ float root(float x) { return sqrtf(x); }"
@@ -34,7 +34,7 @@ def project(top, header, monkeypatch, compiler="nvrtc"):
     Path("ulpcheck.toml").write_text(
         f"[kernels.k]\ninclude = {header!r}\nexpr = 'f(x) * x'\ncompiler = {compiler!r}"
     )
-    kernel = declare("k", config=top / "project" / "ulpcheck.toml")
+    kernel = declare_precise("k", config=top / "project" / "ulpcheck.toml")
 
     def check():
         uses = listing(kernel, kernel.builds[0], "sm_90")
@@ -72,5 +72,7 @@ def test_a_header_may_have_any_name(header, compiler, tmp_path, monkeypatch):
 @pytest.mark.parametrize("compiler", BOTH)
 def test_library_code_is_put_down_to_the_line_that_calls_it(compiler):
     expr = "std::pow(x, 2.5f) + __half2float(hsqrt(__float2half(x)))"
-    kernel = declare(expr=expr, ref="x**2.5 + np.sqrt(x)", code="// Own code.", compiler=compiler)
+    kernel = declare_precise(
+        expr=expr, ref="x**2.5 + np.sqrt(x)", code="// Own code.", compiler=compiler
+    )
     assert {use.place.text for use in listing(kernel, kernel.builds[0], "sm_90")} == {expr}

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.toolchain.driving import QUICK, compiled, declare, document, invoke
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import compiled, declare_precise, document, invoke
 from ulpcheck.explain.advice import choices
 from ulpcheck.explain.listing import half_arithmetic, listing
 from ulpcheck.explain.parts import FAST, PRECISE, flags_for, parts_of
@@ -22,7 +23,7 @@ def test_instructions_are_shown_with_the_line_that_they_come_from(tmp_path, monk
         '[kernels.k]\ninclude = "src/ops.cuh"\nexpr = "inverse_root(x)"\n'
         'ref = "3 / np.sqrt(x)"\nrange = "1:1000"\nmax_distance = 1'
     )
-    words = ("explain", "k", "--config", config, *QUICK, "--backend", "emulator")
+    words = ("explain", "k", "--config", config, *QUICK_OPTIONS, "--backend", "emulator")
     precise, _ = document(*words)["explanations"][0]["modes"]
     lines = {use["instruction"]: (use["file"], use["line"]) for use in precise["instructions"]}
     assert lines == {"sqrt.rn.f32": ("src/ops.cuh", 2), "div.rn.f32": ("src/ops.cuh", 4)}
@@ -45,7 +46,7 @@ def test_instructions_are_shown_with_the_line_that_they_come_from(tmp_path, monk
     ],
 )
 def test_half_arithmetic_is_told_from_float32_in_disguise(expr, dtype, verdict):
-    kernel = declare(expr=expr, dtype=dtype)
+    kernel = declare_precise(expr=expr, dtype=dtype)
     uses = listing(kernel, kernel.builds[0], "sm_90")
     assert half_arithmetic(kernel, uses) == verdict
     assert {use.place.text for use in uses} == {expr}
@@ -58,7 +59,7 @@ def test_the_report_says_when_half_arithmetic_is_done_in_float32():
 
 
 def test_a_callable_is_audited_though_it_has_no_flags():
-    done = invoke("explain", "--python", "numpy:sqrt", "--ref", "np.sqrt(x)", *QUICK)
+    done = invoke("explain", "--python", "numpy:sqrt", "--ref", "np.sqrt(x)", *QUICK_OPTIONS)
     assert done.exit_code == 0 and "Within budget: precise." in done.stdout
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.toolchain.driving import QUICK, declare, document
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import declare_precise, document
 from ulpcheck.backends.runner import outputs
 from ulpcheck.explain.advice import by_speed
 from ulpcheck.explain.parts import DIVIDE, FAST, FLUSH, PRECISE
@@ -37,7 +38,7 @@ def test_the_fastest_comes_first_and_precise_wins_a_tie():
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_the_compute_bound_kernel_makes_every_evaluation(dtype, backend):
-    kernel = declare(expr="x * y", dtype=dtype)
+    kernel = declare_precise(expr="x * y", dtype=dtype)
     args = [values[:100] for values in typical_inputs(kernel)]
     runner = open_builder(backend).runner(kernel, repeated(kernel, kernel.builds[0]))
     x, y = ((own[:, None] ^ np.arange(REPEATS, dtype=own.dtype)) for own in args)
@@ -48,14 +49,14 @@ def test_the_compute_bound_kernel_makes_every_evaluation(dtype, backend):
 
 @pytest.mark.parametrize("ends", [(-np.inf, -3), (0.5, 0.75), (1000, np.inf), (-1, 0), (0, 1e-9)])
 def test_timed_inputs_are_finite_and_within_the_kernels_range(ends):
-    kernel = declare(expr="x", range=list(ends))
+    kernel = declare_precise(expr="x", range=list(ends))
     x = kernel.dtype.widen(typical_inputs(kernel)[0])
     assert np.isfinite(x).all() and ends[0] <= x.min() < x.max() <= ends[1]
 
 
 @pytest.mark.gpu
 def test_on_a_gpu_each_part_that_changes_the_code_is_timed():
-    words = ("--expr", "sinf(x)", "--range", "0.5:1", "--max-abs", "1e-5", *QUICK)
+    words = ("--expr", "sinf(x)", "--range", "0.5:1", "--max-abs", "1e-5", *QUICK_OPTIONS)
     (explanation,) = document("explain", *words, "--backend", "cuda")["explanations"]
     for effect in explanation["parts"]:
         assert bool(effect["speedup"]) == bool(effect["adds"] or effect["removes"])

@@ -7,13 +7,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from tests.kernels import QUICK_OPTIONS
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import BF16, F16, F32, F64, I32
 from ulpcheck.frontends.recorded import table
 from ulpcheck.frontends.recorded.files import open_rows, write_rows
 from ulpcheck.frontends.recorded.reading import Reading
 
-QUICK = ("--samples", 2000, "--search", 0)
 TABLE = "x,got\n1.5,-0.25\n3,0.100000001\n"
 VALUES = {"x": [1.5, 3], "got": [-0.25, float(np.float32(0.1))]}
 VALIDATION = Path(np.__file__).parent / "_core/tests/data/umath-validation-set-exp.csv"
@@ -215,7 +215,7 @@ def test_a_numpy_validation_set_gives_the_rows_of_the_dtype(dtype):
 def test_a_config_that_was_copied_from_a_web_page_is_read(command):
     config = '```toml\n[kernels.own]\npython\xa0= "numpy:negative"\n\u200bref = "0\xa0- x"\n```\n'
     Path("ulpcheck.toml").write_text(config, encoding="utf-8")
-    assert command.result("run", *QUICK)["max_ulp"] == 0
+    assert command.result("run", *QUICK_OPTIONS)["max_ulp"] == 0
     Path("ulpcheck.toml").write_text("tool = 5")
     assert 'no key "tool"' in command.refusal("run")
 
@@ -223,7 +223,7 @@ def test_a_config_that_was_copied_from_a_web_page_is_read(command):
 def test_an_own_input_fails_an_audit_and_leaves_its_counts_alone(command):
     Path("ops.py").write_text("def f(x):\n    x[x == 1234.5678] = 0\n    return -x\n")
     Path("mine.txt").write_text("1234.5678\n")
-    words = ("run", "--python", "ops.py:f", "--ref", "-x", *QUICK)
+    words = ("run", "--python", "ops.py:f", "--ref", "-x", *QUICK_OPTIONS)
     without, added = command.result(*words), command.result(*words, "--inputs", "mine.txt")
     assert (without["passed"], added["passed"]) == (True, False)
     assert float.fromhex(added["worst"]["args"][0]) == np.float32(1234.5678)
@@ -241,7 +241,7 @@ def test_an_own_input_fails_an_audit_and_leaves_its_counts_alone(command):
 )
 def test_a_file_with_no_usable_input_is_an_error(command, content, cause):
     Path("mine.csv").write_text(content)
-    words = ("run", "--python", "numpy:negative", "--ref", "-x", "--range", "0:1", *QUICK)
+    words = ("run", "--python", "numpy:negative", "--ref", "-x", "--range", "0:1", *QUICK_OPTIONS)
     assert cause in command.refusal(*words, "--inputs", "mine.csv")
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-QUICK = ("--ref", "-x", "--mode", "precise", "--samples", 2000, "--search", 0)
+from tests.kernels import QUICK_OPTIONS
+
+NEGATION = ("--ref", "-x", "--mode", "precise", *QUICK_OPTIONS)
 KERNELS = """
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 __global__ void one(float* x, float* out) { out[I] = -x[I]; }
@@ -33,7 +35,7 @@ __global__ void rarely(float* x, float* out) {
 def test_a_kernel_that_writes_another_array_gets_a_warning(command, backend, entry, args, other):
     Path("k.cu").write_text(KERNELS)
     kernel = ("--include", "k.cu", "--entry", entry, "--args", args, "--backend", backend)
-    result = command.result("run", *kernel, *QUICK)
+    result = command.result("run", *kernel, *NEGATION)
     assert result["passed"]
     assert [other in warning for warning in result["warnings"]] == ([True] if other else [])
 
@@ -52,6 +54,6 @@ def test_a_callable_with_another_output_gets_a_warning(command, mode, body, othe
     Path("ulpcheck.toml").write_text(
         '[kernels.own]\npython = "ops.py:f"\nref = "-x"\n[modes.apart]\nenv = { A = "1" }\n'
     )
-    result = command.result("run", "--mode", mode, *QUICK[4:])
+    result = command.result("run", "--mode", mode, *NEGATION[4:])
     assert result["passed"]
     assert [other in warning for warning in result["warnings"]] == ([True] if other else [])

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 import ulpcheck
+from tests.kernels import QUICK_OPTIONS
 from ulpcheck.backends.runner import marker
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.floats.dtypes import F16
 from ulpcheck.toolchain import nvrtc
 
-QUICK = ("--samples", 2000, "--search", 0)
-NEGATE = ("--python", "ops.py:f", "--ref", "-x", *QUICK)
+NEGATE = ("--python", "ops.py:f", "--ref", "-x", *QUICK_OPTIONS)
 EXAMPLE = Path(__file__).parents[2] / "examples" / "python" / "ulpcheck.toml"
 WITH_ENV = """
 [kernels.own]
@@ -37,12 +37,12 @@ def write_ops(body, top=""):
 
 @pytest.fixture(params=["in this process", "in its own"])
 def audit_words(request):
-    apart = ("--config", "apart.toml", *QUICK)
+    apart = ("--config", "apart.toml", *QUICK_OPTIONS)
     return ("run", *(NEGATE if request.param == "in this process" else apart))
 
 
 def test_a_correctly_rounded_function_passes_and_the_report_says_what_ran_it(command):
-    report = command.report("run", "--python", "numpy:sqrt", "--ref", "np.sqrt(x)", *QUICK)
+    report = command.report("run", "--python", "numpy:sqrt", "--ref", "np.sqrt(x)", *QUICK_OPTIONS)
     assert 0.49 < report["results"][0]["max_ulp"] <= 0.5
     assert report["environment"] == {
         "backend": "python",
@@ -111,7 +111,7 @@ def test_a_crash_of_its_process_is_a_backend_failure(command):
     "comment", ["# note: product", "# z is not used", "# see ops.py: product", "#a:b"]
 )
 def test_a_comment_in_the_reference_neither_hides_an_argument_nor_adds_one(command, comment):
-    words = ("--python", "numpy:multiply", "--ref", f"x * y  {comment}", *QUICK)
+    words = ("--python", "numpy:multiply", "--ref", f"x * y  {comment}", *QUICK_OPTIONS)
     result = command.result("run", *words, "--max-ulp", 0.5)
     assert result["passed"] and len(result["worst"]["args"]) == 2
 
@@ -159,14 +159,16 @@ def test_ctrl_c_leaves_no_process_behind(command):
 
 
 def test_a_mode_with_env_has_a_process_to_itself(command):
-    precise, shortcuts = command.report("run", "softplus", "--config", EXAMPLE, *QUICK)["results"]
+    precise, shortcuts = command.report("run", "softplus", "--config", EXAMPLE, *QUICK_OPTIONS)[
+        "results"
+    ]
     assert precise["passed"] and not precise["warnings"]
     assert shortcuts["wrong_class_by_kind"]["inf_for_finite"] and not shortcuts["warnings"]
     assert "ACTIVATIONS_SHORTCUTS" not in os.environ
 
 
 def test_a_mode_that_cannot_reach_a_callable_is_flagged(command):
-    words = ("run", "--python", "numpy:negative", "--ref", "-x", *QUICK)
+    words = ("run", "--python", "numpy:negative", "--ref", "-x", *QUICK_OPTIONS)
     precise, fast = command.report(*words, "--mode", "precise,fast")["results"]
     assert not precise["warnings"]
     assert '"fast" changed nothing' in fast["warnings"][0]
@@ -185,7 +187,7 @@ def test_a_report_with_compiled_kernels_too_names_both(command):
     Path("ulpcheck.toml").write_text(
         '[kernels.a]\npython = "numpy:negative"\nref = "-x"\n[kernels.b]\nexpr = "-x"\n'
     )
-    where = command.report("run", "--backend", "emulator", "--mode", "precise", *QUICK)
+    where = command.report("run", "--backend", "emulator", "--mode", "precise", *QUICK_OPTIONS)
     assert where["environment"]["backend"] == "emulator"
     assert "Python callables ran with NumPy" in where["environment"]["note"]
 

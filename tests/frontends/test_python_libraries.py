@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import ulpcheck
+from tests.kernels import QUICK
 from ulpcheck.errors import UsageError
 
-QUICK = {"samples": 2000, "search": 0}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "python" / "ulpcheck.toml"
 EVERY_DTYPE = ["f16", "bf16", "f32", "f64"]
 TRITON = """

@@ -61,8 +61,6 @@ regimes.{json.dumps(REGIME)} = {{ range = "1:2", max_ulp = 7, reason = {json.dum
 [modes.{json.dumps(MODE)}]
 """
 
-QUICK = ("--samples", "2000", "--search", "0")
-
 
 def write(folder):
     (folder / "src").mkdir()

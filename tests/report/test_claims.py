@@ -11,7 +11,7 @@ import ulpcheck
 from ulpcheck.cli.main import cli
 from ulpcheck.report.wording.ranges import within_budget
 
-QUICK = ("--samples", "20000", "--search", "0")
+LARGER_SAMPLE = ("--samples", "20000", "--search", "0")
 FORMATS = ("markdown", "html", "junit")
 
 
@@ -66,7 +66,7 @@ def test_with_too_few_passing_inputs_no_range_is_promised_or_denied():
 
 
 def test_a_failing_nan_is_excepted_from_any_x(run):
-    texts, result = run("--expr", "fmaxf(x, 0.f)", "--ref", "np.maximum(x, 0)", *QUICK)
+    texts, result = run("--expr", "fmaxf(x, 0.f)", "--ref", "np.maximum(x, 0)", *LARGER_SAMPLE)
     assert all("for any x except NaN." in text for text in texts)
     assert result["within_budget"] == [["-inf", "inf"]] and not result["passed"]
 
@@ -103,7 +103,7 @@ def test_only_a_mode_that_flushes_is_said_to(run, expr, mode, words):
 
 def test_an_error_beyond_float64_is_given_in_words(run):
     words = ("--expr", "x < 0 ? 1.0 : x", "--ref", "np.maximum(x, 0)", "--dtype", "f64")
-    texts, result = run(*words, "--range=-2:-1", *QUICK)
+    texts, result = run(*words, "--range=-2:-1", *LARGER_SAMPLE)
     texts.append(CliRunner().invoke(cli, ["eval", *words, "--mode", "precise", "-1"]).stdout)
     for text in texts:
         assert "off scale" in text and "1.8e308" not in text.replace("+", "")

@@ -3,7 +3,8 @@ import re
 import pytest
 from rich.cells import cell_len
 
-from tests.report.project import KERNEL, QUICK, invoke
+from tests.kernels import QUICK_OPTIONS
+from tests.report.project import KERNEL, invoke
 from ulpcheck.report.tables import Column
 from ulpcheck.report.terminal import layout
 
@@ -64,9 +65,9 @@ def test_a_sample_never_claims_every_input():
 @pytest.mark.parametrize(
     "words",
     [
-        ("run", "divide", "--mode", "fast", *QUICK),
-        ("run", "--expr", LONG, "--ref", "x + y + z + w", "--range", "1:2", *QUICK),
-        ("run", "--expr", "x*y - z*w", "--ref", "x*y - z*w", *NARROW_F64, *QUICK),
+        ("run", "divide", "--mode", "fast", *QUICK_OPTIONS),
+        ("run", "--expr", LONG, "--ref", "x + y + z + w", "--range", "1:2", *QUICK_OPTIONS),
+        ("run", "--expr", "x*y - z*w", "--ref", "x*y - z*w", *NARROW_F64, *QUICK_OPTIONS),
         ("eval", "--expr", "-x", "--ref", "x", "--dtype", "f64", "-1.2345678901234567e-300"),
         ("list",),
     ],
@@ -101,14 +102,14 @@ def test_check_ends_on_the_sentence_that_the_other_formats_open_with():
 
 
 def test_regimes_are_described_in_figures_and_on_one_line():
-    text = invoke("run", "divide", "--mode", "fast", *QUICK).stdout
+    text = invoke("run", "divide", "--mode", "fast", *QUICK_OPTIONS).stdout
     assert row(text, "huge divisor")[1] == "|y| > 8.51e37"  # 2^126
     assert not re.search("MIN|MAX|isfinite", text)
 
 
 def test_a_maximum_from_another_input_than_the_one_shown_is_marked():
     expr = "x < 1.5f ? x * 1.5f : __int_as_float(0x7fffffff)"
-    options = ("--ref", "x", "--range", "1:2", "--mode", "precise", *QUICK)
+    options = ("--ref", "x", "--range", "1:2", "--mode", "precise", *QUICK_OPTIONS)
     text = invoke("run", "--expr", expr, *options).stdout
     assert row(text, "moderate")[3].endswith("†") and "† At another input" in text
     assert "†" not in invoke("run", "inline").stdout
@@ -192,4 +193,4 @@ def test_a_failing_regime_gives_its_reason_whatever_its_budget(tmp_path, bound):
         f'[kernels.k]\nexpr = "2 * x"\nref = "x"\nregimes.small.reason = "doubled"\n'
         f"{bound and 'regimes.small.' + bound}"
     )
-    assert "doubled" in invoke("run", "k", "--config", str(config), *QUICK).stdout
+    assert "doubled" in invoke("run", "k", "--config", str(config), *QUICK_OPTIONS).stdout

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.toolchain.driving import compiled, declare, needs_nvcc, runner
+from tests.toolchain.driving import compiled, declare_precise, needs_nvcc, runner
 from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator.device import Emulator
 from ulpcheck.frontends.protocol import compile_kernel
@@ -58,7 +58,7 @@ def test_options_from_nvccs_flags_are_those_that_the_assembler_got(
 
 
 def test_no_fmad_holds_for_a_cubin_with_no_note():
-    kernel = declare(expr="__hsub(__hmul(x, x), 1)", dtype="f16", ref="x * x - 1")
+    kernel = declare_precise(expr="__hsub(__hmul(x, x), 1)", dtype="f16", ref="x * x - 1")
     (build,) = kernel.builds
     apart = replace(build, mode=replace(build.mode, flags=("--fmad=false",)))
     x = kernel.dtype.round([1 + 2**-6] * 32)

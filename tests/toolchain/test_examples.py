@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.toolchain.driving import QUICK, document
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import document
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -38,12 +39,14 @@ def triton(tmp_path_factory):
 @pytest.mark.parametrize("name", ["header", "global_kernel"])
 def test_the_source_examples_pass_with_nvrtc_alone(name, backend):
     config = EXAMPLES / name / "ulpcheck.toml"
-    report = document("check", "--config", config, *QUICK, "--backend", backend)
+    report = document("check", "--config", config, *QUICK_OPTIONS, "--backend", backend)
     assert [(r["passed"], r["warnings"]) for r in report["results"]] == [(True, [])] * 3
 
 
 def test_numbas_fastmath_divide_fails_for_huge_divisors(numba, backend):
-    precise, fast = document("run", "--config", numba, *QUICK, "--backend", backend)["results"]
+    precise, fast = document("run", "--config", numba, *QUICK_OPTIONS, "--backend", backend)[
+        "results"
+    ]
     assert precise["passed"] and precise["max_distance"] == 0
     (huge,) = (regime for regime in fast["regimes"] if regime["name"] == "huge divisor")
     assert not huge["passed"] and float.fromhex(huge["worst"]["got"]) == 0
@@ -55,7 +58,7 @@ def test_numbas_arrays_are_inferred(numba):
 
 
 def test_the_triton_example_passes_only_with_its_accepted_tail(triton, backend):
-    words = ("--config", triton, *QUICK, "--backend", backend)
+    words = ("--config", triton, *QUICK_OPTIONS, "--backend", backend)
     (result,) = document("check", *words)["results"]
     assert result["passed"] and not result["warnings"]
     (result,) = document("run", *words, "--max-ulp", 4, exit_code=1)["results"]
@@ -63,7 +66,7 @@ def test_the_triton_example_passes_only_with_its_accepted_tail(triton, backend):
 
 
 def test_explain_shows_the_python_line_behind_tritons_instructions(triton):
-    report = document("explain", "triton_sigmoid", "--config", triton, *QUICK)
+    report = document("explain", "triton_sigmoid", "--config", triton, *QUICK_OPTIONS)
     (explanation,) = report["explanations"]
     (use,) = (u for u in explanation["modes"][0]["instructions"] if "div" in u["instruction"])
     assert use["instruction"] == "div.full.f32" and "tl.exp(-beta * x)" in use["text"]

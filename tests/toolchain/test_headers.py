@@ -1,6 +1,7 @@
 import pytest
 
-from tests.toolchain.driving import BOTH, QUICK, compiled, declare, document, needs_nvcc, results
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import BOTH, compiled, declare_precise, document, needs_nvcc, results
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.toolchain.assembled import identity
 from ulpcheck.toolchain.host_code import device_words, without_host_functions
@@ -239,9 +240,11 @@ NEEDS_NVCC = {"code": "#include <ratio>", "expr": "x * std::kilo::num", "ref": "
 @needs_nvcc
 def test_nvcc_takes_what_nvrtc_cannot_and_the_report_says_so(backend):
     words = [word for key, value in NEEDS_NVCC.items() for word in (f"--{key}", value)]
-    (result,) = document("run", *words, *QUICK, "--mode=precise", "--backend", backend)["results"]
+    (result,) = document("run", *words, *QUICK_OPTIONS, "--mode=precise", "--backend", backend)[
+        "results"
+    ]
     assert result["passed"] and "nvcc" in result["warnings"][0]
-    kernel = declare(**NEEDS_NVCC)
+    kernel = declare_precise(**NEEDS_NVCC)
     with pytest.raises(UsageError, match="not linked"):
         kernel.builds[0].source.compile_function(kernel, kernel.builds[0], "sm_90", "mode")
 
@@ -250,9 +253,9 @@ def test_nvcc_takes_what_nvrtc_cannot_and_the_report_says_so(backend):
 @pytest.mark.parametrize("variable", ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"])
 def test_flags_from_the_environment_are_not_hidden_by_the_cache(variable, monkeypatch):
     words = ("run", "--expr=x * 3", "--compiler=nvcc", "--mode=precise", "--backend=emulator")
-    assert document(*words, *QUICK)["results"][0]["passed"]
+    assert document(*words, *QUICK_OPTIONS)["results"][0]["passed"]
     monkeypatch.setenv(variable, "--ftz=true")
-    (result,) = document(*words, *QUICK)["results"]
+    (result,) = document(*words, *QUICK_OPTIONS)["results"]
     assert not result["passed"]
     assert f"{variable} adds: --ftz=true" in " ".join(result["warnings"])
 
@@ -285,7 +288,7 @@ def test_the_report_names_the_compilers_that_were_used(tmp_path):
     config = tmp_path / "two.toml"
     config.write_text('kernels.a = {expr = "x", compiler = "nvcc"}\nkernels.b = {expr = "x"}')
     for names, wanted in ((["a"], ["nvcc"]), (["b"], ["NVRTC"]), (["a", "b"], ["NVRTC", "nvcc"])):
-        report = document("run", *names, "--config", str(config), *QUICK, "--mode=precise")
+        report = document("run", *names, "--config", str(config), *QUICK_OPTIONS, "--mode=precise")
         assert [
             own.split()[0] for own in report["environment"]["compiler"].split(" and ")
         ] == wanted

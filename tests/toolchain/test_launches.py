@@ -3,7 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.toolchain.driving import QUICK, compiled, document, invoke, results, runner
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import compiled, document, invoke, results, runner
 from ulpcheck.backends.runner import run_steps
 from ulpcheck.errors import UsageError
 
@@ -91,8 +92,8 @@ def test_a_mismatch_is_named(keys, message, backend):
 @pytest.mark.parametrize(
     "words",
     [
-        ("--entry", "uncounted", "--per-block", 512, *QUICK),
-        ("--entry", "skips", *QUICK),
+        ("--entry", "uncounted", "--per-block", 512, *QUICK_OPTIONS),
+        ("--entry", "skips", *QUICK_OPTIONS),
         ("--entry", "skips", "--range", "9.8e29:1.01e30", "--exhaustive"),
     ],
     ids=str,
@@ -134,7 +135,7 @@ def test_ptx_from_a_newer_compiler_or_another_editor_is_the_same_code(ptx, backe
         newer = "\n".join(".version 99.0" if ".version" in s else s for s in text.split("\n"))
         return "\ufeff" + f'{newer}.file 1 "/home/me/a.py"\n\0'.replace("\n", "\r\n")
 
-    words = ("--ref", "x + 1", *QUICK, "--backend", backend)
+    words = ("--ref", "x + 1", *QUICK_OPTIONS, "--backend", backend)
     (result,) = document("run", "--ptx", ptx("plain", edit), *words)["results"]
     assert result["passed"] and not result["warnings"]
     assert compiled(ptx=ptx("plain", edit)).ptx == compiled(ptx=ptx("plain")).ptx

@@ -3,14 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from tests.toolchain.driving import QUICK, compiled, declare, document
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import compiled, declare_precise, document
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain.assembler import _disassemble
 
 
 def broken(rules, **keys):
-    return broken_rules(declare(**rules, **keys).builds[0], compiled(**keys))
+    return broken_rules(declare_precise(**rules, **keys).builds[0], compiled(**keys))
 
 
 @pytest.mark.parametrize(
@@ -41,8 +42,11 @@ def test_a_misspelt_rule_does_not_pass(key, rule):
 
 
 def test_a_rule_on_a_kernel_without_ptx_does_not_pass():
-    assert "cannot be checked" in broken_rules(declare(expr="x", forbid="div").builds[0], None)[0]
-    assert not broken_rules(declare(expr="x").builds[0], None)
+    assert (
+        "cannot be checked"
+        in broken_rules(declare_precise(expr="x", forbid="div").builds[0], None)[0]
+    )
+    assert not broken_rules(declare_precise(expr="x").builds[0], None)
 
 
 def test_rules_cover_what_the_entry_calls_and_nothing_else():
@@ -109,7 +113,7 @@ def test_forbidding_fma_sees_pairs_that_are_fused_though_rounded(flags):
         float2 sum = __fadd2_rn(__fmul2_rn({x, y}, {y, y}), {y, x});
         return sum.x / sum.y;
     }"""
-    kernel = declare(expr="f(x, y)", code=code, forbid="fma")
+    kernel = declare_precise(expr="f(x, y)", code=code, forbid="fma")
     build = replace(kernel.builds[0], mode=replace(kernel.builds[0].mode, flags=flags))
     module = compile_kernel(kernel, build, "sm_100")
     assert "FFMA2" in _disassemble(module.cubin)
@@ -126,7 +130,7 @@ def test_forbidding_fma_sees_it_spelt_as_mad():
 
 
 def test_forbidding_fma_is_met_by_a_flag_that_stops_the_assembler_fusing():
-    kernel = declare(expr="x * y - z", dtype="f16", forbid="fma")
+    kernel = declare_precise(expr="x * y - z", dtype="f16", forbid="fma")
     (fused,) = kernel.builds
     apart = replace(fused, mode=replace(fused.mode, flags=("--fmad=false",)))
     assert broken_rules(fused, compile_kernel(kernel, fused, "sm_90"))
@@ -143,6 +147,6 @@ def test_check_fails_a_kernel_that_is_accurate_but_breaks_a_rule(tmp_path):
     (config := tmp_path / "ulpcheck.toml").write_text(
         '[kernels.root]\nexpr = "sqrtf(x)"\nrange = "1:100"\nforbid = "sqrt.approx"'
     )
-    precise, fast = document("check", "--config", config, *QUICK, exit_code=1)["results"]
+    precise, fast = document("check", "--config", config, *QUICK_OPTIONS, exit_code=1)["results"]
     assert precise["passed"] and not fast["passed"] and not fast["failing"]
     assert "sqrt.approx.ftz.f32" in fast["broken_rules"][0]
