@@ -30,6 +30,23 @@ ORDER = [
     "__main__",
     "__init__",
 ]
+# The same, for what is inside auditor/.
+AUDITOR_ORDER = [
+    "judge",
+    "inputs",
+    "sweep",
+    "checks",
+    "singled_out",
+    "spot_checks",
+    "search",
+    "ranges",
+    "verdict",
+    "audit",
+    "many",
+    "recorded",
+    "point",
+    "doctor",
+]
 PACKAGE = Path(ulpcheck.__file__).parent
 
 
@@ -63,6 +80,22 @@ def test_imports_point_one_way():
         for module, imported in import_graph(PACKAGE).items()
         for other in imported
         if layer(other) > layer(module)
+    ]
+    assert not upward
+
+
+def test_imports_point_one_way_inside_the_auditor():
+    graph = import_graph(PACKAGE)
+    places = {
+        module: AUDITOR_ORDER.index(module.split(".")[2])
+        for module in graph
+        if module.startswith("ulpcheck.auditor.")
+    }
+    upward = [
+        f"{module} imports {other}"
+        for module in places
+        for other in graph[module] & places.keys()
+        if places[other] > places[module]
     ]
     assert not upward
 
