@@ -1,5 +1,6 @@
 """The gate at thresholds, related arguments and round numbers."""
 
+import dataclasses
 import math
 import re
 import shutil
@@ -7,6 +8,8 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+
+from ulpcheck.gate.baseline.store import update_baseline
 
 # Its baseline was written before these inputs were tried, and knows of no fault in "gap".
 EARLIER = Path(__file__).parent / "version_1_singled_out"
@@ -76,6 +79,21 @@ def test_an_earlier_baseline_fails_an_unseen_fault_where_the_edit_changed_the_sa
     done = earlier.check("gap")
     assert done.code == 1
     assert re.search("x = 0.41 gives 0, .* may be older than this change", done.text("failure"))
+
+
+def test_an_exhaustive_entry_of_format_1_fails_a_fault_that_only_a_threshold_shows(project):
+    def as_format_1(entry):
+        records = {kind: entry.records[kind] for kind in ("sample", "exhaustive")}
+        return dataclasses.replace(entry, records=records, settings=None, typical=None)
+
+    project.write("x", "range = '1.998:2.002'")
+    project.update("--exhaustive")
+    update_baseline(project.baseline, lambda old: {key: as_format_1(old[key]) for key in old})
+    project.write("x == 0x1.ffc246p0f ? 0.f : x", "range = '1.998:2.002'")
+    done = project.check()
+    assert not done.document["results"][0]["exhaustive"]
+    assert "gives 0," in done.text("failure")
+    assert "may be older" not in done.output
 
 
 def test_a_recorded_fault_at_a_threshold_survives_a_harmless_edit(earlier):

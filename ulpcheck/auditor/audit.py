@@ -119,9 +119,6 @@ def audit_kernel(
         found += added[mode : mode + 1]
         singled_out = singled[mode] if singled else None
         if singled_out:
-            singled_out = dataclasses.replace(
-                singled_out, other_finds=merge([swept.emptied(), *found])
-            )
             found.append(singled_out.everything)
         changed = changed_results(kernel, build, runner, merge([swept, *found]), parts[0])
         found += filter(None, [changed])
@@ -138,7 +135,11 @@ def audit_kernel(
             )
         if singled_out:
             warnings = (*result.warnings, *singled_out.warnings)
-            result = dataclasses.replace(result, singled_out=singled_out, warnings=warnings)
+            others = [tally for tally in found if tally is not singled_out.everything]
+            other_finds = merge([swept.emptied(), *others])
+            result = dataclasses.replace(
+                result, singled_out=singled_out, other_finds=other_finds, warnings=warnings
+            )
         results.append(result)
     return results
 

@@ -92,7 +92,6 @@ class SingledOut:
     everything: Tally
     natural: Tally  # Without the thresholds, which move with the code and the reference.
     plan: str  # A hash of the inputs behind `natural`.
-    other_finds: Tally  # What the search and the added inputs found, without these.
     warnings: tuple[str, ...] = ()
 
 
@@ -126,6 +125,7 @@ class Result(Figures):
     warnings: tuple[str, ...] = ()
     broken_rules: tuple[str, ...] = ()  # Sentences on `require` and `forbid`; any one fails it.
     singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
+    other_finds: Tally | None = field(default=None, repr=False)  # The rest, if it has that part.
 
     def __post_init__(self) -> None:
         # However a result was made, it is no better than its settings and its reference.

@@ -59,5 +59,5 @@ def try_singled_out(sweeper: Sweeper, swept: list[Tally]) -> list[SingledOut]:
         at_coded = _tallies(sweeper, coded, [mode])
         nothing = swept[mode].emptied()
         own = [tallies.get(mode, nothing) for tallies in (at_natural, at_stated, at_coded)]
-        found.append(SingledOut(merge(own), own[0], plan, nothing, warnings))
+        found.append(SingledOut(merge(own), own[0], plan, warnings))
     return found

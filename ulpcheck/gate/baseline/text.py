@@ -64,7 +64,7 @@ def _pairs(words: Sequence[str]) -> dict[str, str]:
 
 
 def _shift(dtype: Dtype) -> int:
-    return dtype.max_exponent if dtype.is_float else 1
+    return dtype.bias if dtype.is_float else 1
 
 
 def edge(size: int, dtype: Dtype) -> str:

@@ -21,6 +21,9 @@ from ulpcheck.gate.baseline.typical import Survey, ulp_of
 from ulpcheck.gate.changes import FigureChange, Quantity
 from ulpcheck.model.tally import WRONG_CLASSES, Tally, Witness
 
+# Where the sample's bits are the same, a search that only took another path must not fail a check.
+SEARCH_MARGIN = 2.0
+
 _NO_COUNT = LineCount(0, 0.0)
 _IGNORED_LEVEL = 0.05  # A level is log2(1 + ULP error), so this is a growth of 3.5%.
 

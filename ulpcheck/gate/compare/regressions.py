@@ -10,11 +10,9 @@ from ulpcheck.gate.changes import BuildChanges, Change, FigureChange, NextStep, 
 from ulpcheck.gate.compare import growth, singled_out
 from ulpcheck.gate.compare.config_edits import same_budget
 from ulpcheck.gate.measure.measurement import Measurement
+from ulpcheck.model.gate import Level
 from ulpcheck.model.result import EXHAUSTIVE
 from ulpcheck.model.tally import WRONG_CLASSES, merge
-
-# Where the sample's bits are the same, a search that only took another path must not fail a check.
-_SEARCH_MARGIN = 2.0
 
 
 def _on_record(measurement: Measurement) -> Iterator[FigureChange]:
@@ -58,7 +56,7 @@ def _in_search(measurement: Measurement) -> Iterator[FigureChange]:
         if (index, "wrong_class") in measurement.entry.known or result.counts["doubtful"]:
             continue
         before = measurement.largest_before(index, "ulp")
-        margin = screen_margin(before) if index in measurement.new_bits else _SEARCH_MARGIN
+        margin = screen_margin(before) if index in measurement.new_bits else growth.SEARCH_MARGIN
         limit, witness = before * margin, found.best_witness("ulp")
         if witness and found.maximum("distance").any() and found.maximum("ulp").max() > limit:
             example = measurement.exact(witness)
@@ -117,8 +115,7 @@ def regressions(measurement: Measurement, build_changes: BuildChanges) -> Iterat
             build_changes=build_changes,
         )
         build_changes = {}
-        name = measurement.name(index)
-        if regression.permitted:
-            yield Change("note", regression, measurement.result, name, NextStep.EVALUATE)
-        else:
-            yield Change("failure", regression, measurement.result, name, NextStep.EVALUATE)
+        level: Level = "note" if regression.permitted else "failure"
+        yield Change(
+            level, regression, measurement.result, measurement.name(index), NextStep.EVALUATE
+        )

@@ -40,9 +40,9 @@ def comparable_finds(measurement: Measurement, result: Result) -> Tally:
     new = untried(measurement.entry, result)
     if not len(new.cells):
         return result.found
-    assert result.singled_out
+    assert result.other_finds
     in_changed_regimes = new.select(np.isin(new.regime, list(measurement.new_bits)))
-    return merge([result.singled_out.other_finds, in_changed_regimes])
+    return merge([result.other_finds, in_changed_regimes])
 
 
 def untried_faults(measurement: Measurement) -> Iterator[Change]:
@@ -54,9 +54,10 @@ def untried_faults(measurement: Measurement) -> Iterator[Change]:
         unseen = ~np.isin(part.binade, list(entry.known.get((index, "failing"), ())))
         if measurement.new_code:
             # Even a binade that is known to fail may now fail in a worse way.
-            wrong = np.isin(part.binade, list(entry.known.get((index, "wrong_class"), ())))
-            unseen |= (part.count("wrong_class") > 0) & ~wrong
-            unseen |= part.maximum("ulp") > 2 * measurement.largest_before(index, "ulp")
+            known_wrong = np.isin(part.binade, list(entry.known.get((index, "wrong_class"), ())))
+            unseen |= (part.count("wrong_class") > 0) & ~known_wrong
+            limit = growth.SEARCH_MARGIN * measurement.largest_before(index, "ulp")
+            unseen |= part.maximum("ulp") > limit
         if witness := part.select(unseen).best_witness("failing"):
             fault = UntriedFault(measurement.exact(witness), measurement.new_code)
             name = measurement.name(index)

@@ -25,7 +25,7 @@ FIGURE_NAMES = {
 def _where(binades: Binades | None, dtype: Dtype) -> str:
     if binades is None:
         return ""
-    if dtype.is_float and binades.first == dtype.binades // 2 - 1:
+    if binades.first == dtype.infinite_binade:
         return " for infinite or NaN x"
     name = {"+": "x", "-": "-x" if dtype.is_float else "-1 - x", "+-": "|x|"}[binades.signs]
     return f" for {edge(binades.first, dtype)} ≤ {name} < {edge(binades.last + 1, dtype)}"
