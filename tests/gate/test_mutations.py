@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks import mutations
+from tests.gate import mutations
 
 KERNEL = """
 [kernels.k]

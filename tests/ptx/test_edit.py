@@ -67,5 +67,5 @@ def test_a_version_is_only_lowered(newest, expected):
 
 
 def test_one_name_stays_exported():
-    text = "{0}.func f2() {{ call f; }}\n.visible .func f() {{ }}\n{1}.global .b32 v;\n"
-    assert edit.with_only_export(text.format(".weak ", ".common "), "f") == text.format("", "")
+    text = "{0} .func f2() {{ call f; }}\n.visible .func f() {{ }}\n{1} .global .b32 v;\n"
+    assert edit.with_only_export(text.format(".weak", ".common"), "f") == text.format("", "")

@@ -6,7 +6,6 @@ from tests.report.project import CONFIG, HEADER, KERNEL, invoke
 from ulpcheck.frontends.cuda.entry import CudaEntry
 from ulpcheck.frontends.cuda.expression import CudaExpression
 from ulpcheck.model.gate import Finding, Gate
-from ulpcheck.model.kernel import Origin
 from ulpcheck.model.location import Location
 from ulpcheck.report.github import annotations
 
@@ -93,12 +92,12 @@ def test_elsewhere_there_are_no_annotations(summary, monkeypatch):
 
 
 def test_a_gate_annotates_its_findings_and_not_known_failures(report, folder):
-    dropped = Origin(folder / "ulpcheck.toml", 2)
+    dropped = Location(str(folder / "ulpcheck.toml"), 2)
     gate = Gate(
         (
             Finding("improvement", "It fell.", "planted"),
             Finding("failure", "It grew.", "planted", command="ulpcheck eval 100%"),
-            Finding("failure", "It is gone.", "old", origin=dropped),
+            Finding("failure", "It is gone.", "old", location=dropped),
             Finding("failure", "There is no baseline."),
         )
     )

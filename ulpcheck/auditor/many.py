@@ -7,7 +7,6 @@ from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.errors import UlpcheckError
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.location import Location
 from ulpcheck.model.result import Report, Result, Skipped
 
 
@@ -28,9 +27,7 @@ def audit_or_skip(
             require_reference(kernel)
             return audit(kernel, scheduler.branch())
         except UlpcheckError as error:
-            file, line = kernel.origin.file, max(kernel.origin.line, 1)
-            location = Location(str(file), line) if file else Location()
-            return Skipped(kernel.name, kernel.dtype.name, location, error)
+            return Skipped(kernel.name, kernel.dtype.name, kernel.origin.location, error)
 
     audited: list[Kernel] = []
     results: list[Result] = []

@@ -19,6 +19,7 @@ from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
 from ulpcheck.errors import UsageError, suggest, within
 from ulpcheck.floats.dtypes import F32, Dtype
 from ulpcheck.model.kernel import ARGUMENTS, BUILT_IN_MODES, Build, Coverage, Kernel, Origin
+from ulpcheck.model.location import Location
 from ulpcheck.model.source import Mode, Source
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.load import expression_code, load_reference
@@ -200,4 +201,5 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
     if types or usual != (dtype,):
         words += ["--dtype", ",".join([dtype.name, *types])]
     file = None if declaration.built_in else declaration.file
-    return Origin(file, declaration.line, tuple(words))
+    location = Location(str(file), max(declaration.line, 1)) if file else Location()
+    return Origin(location, tuple(words))

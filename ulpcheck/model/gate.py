@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ulpcheck.model.kernel import Origin
+from ulpcheck.model.location import Location
 
 Level = Literal["failure", "note", "improvement"]
 
@@ -19,7 +19,7 @@ class Finding:
     mode: str = ""
     regime: str = ""
     command: str = ""  # A shell command that reproduces it, proves it or locks it in.
-    origin: Origin | None = None
+    location: Location | None = None  # The kernel's table in the config.
     uncompared: bool = False  # It may be a regression, but the baseline is too old to tell.
 
 

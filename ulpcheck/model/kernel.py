@@ -8,6 +8,7 @@ from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
+from ulpcheck.model.location import Location
 from ulpcheck.model.source import Mode, Source
 from ulpcheck.reference.definition import Reference
 
@@ -57,8 +58,7 @@ class Coverage:
 class Origin:
     """Where a kernel was declared, and how a command names it again."""
 
-    file: Path | None = None
-    line: int = 0
+    location: Location = field(default_factory=Location)  # Its table, if it has a config.
     words: tuple[str, ...] = ()  # Follow `ulpcheck eval` or `ulpcheck run`.
 
 

@@ -11,7 +11,7 @@ from ulpcheck.ptx import outline
 from ulpcheck.ptx.outline import TextSpan
 from ulpcheck.ptx.reader import read
 from ulpcheck.ptx.syntax import Instruction
-from ulpcheck.ptx.tokens import comments, scan
+from ulpcheck.ptx.tokens import comments, scan, scan_for
 
 
 def splice(text: str, edits: Iterable[tuple[TextSpan, str]]) -> str:
@@ -97,10 +97,10 @@ def with_only_entry(text: str, entry: str) -> str:
 
 def with_only_export(text: str, name: str) -> str:
     """Make every function and variable but `name` private to the module."""
-    tokens, edits = list(scan(text)), []
-    for index, token in enumerate(tokens):
-        if token[0] in (".visible", ".weak", ".common"):
-            rest = (other[0] for other in tokens[index:])
+    edits = []
+    for token in scan_for(text, *outline.LINKAGE):
+        if token[0] in outline.LINKAGE:
+            rest = (other[0] for other in scan(text, token.end()))
             if name not in takewhile(lambda word: word not in (";", "{"), rest):
-                edits.append((TextSpan(token.start(), tokens[index + 1].start()), ""))
+                edits.append((TextSpan(*token.span()), ""))
     return splice(text, edits)

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from ulpcheck.ptx.tokens import scan
+from ulpcheck.ptx.tokens import scan, scan_for
+
+LINKAGE = (".visible", ".weak", ".common")  # Each shows a name to other modules.
 
 
 class TextSpan(NamedTuple):
@@ -52,18 +54,14 @@ def entries(text: str) -> tuple[tuple[str, TextSpan], ...]:
     """The name and extent of each `.entry` that is not `.extern`, forward declarations included."""
     found = []
     name, start, depth = "", 0, 0
-    tokens = list(scan(text))
-    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+    for before, token in pairwise(scan_for(text, ".version", ".entry", ".extern", *LINKAGE)):
         if token[0] == ".entry" and before[0] != ".extern":
-            first = before if before[0] in (".visible", ".weak") else token
-            name, start = after[0], first.start()
-        elif after[0] == "{":
-            depth += 1
-        elif after[0] in ("}", ";"):
-            depth -= after[0] == "}"
-            if name and not depth:
-                found.append((name, TextSpan(start, after.end())))
-                name = ""
+            name = next(scan(text, token.end()))[0]
+            start = before.start() if before[0] in LINKAGE else token.start()
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if name and not depth and token[0] in ("}", ";"):
+            found.append((name, TextSpan(start, token.end())))
+            name = ""
     return tuple(found)
 
 

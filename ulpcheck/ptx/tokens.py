@@ -9,9 +9,11 @@ from ulpcheck.ptx.constants import Constant
 from ulpcheck.ptx.refusals import MalformedPtx
 from ulpcheck.ptx.syntax import ARRAY_ELEMENT, NEGATION, Address, Group, Name, Number, Operand
 
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
 _TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|(
-        "(?:[^"\\\n]|\\.)*"
+    rf"""{_COMMENT}|(
+        {_STRING}
       | (?:\d+\.\d*(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+|\.\d+(?:[eE][-+]?\d+)?\b)
       | \d\w*
       | \.\w+
@@ -26,9 +28,16 @@ _MAX_DEPTH = 64
 _WARP_SIZE = "WARP_SZ"
 
 
-def scan(text: str) -> Iterator[re.Match[str]]:
-    """Each token of `text`. Comments are left out."""
-    return (match for match in _TOKEN.finditer(text) if match[1])
+def scan(text: str, start: int = 0) -> Iterator[re.Match[str]]:
+    """Each token of `text` from an offset on. Comments are left out."""
+    return (match for match in _TOKEN.finditer(text, start) if match[1])
+
+
+def scan_for(text: str, *directives: str) -> Iterator[re.Match[str]]:
+    """Only these directives, and each brace and semicolon. It is much faster than `scan`."""
+    wanted = "|".join(map(re.escape, directives))
+    pattern = re.compile(rf"{_COMMENT}|{_STRING}|([{{}};]|(?:{wanted})\b)", re.DOTALL)
+    return (match for match in pattern.finditer(text) if match[1])
 
 
 def comments(text: str) -> Iterator[re.Match[str]]:

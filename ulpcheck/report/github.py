@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.model.gate import Gate
-from ulpcheck.model.kernel import Origin
 from ulpcheck.model.location import Location
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report import tables
@@ -69,27 +68,22 @@ def _of_findings(report: Report, gate: Gate) -> Iterator[_Annotation]:
     for finding in findings(gate):
         level = "error" if finding.level == "failure" else "notice"
         lines = [finding.text, finding.command]
-        title, declared = results.finding_place(finding), _declaration(finding.origin)
-        yield _Annotation(level, title, lines, named.get(finding), declared)
+        title = results.finding_place(finding)
+        yield _Annotation(level, title, lines, named.get(finding), finding.location)
 
 
 def _of_skipped(report: Report) -> Iterator[_Annotation]:
     for each in report.skipped:
-        declared = each.location if each.location.file else None
-        yield _Annotation("error", skipped.title(each), skipped.reason_lines(each), None, declared)
-
-
-def _declaration(origin: Origin | None) -> Location | None:
-    """The kernel's table in the config."""
-    return Location(str(origin.file), max(origin.line, 1)) if origin and origin.file else None
+        lines = skipped.reason_lines(each)
+        yield _Annotation("error", skipped.title(each), lines, None, each.location)
 
 
 def _place(annotation: _Annotation, workspace: Path) -> dict[str, str]:
     """The first of its places that is in the repository. A built-in kernel's header is not."""
     result, places = annotation.result, [annotation.declared]
     if result:
-        places = [result.build.source.definition(), _declaration(result.definition.origin), *places]
-    for place in (place for place in places if place):
+        places = [result.build.source.definition(), result.definition.origin.location, *places]
+    for place in (place for place in places if place and place.file):
         file, top = Path(place.file).resolve(), workspace.resolve()
         if file.is_relative_to(top) and "site-packages" not in file.relative_to(top).parts:
             return {"file": file.relative_to(top).as_posix(), "line": str(place.line)}

@@ -166,7 +166,7 @@ def _command(change: Change, invocation: Invocation) -> str:
         return project_command(invocation.config, *invocation.words(), "--update")
     kernel = result.definition
     if step is NextStep.UPDATE_ALL:
-        return project_command(kernel.origin.file, *invocation.words(), "--update")
+        return project_command(kernel.origin.location.file, *invocation.words(), "--update")
     if step is NextStep.EVALUATE:
         assert isinstance(detail, Regression | BrokenBudget | UntriedFault | UnjudgedChange)
         return eval_command(kernel, result.mode, detail.example.args)
@@ -177,9 +177,9 @@ def _command(change: Change, invocation: Invocation) -> str:
 
 
 def _finding(change: Change, invocation: Invocation) -> Finding:
-    about, origin = change.about, None
+    about, location = change.about, None
     if isinstance(about, Result):
-        origin = about.definition.origin
+        location = about.definition.origin.location
         about = key_of(about)
     kernel, dtype, mode = about or ("", "", "")
     uncompared = isinstance(change.detail, UntriedFault) and change.detail.new_code
@@ -191,7 +191,7 @@ def _finding(change: Change, invocation: Invocation) -> Finding:
         mode=mode,
         regime=change.regime,
         command=_command(change, invocation),
-        origin=origin,
+        location=location,
         uncompared=uncompared and not change.recorded,
     )
 

@@ -8,18 +8,18 @@ from ulpcheck.floats.text import hex_float
 from ulpcheck.model.kernel import CONFIG_FILE, Kernel
 
 
-def _command(file: Path | None, *words: str) -> str:
-    found_anyway = file is None or str(file).lstrip("./\\") in (CONFIG_FILE, "pyproject.toml")
+def _command(file: Path | str | None, *words: str) -> str:
+    found_anyway = not file or str(file).lstrip("./\\") in (CONFIG_FILE, "pyproject.toml")
     config = () if found_anyway else ("--config", str(file))
     return " ".join(map(_quote, ["ulpcheck", *words, *config]))
 
 
 def command(verb: str, kernel: Kernel, *words: str) -> str:
     """A shell command about this kernel."""
-    return _command(kernel.origin.file, verb, *kernel.origin.words, *words)
+    return _command(kernel.origin.location.file, verb, *kernel.origin.words, *words)
 
 
-def project_command(config: Path | None, *words: str) -> str:
+def project_command(config: Path | str | None, *words: str) -> str:
     """`ulpcheck check` for all of a config's kernels."""
     return _command(config, "check", *words)
 
