@@ -167,6 +167,26 @@ def test_a_mode_with_env_has_a_process_to_itself(command):
     assert "ACTIVATIONS_SHORTCUTS" not in os.environ
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Probes a process with signal 0.")
+def test_a_kernel_s_process_ends_before_the_next_kernel_s_starts(command):
+    top = """
+        if os.path.exists("pid"):
+            try:
+                os.kill(int(open("pid").read()), 0)
+                sys.exit("An earlier process is still there.")
+            except ProcessLookupError:
+                open("ended", "a").write("x")
+        open("pid", "w").write(str(os.getpid()))
+    """
+    write_ops("return -x", top=textwrap.dedent(top))
+    second = '[kernels.other]\npython = "ops.py:f"\nref = "-x"\nmode = "apart"\n'
+    Path("apart.toml").write_text(WITH_ENV + second)
+    words = ("run", "--config", "apart.toml", "--threads", 1, *QUICK_OPTIONS)
+    results = command.report(*words)["results"]
+    assert [result["passed"] for result in results] == [True, True]
+    assert Path("ended").read_text() == "x"
+
+
 def test_a_mode_that_cannot_reach_a_callable_is_flagged(command):
     words = ("run", "--python", "numpy:negative", "--ref", "-x", *QUICK_OPTIONS)
     precise, fast = command.report(*words, "--mode", "precise,fast")["results"]

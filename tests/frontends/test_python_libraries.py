@@ -93,6 +93,13 @@ def test_a_wrapper_gets_the_arrays_that_its_code_uses(torch):
         assert (report.passed, report.environment.device.split()[0]) == (True, library)
 
 
+def test_plain_arithmetic_gets_the_arrays_that_its_file_imports(torch, tmp_path):
+    path = tmp_path / "thirds.py"
+    path.write_text("import torch\n\ndef third(x):\n    return x / 3\n")
+    kernel = ulpcheck.Kernel(python=f"{path}:third", ref="x / 3")
+    assert ulpcheck.audit(kernel, samples=2000, search=0).environment.device.startswith("Torch")
+
+
 def test_arrays_overrides_the_guess(torch):
     report = audit(lambda x: -x, "-x", arrays="torch", **QUICK)
     assert report.environment.device.startswith("Torch")

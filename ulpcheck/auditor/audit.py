@@ -95,7 +95,8 @@ def audit_kernel(
     kernel: Kernel, builder: Builder, scheduler: Scheduler, extra: Extra | None
 ) -> list[Result]:
     scheduler.advance()
-    runners = scheduler.map(lambda build: builder.runner(kernel, build), kernel.builds)
+    built = scheduler.map(lambda build: builder.built(kernel, build), kernel.builds)
+    runners = [each.runner for each in built]
     sweeper = Sweeper(kernel, runners, scheduler)
     stages = sweeper.stages
     with scheduler.python_lock:
@@ -129,7 +130,7 @@ def audit_kernel(
                 swept,
                 merge(found) if found else None,
                 plan=plan,
-                code=builder.built(kernel, build).code_hash,
+                code=built[mode].code_hash,
                 warnings=(*runner.warnings, *[UNSTEADY] * bool(changed)),
                 broken_rules=broken_rules(build, runner.module),
             )

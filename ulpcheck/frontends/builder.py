@@ -10,32 +10,45 @@ from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Environment
 
 
+def _key(kernel: Kernel, build: Build) -> Hashable:
+    """All that a front end builds from. A change to the budgets or the sample is not part of it."""
+    inputs = (tuple(kernel.arguments.items()), tuple(kernel.domain.items()))
+    return kernel.name, kernel.dtype, inputs, build.mode, build.source
+
+
 class Builder:
     """Builds kernels for one backend. It keeps what it builds, and lives for one command."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._kept: dict[Hashable, Built] = {}
+        self._placements: dict[Hashable, Placement] = {}  # Also of what is not kept.
 
     def built(self, kernel: Kernel, build: Build) -> Built:
-        """The kernel in one mode. A change to its budgets or its sample needs no new build."""
-        inputs = (tuple(kernel.arguments.items()), tuple(kernel.domain.items()))
-        key = (kernel.name, kernel.dtype, inputs, build.mode, build.source)
-        if key not in self._kept:
-            assert isinstance(build.source, FrontEnd)
-            self._kept[key] = build.source.build(kernel, build, self.backend)
-        return self._kept[key]
+        """The kernel in one mode, ready to run."""
+        key = _key(kernel, build)
+        if key in self._kept:
+            return self._kept[key]
+        assert isinstance(build.source, FrontEnd)
+        built = build.source.build(kernel, build, self.backend)
+        self._placements[key] = built.placement
+        if not built.owns_process:
+            self._kept[key] = built
+        return built
+
+    def _placement(self, kernel: Kernel, build: Build) -> Placement:
+        return self._placements.get(_key(kernel, build)) or self.built(kernel, build).placement
 
     def runner(self, kernel: Kernel, build: Build) -> Runner:
         return self.built(kernel, build).runner
 
     def environment(self, kernels: Iterable[Kernel]) -> Environment:
         """Where these kernels run, and what compiles them."""
-        built = [self.built(kernel, build) for kernel in kernels for build in kernel.builds]
+        placements = [self._placement(k, build) for k in kernels for build in k.builds]
         own = device_placement(self.backend)
         by_backend: dict[str, list[Placement]] = {}
-        for each in built:
-            by_backend.setdefault(each.placement.backend, []).append(each.placement)
+        for each in placements:
+            by_backend.setdefault(each.backend, []).append(each)
         # The backend's own device heads the report if any kernel ran on it.
         names = sorted(by_backend, key=lambda name: name != own.backend)
         main, *others = [_merged(by_backend[name]) for name in names] or [own]
@@ -43,8 +56,7 @@ class Builder:
         for other in others:
             notes.append(f"That is for {main.kernels}; {other.kernels} ran with {other.device}.")
             notes += other.notes
-        compilers = " and ".join(sorted({each.compiler for each in built if each.compiler}))
-        return Environment(main.backend, main.device, main.arch, compilers, " ".join(notes))
+        return Environment(main.backend, main.device, main.arch, main.compiler, " ".join(notes))
 
 
 def _merged(placements: Sequence[Placement]) -> Placement:
@@ -54,6 +66,7 @@ def _merged(placements: Sequence[Placement]) -> Placement:
         device=" and ".join(dict.fromkeys(each.device for each in placements)),
         kernels=placements[0].kernels,
         arch=max(each.arch for each in placements),
+        compiler=" and ".join(sorted({each.compiler for each in placements})),
         notes=tuple(dict.fromkeys(note for each in placements for note in each.notes)),
     )
 

@@ -96,9 +96,10 @@ def block_size(given: int | None, function: Function, required: tuple[int, ...] 
     return given or (required[0] if required else min(BLOCK, 1 << most.bit_length() - 1))
 
 
-def device_placement(backend: Backend) -> Placement:
+def device_placement(backend: Backend, compiler: str = "") -> Placement:
+    """The placement of kernels that run on the backend's own device."""
     device, notes = backend.device, (backend.note,) if backend.note else ()
-    return Placement(device.backend, device.name, "compiled kernels", device.arch, notes)
+    return Placement(device.backend, device.name, "compiled kernels", device.arch, compiler, notes)
 
 
 def as_built(runner: CompiledRunner, backend: Backend, *launch: object) -> Built:
@@ -109,7 +110,6 @@ def as_built(runner: CompiledRunner, backend: Backend, *launch: object) -> Built
     hashed = identity(runner.module) + (repr(launch) if any(launch) else "")
     return Built(
         runner,
-        device_placement(backend),
-        compiler=runner.module.nvcc or nvrtc.version(),
+        device_placement(backend, runner.module.nvcc or nvrtc.version()),
         code_hash=hashlib.sha256(hashed.encode()).hexdigest()[:16],
     )

@@ -12,12 +12,13 @@ from ulpcheck.toolchain.nvrtc import Module
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a kernel runs. Its results are judged on its runner's `judge_device`."""
+    """Where a kernel runs and what compiled it. The judge runs on the runner's `judge_device`."""
 
     backend: str
     device: str
     kernels: str  # What a note calls kernels that run here, such as "Python callables".
     arch: str = ""
+    compiler: str = ""
     notes: tuple[str, ...] = ()
 
 
@@ -27,10 +28,11 @@ class Built:
 
     runner: Runner
     placement: Placement
-    compiler: str = ""
     # Of all that decides its bits, so that the gate may skip a search that it has on record.
     # It is empty where that cannot be known, as for a Python callable.
     code_hash: str = ""
+    # Then it is not kept, or a run of many kernels would hold a process for each.
+    owns_process: bool = False
 
 
 class FrontEnd(Source):

@@ -45,7 +45,7 @@ class FunctionObject:
 
 
 @dataclass(frozen=True)
-class Signature:
+class CallSetup:
     """All that is needed to find a callable and to call it, in this process or in another."""
 
     python: FunctionObject | str
@@ -77,7 +77,7 @@ class _Raised(UsageError):
 class Caller:
     """A callable, and the kind of array that it is given."""
 
-    signature: Signature
+    setup: CallSetup
     imported: Imported
     library: Library
     gpu: str | None
@@ -91,16 +91,16 @@ class Caller:
 
     @contextlib.contextmanager
     def result(self, args: Sequence[DeviceArray]) -> Iterator[tuple[Library, DeviceArray]]:
-        signature, library = self.signature, self.library
+        setup, library = self.setup, self.library
         try:
-            with settings(library, (*signature.arguments, signature.result)):
-                pairs = zip(args, signature.arguments, strict=True)
+            with settings(library, (*setup.arguments, setup.result)):
+                pairs = zip(args, setup.arguments, strict=True)
                 arrays = [library.wrap(bits, dtype, bool(self.gpu)) for bits, dtype in pairs]
                 # JAX's arrays cannot be changed.
                 watched = len(args[0]) <= _LONGEST_WATCHED and library.module != "jax"
                 before = [bits.copy() for bits in args] if watched else []
                 result = self._first(self.imported(*arrays))
-                owner = _check(signature, result, len(args[0]))
+                owner = _check(setup, result, len(args[0]))
                 # A GPU reports a fault only when it is waited for.
                 integers = owner.unwrap(result)
                 for name, bits, array in zip(ARGUMENTS, before, arrays, strict=False):
@@ -111,7 +111,7 @@ class Caller:
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
             given = f"{library.title} arrays on {self.gpu or CPU}"
             reason = _reason(error, self.imported.function)
-            raise _Raised(f"{signature.python}, given {given}, raised {reason}") from error
+            raise _Raised(f"{setup.python}, given {given}, raised {reason}") from error
 
     def _first(self, returned: Any) -> Any:
         """The result to judge. Of several, it is the first."""
@@ -119,7 +119,7 @@ class Caller:
             return returned
         if len(returned) > 1:
             self.warnings.add(
-                f"{self.signature.python} returns {len(returned)} results, and those after the "
+                f"{self.setup.python} returns {len(returned)} results, and those after the "
                 "first were not judged. Declare a kernel for each, with a callable that returns it."
             )
         return returned[0]
@@ -130,11 +130,11 @@ class Caller:
             after = _like(before, self.library.unwrap(array))
             if (after == before).all():
                 return
-            same_width = before.itemsize * 8 == self.signature.result.bits
+            same_width = before.itemsize * 8 == self.setup.result.bits
             if same_width and (after == _like(before, result)).all():
                 return
         self.warnings.add(
-            f"{self.signature.python} also writes to its argument {name}, which was not judged. "
+            f"{self.setup.python} also writes to its argument {name}, which was not judged. "
             "If that is an output, declare a kernel for it, with a callable that returns it."
         )
 
@@ -158,9 +158,9 @@ def _reason(error: BaseException, function: object) -> str:
     return f"{raised}: {text}" if text else raised
 
 
-def _check(signature: Signature, result: Any, count: int) -> Library:
+def _check(setup: CallSetup, result: Any, count: int) -> Library:
     """The library whose array the result is. A wrong shape or dtype is refused."""
-    name, wanted = signature.python, signature.result
+    name, wanted = setup.python, setup.result
     library = library_of(result)
     if library is None:
         what = "None" if result is None else f"a {type(result).__name__}"
@@ -174,25 +174,25 @@ def _check(signature: Signature, result: Any, count: int) -> Library:
     if spelling != wanted.numpy_name:
         fix = "Cast it in the callable"
         if (found := find_dtype(spelling)) and found.is_float:
-            own = (f"{n}={d.name}" for n, d in zip(ARGUMENTS, signature.arguments, strict=False))
+            own = (f"{n}={d.name}" for n, d in zip(ARGUMENTS, setup.arguments, strict=False))
             fix += f", or audit it as it is with --dtype {','.join([found.name, *own])}"
         raise UsageError(f"{name} returned {spelling}, not {wanted.numpy_name}. {fix}.")
     return library
 
 
-def _places(library: Library, signature: Signature) -> list[str | None]:
+def _places(library: Library, setup: CallSetup) -> list[str | None]:
     """Where to try it, in order: a GPU's name, and None for the CPU."""
     try:
         importlib.import_module(library.module)
-        gpu = library.gpu() if signature.may_use_gpu else None
+        gpu = library.gpu() if setup.may_use_gpu else None
     except Exception as error:  # A broken installation fails in many ways.
         raise BackendError(
-            f"{signature.python} takes {library.title} arrays, but {library.title} cannot be "
+            f"{setup.python} takes {library.title} arrays, but {library.title} cannot be "
             f"loaded ({_reason(error, None)}). Install it, or name another library with --arrays."
         ) from error
     if not (gpu or library.has_cpu):
         raise BackendError(
-            f"{signature.python} takes {library.title} arrays, which need a GPU. Run it where "
+            f"{setup.python} takes {library.title} arrays, which need a GPU. Run it where "
             "there is one, without --backend emulator."
         )
     places: list[str | None] = [gpu] if gpu else []
@@ -201,10 +201,10 @@ def _places(library: Library, signature: Signature) -> list[str | None]:
     return places
 
 
-def _libraries(signature: Signature, function: object) -> Iterator[Library]:
+def _libraries(setup: CallSetup, function: object) -> Iterator[Library]:
     """The libraries whose arrays to try, in order."""
-    if signature.arrays:
-        yield LIBRARIES[signature.arrays]
+    if setup.arrays:
+        yield LIBRARIES[setup.arrays]
         return
     likely = likely_libraries(function)
     yield from (LIBRARIES[name] for name in likely)
@@ -212,25 +212,25 @@ def _libraries(signature: Signature, function: object) -> Iterator[Library]:
     yield from (LIBRARIES[name] for name in loaded_libraries() if name not in likely)
 
 
-def open_caller(signature: Signature) -> tuple[Caller, Site]:
+def open_caller(setup: CallSetup) -> tuple[Caller, Site]:
     """Import the callable, and find by trial which arrays it takes."""
-    python = signature.python
+    python = setup.python
     imported = (
         Imported(python.function)
         if isinstance(python, FunctionObject)
-        else import_callable(python, signature.directory)
+        else import_callable(python, setup.directory)
     )
     failures: list[UsageError | BackendError] = []
-    for library in _libraries(signature, imported.function):
+    for library in _libraries(setup, imported.function):
         try:
-            places = _places(library, signature)
+            places = _places(library, setup)
         except BackendError as error:
             failures.append(error)
             continue
         note = ""
         for gpu in places:
-            caller = Caller(signature, imported, library, gpu)
-            pairs = zip(signature.trial, signature.arguments, strict=True)
+            caller = Caller(setup, imported, library, gpu)
+            pairs = zip(setup.trial, setup.arguments, strict=True)
             try:
                 with caller.result([np.full(TILE, b, d.unsigned) for b, d in pairs]) as result:
                     owner, integers = result
@@ -238,14 +238,14 @@ def open_caller(signature: Signature) -> tuple[Caller, Site]:
                     ran_on = gpu if is_on_cpu(integers) else owner.gpu()
                     if not isinstance(python, FunctionObject):
                         # Again, to check the modules that the call imported.
-                        import_callable(python, signature.directory)
+                        import_callable(python, setup.directory)
                     return caller, Site(owner.version, ran_on, note)
             except _Raised as error:
                 failures.append(error)
                 note = f"It ran on the CPU because {error}"
     if isinstance(failures[0], BackendError):
         raise failures[0]
-    takes = ", ".join(ARGUMENTS[: len(signature.arguments)])
+    takes = ", ".join(ARGUMENTS[: len(setup.arguments)])
     raise UsageError(
         f"{failures[0]}\nIt must take an array for {takes} and return an array. "
         "If it takes another library's, name that with --arrays."

@@ -1,4 +1,7 @@
-"""Guesses from a callable's code which library's arrays it takes."""
+"""Guesses from a callable's code which library's arrays it takes.
+
+A trial call cannot tell: `x / 3` takes any library's array, and each has its own arithmetic.
+"""
 
 import functools
 import inspect

@@ -1,6 +1,8 @@
 """Runs a callable in a process of its own, since a library reads its environment only once.
 
-The two sides exchange pickles through the child's standard input and output.
+The two sides exchange pickles through the child's standard input and output. A process pool
+would not do: multiprocessing cannot set the environment before Python starts, and loky copies
+each array more often and does not give a crash's exit code.
 """
 
 import contextlib
@@ -19,7 +21,7 @@ import numpy as np
 
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
-from ulpcheck.frontends.python.call import Signature, Site, open_caller
+from ulpcheck.frontends.python.call import CallSetup, Site, open_caller
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"
 _PIPE_BYTES = 1 << 20
@@ -40,13 +42,13 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 class Child:
-    """Calls like a Caller. Its process ends when it is dropped, or when this process ends."""
+    """A callable in another process, which ends when this is dropped or this process ends."""
 
-    def __init__(self, signature: Signature, env: Mapping[str, str]) -> None:
-        self._name = str(signature.python)
+    def __init__(self, setup: CallSetup, env: Mapping[str, str]) -> None:
+        self._name = str(setup.python)
         self._lock = threading.Lock()
         try:
-            request = pickle.dumps(signature)
+            request = pickle.dumps(setup)
         except Exception as error:  # Pickling fails in many ways.
             raise _not_importable(self._name) from error
         try:
@@ -104,7 +106,7 @@ def _not_importable(name: str) -> UsageError:
 
 
 def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
-    """The pipe closes however the parent ends, and this process ends with it, even in mid-call."""
+    """Queue the requests. The pipe closes however the parent ends, and that ends this process."""
     try:
         while True:
             requests.put(pickle.load(stream))
@@ -113,6 +115,7 @@ def _listen(stream: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
 
 
 def serve() -> None:
+    """The child's main loop. The first request opens the callable, and each later one calls it."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # The pipes move out of the callable's way, and what it prints goes to standard error.
     incoming, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -127,18 +130,18 @@ def serve() -> None:
         answer: object
         try:
             if caller:
-                out = np.empty(len(request[0]), caller.signature.result.unsigned)
+                out = np.empty(len(request[0]), caller.setup.result.unsigned)
                 answer = out, caller(request, out)
             else:
-                caller, answer = open_caller(_signature(*request))
+                caller, answer = open_caller(_setup(*request))
         except UlpcheckError as error:
             answer = error
         _send(answers, answer)
 
 
-def _signature(name: str, pickled: bytes) -> Signature:
+def _setup(name: str, pickled: bytes) -> CallSetup:
     try:
-        signature: Signature = pickle.loads(pickled)
+        setup: CallSetup = pickle.loads(pickled)
     except Exception as error:  # A callable object's module is imported here.
         raise _not_importable(name) from error
-    return signature
+    return setup

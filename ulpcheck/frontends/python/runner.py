@@ -15,7 +15,7 @@ import numpy as np
 
 from ulpcheck.backends.device import Device, DeviceArray
 from ulpcheck.backends.runner import Step, marker
-from ulpcheck.frontends.python.call import Signature, Site, open_caller
+from ulpcheck.frontends.python.call import CallSetup, Site, open_caller
 from ulpcheck.frontends.python.process import Child
 from ulpcheck.model.kernel import Kernel
 
@@ -67,12 +67,12 @@ def _on_its_thread(function: Callable[..., T], *args: Any) -> T:
     return _thread().submit(_printing_to_stderr()(function), *args).result()
 
 
-def open_callable(signature: Signature, env: Mapping[str, str]) -> tuple[Call, Site, bool]:
+def open_callable(setup: CallSetup, env: Mapping[str, str]) -> tuple[Call, Site, bool]:
     """How to call it, what runs it, and whether its arguments are on the GPU."""
     if env:
-        child = Child(signature, env)
+        child = Child(setup, env)
         return child, child.site, bool(child.site.gpu)
-    caller, site = _on_its_thread(open_caller, signature)
+    caller, site = _on_its_thread(open_caller, setup)
 
     def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
         copies = [array.copy() for array in args]  # So it may work in place.

@@ -10,7 +10,7 @@ from ulpcheck.config import values
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.frontends.python.arrays import LIBRARIES
-from ulpcheck.frontends.python.call import FunctionObject, Signature
+from ulpcheck.frontends.python.call import CallSetup, FunctionObject
 from ulpcheck.frontends.python.runner import PythonRunner, open_callable
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.key import Key
@@ -44,12 +44,12 @@ class PythonCallable(FrontEnd):
         name = module if module.endswith(".py") else f"{module.replace('.', '/')}.py"
         return source_hash(self, self.directory / name)
 
-    def _signature(self, kernel: Kernel, may_use_gpu: bool) -> Signature:
+    def _setup(self, kernel: Kernel, may_use_gpu: bool) -> CallSetup:
         trial = []
         for name, dtype in kernel.arguments.items():
             low, high = kernel.domain.get(name, (-math.inf, math.inf))
             trial.append(int(dtype.round(min(max(1.0, low), high))))
-        return Signature(
+        return CallSetup(
             self.python,
             self.directory,
             self.arrays,
@@ -60,20 +60,21 @@ class PythonCallable(FrontEnd):
         )
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
-        signature = self._signature(kernel, backend.may_use_gpu)
-        call, site, takes_gpu_arrays = open_callable(signature, dict(build.mode.env))
+        setup = self._setup(kernel, backend.may_use_gpu)
+        call, site, takes_gpu_arrays = open_callable(setup, dict(build.mode.env))
         has_gpu = backend.device.backend == "cuda"
         notes = [site.note] if site.note else []
         if site.gpu and not has_gpu:
             notes.append("Its results were copied to the CPU and judged there.")
         arch = backend.device.arch if site.gpu and has_gpu else ""
-        placement = Placement("python", str(site), "Python callables", arch, tuple(notes))
+        placement = Placement("python", str(site), "Python callables", arch, notes=tuple(notes))
         # The judge runs where the arrays are, if there is a compiler for it.
         judge_device = host_device()
         if judge_device and takes_gpu_arrays and has_gpu:
             judge_device = backend.device
         warnings = self._unheeded(kernel, build)
-        return Built(PythonRunner(kernel, call, judge_device, warnings), placement)
+        runner = PythonRunner(kernel, call, judge_device, warnings)
+        return Built(runner, placement, owns_process=bool(build.mode.env))
 
     def _unheeded(self, kernel: Kernel, build: Build) -> tuple[str, ...]:
         """A warning if the mode's name promises a difference that cannot reach a callable."""

@@ -14,6 +14,7 @@ from ulpcheck.model.budget import Bound, Budget
 from ulpcheck.model.kernel import Build, Kernel, Regime
 from ulpcheck.model.result import Environment, Result
 from ulpcheck.reference.importing import import_callable
+from ulpcheck.reference.load import names_callable
 
 ALLOWANCES = ("allow_flush", "allow_overflow", "accept")
 _SWITCHES = (*ALLOWANCES, "signed_zero")
@@ -23,14 +24,10 @@ def _hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def is_callable(reference: str) -> bool:
-    return ":" in reference
-
-
 def _body(kernel: Kernel) -> str:
     """A hash of a callable reference's code, leaving out its comments and layout."""
     assert kernel.reference is not None
-    if not is_callable(kernel.reference.text):
+    if not names_callable(kernel.reference.text):
         return ""
     try:
         imported = import_callable(kernel.reference.text, kernel.builds[0].source.directory)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ulpcheck.gate.baseline.criteria import is_callable
 from ulpcheck.gate.baseline.entry import SAMPLE, Entry
 from ulpcheck.gate.baseline.make_entry import unjudged_witnesses
 from ulpcheck.gate.changes import (
@@ -24,6 +23,7 @@ from ulpcheck.gate.compare.regressions import regressions
 from ulpcheck.gate.compare.singled_out import untried_faults
 from ulpcheck.gate.measure.measurement import Measurement
 from ulpcheck.model.result import EXHAUSTIVE, Example, Result
+from ulpcheck.reference.load import names_callable
 
 
 def _update(entry: Entry) -> NextStep:
@@ -138,7 +138,7 @@ def compare(measurement: Measurement) -> list[Change]:
     """All that differs from the entry. Improvements are left out if anything fails."""
     result, entry, kernel = measurement.result, measurement.entry, measurement.result.definition
     old, new = entry.criteria, measurement.criteria
-    if is_callable(new.reference) and any(own.judged_otherwise for own in measurement.rechecked):
+    if names_callable(new.reference) and any(own.judged_otherwise for own in measurement.rechecked):
         return incomparable(result, entry, Remark(Topic.REFERENCE_VALUES, (new.reference,)))
 
     other_cells = config_edits.other_cells(old, new, kernel)

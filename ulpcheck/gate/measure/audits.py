@@ -88,7 +88,8 @@ def _without_repeated_search(project: Project, kernel: Kernel, context: CheckCon
             record.settings == sample_settings(coverage, coverage.samples or SAMPLES)
             and (device.backend == "emulator" or device.name == record.device)
             and entry.criteria == criteria_of(kernel, build)
-            and entry.built.get("code") == context.builder.built(kernel, build).code_hash
+            and "code" in entry.built
+            and entry.built["code"] == context.builder.built(kernel, build).code_hash
         )
 
     if kernel.reference and coverage.search != 0 and all(map(is_recorded, kernel.builds)):
