@@ -1,3 +1,4 @@
+from tests.toolchain.driving import results
 from ulpcheck.toolchain.declarations import Kind, Parameter, declarations
 
 SOURCE = """\
@@ -60,3 +61,15 @@ def test_a_span_holds_the_whole_declaration_whatever_its_body_is():
     assert SOURCE.encode()[named("scale").span].decode() == "\n".join(lines[5:9])
     assert SOURCE.encode()[named("INLINE").span].decode() == "\n".join(lines[1:3])
     assert (named("scale").last_line, named("INLINE").last_line) == (9, 3)
+
+
+def test_a_warm_run_parses_nothing_and_still_sees_an_edit(tmp_path):
+    def result(factor):
+        device = f"__device__ float f(float x) {{ return {factor} * x; }}"
+        (tmp_path / "a.cu").write_text(f"void host() {{ std::cout; }}\n{device}")
+        declarations.cache_clear()
+        return results(5, expr="f(x)", include=str(tmp_path / "a.cu"), compiler="nvrtc")
+
+    assert result(2) == 10
+    assert result(2) == 10 and declarations.cache_info().misses == 0
+    assert result(3) == 15 and declarations.cache_info().misses > 0

@@ -1,5 +1,6 @@
 """Compiles a user's source with whichever compiler can read it."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -108,6 +109,11 @@ def _implied(text: str) -> Iterator[str]:
             yield f"#include <{header}>\n"
 
 
+def _host_code_version() -> list[bytes]:
+    """The code that finds host functions, so that a change to it makes a new cache key."""
+    return [Path(__file__).with_name(f"{n}.py").read_bytes() for n in ("declarations", "host_code")]
+
+
 def _with_nvrtc(unit: Unit, flags: Sequence[str], arch: str) -> Module:
     # PTX with lines is only read. It names the working folder, and a quote there stops ptxas.
     cubin = LINE_INFO not in flags
@@ -115,22 +121,22 @@ def _with_nvrtc(unit: Unit, flags: Sequence[str], arch: str) -> Module:
     def attempt(text: str, headers: dict[str, str]) -> Module:
         return nvrtc.compile_source(text, flags, arch, cubin=cubin, headers=stand_ins() | headers)
 
-    # The second attempt drops host functions, and has the overloads that sqrt(2) needs. A failure
-    # is not cached, so a note says when to go straight there.
-    note = cache.key("second attempt", unit, flags, arch, stand_ins())
-    if not cache.read(note):
-        try:
-            return attempt(unit.text, dict(unit.headers))
-        except CompileError as error:
-            if blames_a_flag(str(error)):
-                raise
-    defines = (
-        f"#define {flag[2:].replace('=', ' ', 1)}" for flag in flags if flag.startswith("-D")
-    )
+    # The second attempt drops host functions, and has the overloads that sqrt(2) needs. Its source
+    # is stored once it has compiled, which spares later runs both the failure and the parsing.
+    name = cache.key("second attempt", unit, flags, arch, stand_ins(), _host_code_version())
+    if stored := cache.read(name):
+        return attempt(*json.loads(stored))
+    try:
+        return attempt(unit.text, dict(unit.headers))
+    except CompileError as error:
+        if blames_a_flag(str(error)):
+            raise
+    defines = (f"#define {flag[2:].replace('=', ' ', 1)}" for flag in flags if flag[:2] == "-D")
     device = device_words([unit.text, *unit.headers.values(), *defines])
-    headers = {name: without_host_functions(text, device) for name, text in unit.headers.items()}
-    module = attempt("#include <cmath>\n" + without_host_functions(unit.text, device), headers)
-    cache.write(note, b"yes")
+    text = "#include <cmath>\n" + without_host_functions(unit.text, device)
+    headers = {key: without_host_functions(own, device) for key, own in unit.headers.items()}
+    module = attempt(text, headers)
+    cache.write(name, json.dumps([text, headers]).encode())
     return module
 
 
