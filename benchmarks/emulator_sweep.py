@@ -9,7 +9,7 @@ from statistics import geometric_mean
 import numpy as np
 
 from benchmarks.peers import FUNCTIONS, array_audit, seconds, sweeper_for
-from ulpcheck.auditor.inputs.plan import Span
+from ulpcheck.auditor.inputs.sets import Span
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 
 # Both take one binade in 16, spread evenly over float32. NumPy takes a part of each, in chunks of

@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 
 from benchmarks.peers import FUNCTIONS, array_audit, seconds, sweeper_for
-from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 
 CUPY_CHUNK = 1 << 26

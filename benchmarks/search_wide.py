@@ -10,7 +10,7 @@ import numpy as np
 
 import ulpcheck
 from benchmarks.peers import sweeper_for
-from ulpcheck.auditor.inputs.plan import Boxes, domain
+from ulpcheck.auditor.inputs.sets import Boxes, domain
 from ulpcheck.auditor.judge.tallying import resolve_doubts
 from ulpcheck.auditor.verdict import build_result
 from ulpcheck.model.result import Plan

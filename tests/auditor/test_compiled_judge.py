@@ -5,8 +5,8 @@ import pytest
 
 import ulpcheck
 from tests.kernels import declare
-from ulpcheck.auditor.inputs.plan import domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.auditor.judge.tallying import resolve_doubts
 from ulpcheck.auditor.sweep import device_source, staged
 from ulpcheck.auditor.sweep.dispatch import Sweeper

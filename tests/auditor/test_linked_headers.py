@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.toolchain.driving import declare_precise
-from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.auditor.sweep.device_source import reference_source
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.linked import compile_linked

@@ -11,7 +11,7 @@ import pytest
 
 from tests.auditor.test_compiled_judge import EDGES, assert_identical, faulty, sweeper_for
 from tests.kernels import declare
-from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.auditor.sweep import dispatch, linked
 from ulpcheck.auditor.sweep.device_source import linked_source, reference_source
 from ulpcheck.auditor.sweep.scheduler import Scheduler
@@ -22,7 +22,9 @@ NO_WARP_SUMS = "sm_75"  # The sweep uses them from sm_80 on, and the emulator ha
 
 def joined_ptx(kernel):
     source = linked_source(kernel, reference_source(kernel), True, linked.RUN)
-    first, *others = (part.ptx for part in linked.compile_parts(kernel, NO_WARP_SUMS, source, 1))
+    first, *others = (
+        part.ptx for part in linked.compile_parts(kernel, NO_WARP_SUMS, source, Scheduler())
+    )
     bodies = [ptx.partition(".address_size 64")[2] for ptx in others]
     return Module(re.sub(r"\.extern \.func[^;]*;", "", "".join([first, *bodies])))
 

@@ -3,8 +3,8 @@ import pytest
 
 from tests.kernels import declare
 from ulpcheck.auditor.inputs.hard_inputs import near_quarter_turns
-from ulpcheck.auditor.inputs.plan import inputs_at
 from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.inputs.sets import inputs_at
 from ulpcheck.floats.dtypes import F32, F64
 
 

@@ -28,8 +28,8 @@ def test_the_best_witness_is_the_input_and_result_with_the_largest_error():
     tally = merge([tally_of([1, 2], [1.25, 2]), tally_of([1.5, 4], [2, 4.5])])
     assert tally.best_witness("ulp") == Witness((0x3FC00000,), 0x40000000)
     assert tally.best_witness("flushes") is None
-    assert tally.holds(Witness((0x40800000,), 0x40900000))
-    assert not tally.holds(Witness((0,), 0))  # What an empty place holds.
+    assert tally.rows_with(Witness((0x40800000,), 0x40900000)).any()
+    assert not tally.rows_with(Witness((0,), 0)).any()  # What an empty place holds.
 
 
 def test_taking_a_part_away_leaves_the_counts_of_the_rest():

@@ -11,6 +11,7 @@ from ulpcheck.config.regimes import build_regimes
 from ulpcheck.config.settings import RegimeSettings
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.result import Example
+from ulpcheck.model.tally import Witness
 from ulpcheck.report.tables import Column
 from ulpcheck.report.terminal import layout
 from ulpcheck.report.wording import numbers
@@ -18,7 +19,7 @@ from ulpcheck.report.wording.ranges import within_budget
 
 
 def example(got=0.0, exact="0", args=(0.0,)):
-    return Example(args, got, exact, {}, False, "any")
+    return Example(args, got, exact, {}, False, "any", witness=Witness((), 0))
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,13 @@
 """An audit from end to end: compile, sweep, search, confirm."""
 
 import dataclasses
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ulpcheck.auditor.checks.elementwise import require_elementwise
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
 from ulpcheck.auditor.checks.rules import broken_rules
-from ulpcheck.auditor.inputs.hard_inputs import with_hard_inputs
-from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Boxes, InputSet, Points, domain
-from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.inputs.plan import plan_inputs
+from ulpcheck.auditor.inputs.sets import InputSet, Points
 from ulpcheck.auditor.inputs.user_cases import own_inputs
 from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts
 from ulpcheck.auditor.search import search
@@ -23,10 +21,9 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
 from ulpcheck.model.tally import Tally, merge
 
-# The same on every backend, so that a report and a baseline can move between them.
-SAMPLES = 1 << 21
-HOST_SAMPLES = 1 << 18  # Where only NumPy can judge.
+# The inputs that a search tries by default.
 SEARCH = 1 << 21
+HOST_SEARCH = 1 << 17  # Where only NumPy can judge.
 
 # Inputs that a kernel's audit must try besides its own, such as a baseline's worst.
 Extra = Callable[[Kernel], Points | None]
@@ -39,43 +36,28 @@ def require_reference(kernel: Kernel) -> None:
         )
 
 
-def plan_inputs(kernel: Kernel, compiled_judge: bool, on_gpu: bool) -> tuple[list[InputSet], Plan]:
-    """What the counts will be made of, and a name that is equal only for equal inputs."""
-    whole, coverage = domain(kernel), kernel.coverage
-    if not whole.count:
-        raise UsageError(f'The range of kernel "{kernel.name}" holds no input of its dtype.')
-    if coverage.exhaustive and whole.count > MOST_INPUTS:
-        raise UsageError(
-            f'Kernel "{kernel.name}" has {whole.count:.1e} {kernel.dtype.name} inputs, and an '
-            "exhaustive sweep takes at most 2^32. Narrow it with --range, or use --samples."
-        )
-    count = coverage.samples or (SAMPLES if compiled_judge else HOST_SAMPLES)
-    unsaid = coverage.exhaustive is None and not coverage.samples
-    swift = unsaid and on_gpu and compiled_judge
-    if whole.count <= (
-        MOST_INPUTS if coverage.exhaustive or swift else min(8 * count, MOST_INPUTS)
-    ):
-        return [whole], Plan("exhaustive")
-    points, boxes = fixed_sample(kernel, count, coverage.seed)
-    parts: list[InputSet] = [with_hard_inputs(kernel, points), *boxes]
-    name = hashlib.sha256()
-    for part in parts:
-        tables = (part.starts, part.sizes) if isinstance(part, Boxes) else getattr(part, "args", ())
-        name.update(b"".join(table.tobytes() for table in tables) + str(part.count).encode())
-    return parts, Plan("sample", count, f"{coverage.seed}-{name.hexdigest()[:12]}")
+def _search_effort(sweeper: Sweeper, plan: Plan) -> int:
+    """How many inputs the search tries in each mode."""
+    if plan.exhaustive:
+        return 0
+    if sweeper.kernel.coverage.search is not None:
+        return sweeper.kernel.coverage.search
+    return SEARCH if sweeper.stages else HOST_SEARCH
 
 
 def _sweep_all(sweeper: Sweeper, parts: Iterable[InputSet]) -> list[Tally]:
-    """Each mode's tally, with its doubts settled. It is empty if there is no input."""
+    """Each mode's tally, with its doubts resolved. The list is empty if there is no input."""
     kernel = sweeper.kernel
     modes = range(len(kernel.builds))
     # Hard points are kept apart, so that many random doubts never crowd them out.
     groups: dict[bool, list[Screened]] = {}
     for part in parts:
-        if part.count:
-            latest, kind = sweeper.sweep(part, modes), isinstance(part, Points)
-            pairs = zip(groups[kind], latest, strict=True) if kind in groups else ()
-            groups[kind] = [join(kernel, pair) for pair in pairs] or latest
+        if not part.count:
+            continue
+        latest, is_points = sweeper.sweep(part, modes), isinstance(part, Points)
+        if is_points in groups:
+            latest = [join(kernel, pair) for pair in zip(groups[is_points], latest, strict=True)]
+        groups[is_points] = latest
     if not groups:
         return []
     with sweeper.scheduler.python_lock:
@@ -94,6 +76,7 @@ def _added_inputs(kernel: Kernel, extra: Extra | None) -> Iterator[Points]:
 def audit_kernel(
     kernel: Kernel, builder: Builder, scheduler: Scheduler, extra: Extra | None
 ) -> list[Result]:
+    """Audits one kernel, and returns a result for each of its modes."""
     scheduler.advance()
     built = scheduler.map(lambda build: builder.built(kernel, build), kernel.builds)
     runners = [each.runner for each in built]
@@ -102,9 +85,7 @@ def audit_kernel(
     with scheduler.python_lock:
         parts, plan = plan_inputs(kernel, bool(stages), bool(stages and stages.on_gpu))
     require_elementwise(kernel, runners, parts[0])
-    effort = kernel.coverage.search
-    if plan.exhaustive or effort is None:
-        effort = 0 if plan.exhaustive else SEARCH if stages else HOST_SAMPLES // 2
+    effort = _search_effort(sweeper, plan)
     scheduler.expect((sum(part.count for part in parts) + effort) * len(runners))
     # First, since a file that cannot be read should not wait for a long sweep.
     added = _sweep_all(sweeper, _added_inputs(kernel, extra))
@@ -117,12 +98,15 @@ def audit_kernel(
         # The search never starts from added inputs, so that a baseline cannot change what it finds.
         if effort and (worst := search(sweeper, mode, swept, effort)).count:
             found.append(resolve_doubts(kernel, build, sweeper.sweep(worst, [mode])[0]))
-        found += added[mode : mode + 1]
+        if added:
+            found.append(added[mode])
         singled_out = singled[mode] if singled else None
         if singled_out:
             found.append(singled_out.everything)
-        changed = changed_results(kernel, build, runner, merge([swept, *found]), parts[0])
-        found += filter(None, [changed])
+        warnings = list(runner.warnings)
+        if changed := changed_results(kernel, build, runner, merge([swept, *found]), parts[0]):
+            found.append(changed)
+            warnings.append(UNSTEADY)
         with scheduler.python_lock:
             result = build_result(
                 kernel,
@@ -131,15 +115,15 @@ def audit_kernel(
                 merge(found) if found else None,
                 plan=plan,
                 code=built[mode].code_hash,
-                warnings=(*runner.warnings, *[UNSTEADY] * bool(changed)),
+                warnings=warnings,
                 broken_rules=broken_rules(build, runner.module),
             )
         if singled_out:
-            warnings = (*result.warnings, *singled_out.warnings)
+            every = (*result.warnings, *singled_out.warnings)
             others = [tally for tally in found if tally is not singled_out.everything]
             other_finds = merge([swept.emptied(), *others])
             result = dataclasses.replace(
-                result, singled_out=singled_out, other_finds=other_finds, warnings=warnings
+                result, singled_out=singled_out, other_finds=other_finds, warnings=every
             )
         results.append(result)
     return results
@@ -151,6 +135,7 @@ def audit_kernels(
     scheduler: Scheduler | None = None,
     extra: Extra | None = None,
 ) -> Report:
+    """Audits the kernels side by side. The first error ends them all."""
     for kernel in kernels:
         require_reference(kernel)
     shared = scheduler or Scheduler()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import noise
+from ulpcheck.auditor.inputs.sets import noise
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
 from ulpcheck.backends.choose import MEASURED_ARCH
 from ulpcheck.backends.runner import outputs
@@ -45,7 +45,7 @@ def _kernel(expr: str, dtype: str) -> Kernel:
 
 
 def _inputs(kernel: Kernel, index: int) -> Array:
-    """Half are any bits at all, and half lie from -8 to 8."""
+    """Inputs for one argument. Half are any bits at all, and half lie from -8 to 8."""
     random = noise(index, INPUTS)
     everyday = kernel.dtype.round(random[::2].view(np.int64) * 2.0**-60)
     return np.concatenate([random[1::2].astype(kernel.dtype.unsigned), everyday])
@@ -109,7 +109,7 @@ def _cache() -> Part:
 
 
 def examine(backend: str, arch: str | None) -> Checkup:
-    """`backend` is the one whose absence counts."""
+    """Tries each part of ulpcheck. The checkup fails only if `backend` cannot be used."""
     open_builder("emulator" if backend == "cuda" else backend, arch)  # Refuses a bad name.
     python = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
     parts = [

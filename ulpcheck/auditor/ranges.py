@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import domain
+from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.kernel import Kernel, Range
 from ulpcheck.model.tally import WITNESSES, Tally

@@ -8,7 +8,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import (
+from ulpcheck.auditor.inputs.sample import random_boxes
+from ulpcheck.auditor.inputs.sets import (
     MOST_INPUTS,
     Boxes,
     Points,
@@ -17,7 +18,6 @@ from ulpcheck.auditor.inputs.plan import (
     noise,
     points_in_domain,
 )
-from ulpcheck.auditor.inputs.sample import random_boxes
 from ulpcheck.auditor.judge.on_host import regimes_at
 from ulpcheck.auditor.judge.tallying import argument_columns
 from ulpcheck.auditor.sweep.dispatch import Sweeper

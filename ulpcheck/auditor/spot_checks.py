@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import InputSet, Points, domain, inputs_at, points_in_domain
 from ulpcheck.auditor.inputs.sample import fixed_sample
+from ulpcheck.auditor.inputs.sets import InputSet, Points, domain, inputs_at, points_in_domain
 from ulpcheck.auditor.inputs.user_cases import own_inputs
 from ulpcheck.auditor.judge import digest
 from ulpcheck.auditor.judge.on_host import Facts, describe, judge, screen

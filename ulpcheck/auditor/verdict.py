@@ -43,6 +43,7 @@ def _severity(name: str, example: Example) -> tuple[bool, float]:
 def _figures(
     swept: Tally, everything: Tally, examples: Mapping[str, Example], exhaustive: bool
 ) -> dict[str, Any]:
+    """The fields of `Figures`, for a whole result or for one regime."""
     maxima = {m: examples[m].errors.get(m, 0.0) if m in examples else 0.0 for m in METRICS}
     confirmed = all(examples[m].errors for m in METRICS if m in examples)
     if not (confirmed and _repeats(everything, examples.get("ulp"))):
@@ -77,7 +78,10 @@ def _empty_regimes(kernel: Kernel, tally: Tally) -> list[str]:
 
 
 def _repeats(tally: Tally, example: Example | None) -> bool:
-    """Whether the arbiter's error is the screen's, give or take a ULP that halves at a binade."""
+    """Whether the arbiter found about the error that the sweep did.
+
+    A factor of 2 is allowed, since next to a power of two their ULPs may differ by that.
+    """
     if example is None or "undecided" in example.events:
         return True
     screened, confirmed = float(tally.maximum("ulp").max()), example.errors.get("ulp", math.inf)
@@ -95,7 +99,10 @@ def build_result(
     warnings: Sequence[str] = (),
     broken_rules: Sequence[str] = (),
 ) -> Result:
-    """`swept` gives the counts. `found` can only raise a maximum or fail a regime."""
+    """Makes one mode's result from its tallies, and has the arbiter judge its examples.
+
+    `swept` gives the counts. `found` can only raise a maximum or fail a regime.
+    """
     found = found or swept.emptied()
     everything = merge([swept, found])
     examples = _examples(kernel, build, everything)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.inputs.plan import Points
+from ulpcheck.auditor.inputs.sets import Points
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, parts_of
 from ulpcheck.frontends.builder import Builder

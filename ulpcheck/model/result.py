@@ -9,7 +9,7 @@ from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Build, Kernel, Range, Regime
 from ulpcheck.model.location import Location
-from ulpcheck.model.tally import Tally
+from ulpcheck.model.tally import Tally, Witness
 
 EXHAUSTIVE = "exhaustive"
 
@@ -43,6 +43,7 @@ class Example:
     passed: bool
     regime: str
     events: tuple[str, ...] = ()  # Those of tally.EVENTS that it is, and "undecided".
+    witness: Witness = field(kw_only=True, repr=False)  # What makes the input again.
 
 
 @dataclass(frozen=True)

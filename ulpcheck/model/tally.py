@@ -45,6 +45,7 @@ def to_key(metric: str, values: Array) -> Array:
 
 
 def from_key(metric: str, keys: Array) -> Array:
+    """The errors that these keys stand for."""
     keys = np.asarray(keys, np.uint64)
     if metric == "abs":
         return (keys << np.uint64(32)).view(np.float64)
@@ -57,7 +58,9 @@ def from_key(metric: str, keys: Array) -> Array:
 class Witness:
     """An input that shows a figure, and the result that it gave."""
 
-    input: tuple[int, ...]  # The words that make it again: the bits of each argument.
+    # The words from which the auditor makes the input again. Those of an elementwise kernel are the
+    # bits of its arguments. A tally only carries them, and takes any number.
+    input: tuple[int, ...]
     got: int  # The result's bits.
 
 
@@ -123,10 +126,11 @@ class Tally:
         ranks = self.rank(name)
         return self.witness(name, int(ranks.argmax())) if ranks.any() else None
 
-    def holds(self, witness: Witness) -> bool:
-        """Whether this is one of its witnesses, of any kind."""
+    def rows_with(self, witness: Witness) -> Array:
+        """Whether each row has this among its witnesses, of any kind."""
         same_input = (self.inputs == np.array(witness.input, np.uint64)).all(axis=-1)
-        return bool((same_input & (self.results == witness.got) & (self.ranks > 0)).any())
+        same = same_input & (self.results == witness.got) & (self.ranks > 0)
+        return np.asarray(same.any(axis=1))
 
     def select(self, rows: Array) -> "Tally":
         tables = (self.cells, self.counts, self.ranks, self.inputs, self.results)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import InputSet, inputs_at, points_in_domain
+from ulpcheck.auditor.inputs.sets import InputSet, inputs_at, points_in_domain
 from ulpcheck.backends.runner import TILE, Runner, outputs
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel

@@ -5,7 +5,7 @@ A sweep tries each input in one lane of a vectorised kernel, which may treat the
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import InputSet, inputs_at
+from ulpcheck.auditor.inputs.sets import InputSet, inputs_at
 from ulpcheck.auditor.judge.tallying import argument_columns, resolve_doubts, screen_outputs
 from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.model.kernel import Build, Kernel
@@ -24,7 +24,10 @@ UNSTEADY = (
 def changed_results(
     kernel: Kernel, build: Build, runner: Runner, tally: Tally, part: InputSet
 ) -> Tally | None:
-    """Of the tally's witnesses and some of `part`: the tally of results that do not repeat."""
+    """Runs the tally's witnesses and some of `part` again, at other places in the array.
+
+    Returns the tally of the results that changed, or None if none did.
+    """
     held = tally.ranks > 0
     args = argument_columns(kernel, tally.inputs[held])
     got = tally.results[held].astype(kernel.dtype.unsigned)

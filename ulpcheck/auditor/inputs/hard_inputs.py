@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Points, points_in_domain
 from ulpcheck.auditor.inputs.sample import bisect
+from ulpcheck.auditor.inputs.sets import Points, points_in_domain
 from ulpcheck.auditor.judge.on_host import screen
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.kernel import Kernel
@@ -73,7 +73,10 @@ def _crossings(kernel: Kernel, uses: set[str]) -> Array:
 
 
 def with_hard_inputs(kernel: Kernel, points: Points) -> Points:
-    """`points` and, for a kernel of one float argument, these inputs."""
+    """Adds the reference's zeros and poles to `points`, and the hard inputs of trigonometry.
+
+    It does so only for a kernel of one float argument.
+    """
     if len(kernel.arguments) > 1 or not kernel.x_dtype.is_float:
         return points
     expression = kernel.reference.expression if kernel.reference else None

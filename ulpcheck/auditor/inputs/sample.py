@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import (
+from ulpcheck.auditor.inputs.sets import (
     MOST_INPUTS,
     Boxes,
     Points,

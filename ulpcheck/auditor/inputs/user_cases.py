@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ulpcheck.auditor.inputs.plan import Points, points_in_domain
+from ulpcheck.auditor.inputs.sets import Points, points_in_domain
 from ulpcheck.frontends.recorded.files import open_rows
 from ulpcheck.frontends.recorded.reading import Reading
 from ulpcheck.model.kernel import Kernel

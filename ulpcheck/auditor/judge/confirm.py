@@ -41,5 +41,6 @@ def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -
                 not (verdicts.failing[at] or undecided),
                 regime.name,
                 tuple(events),
+                witness=witnesses[row],
             )
     return [examples[row] for row in range(len(witnesses))]

@@ -37,6 +37,8 @@ class Facts:
 
 @dataclass(frozen=True)
 class Verdicts:
+    """What the judge says of some results. Each array has one entry for an input."""
+
     regime: Array
     errors: Mapping[str, Array]  # By metric; 0 where `numeric` is false.
     numeric: Array
@@ -47,6 +49,7 @@ class Verdicts:
 
 
 def screen(kernel: Kernel) -> Evaluator:
+    """The quick evaluation of a kernel's reference, which bounds its own error."""
     reference = kernel.reference
     assert reference is not None
     wide = kernel.dtype.bits == 64
@@ -75,6 +78,7 @@ def regimes_at(kernel: Kernel, args: Sequence[Array]) -> Array:
 
 
 def describe(kernel: Kernel, args: Sequence[Array], evaluator: Evaluator) -> Facts:
+    """Evaluates the reference at these argument bits, and finds each input's regime."""
     values, flushed = {}, {}
     is_subnormal = np.zeros(len(args[0]), bool)
     for (name, dtype), bits in zip(kernel.arguments.items(), args, strict=True):
@@ -201,7 +205,7 @@ def _compare(
 
 
 def _limits(budgets: Sequence[Budget], facts: Facts) -> Array:
-    """[metric, input]. With no bound the limit is -inf, which nothing meets."""
+    """The limits at each input, as [metric, input]. With no bound it is -inf, and unmet."""
     limits = np.full((len(METRICS), len(facts.regime)), -np.inf)
     for index in np.flatnonzero(np.bincount(facts.regime)).tolist():
         rows = facts.regime == index
@@ -216,6 +220,8 @@ def _limits(budgets: Sequence[Budget], facts: Facts) -> Array:
 
 @np.errstate(all="ignore")
 def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> Verdicts:
+    """Holds each result to the budget of its input's regime."""
+
     def allowance(name: str) -> Array:
         return np.asarray(np.array([getattr(budget, name) for budget in budgets])[facts.regime])
 

@@ -82,7 +82,10 @@ def place_ranks(kernel: Kernel, x: Array) -> tuple[Array, Array]:
 
 
 def pick_witnesses(kernel: Kernel, x: Array, verdicts: Verdicts, row: Array) -> tuple[Array, Array]:
-    """For each row that the inputs fall in, its witnesses' ranks and indices: [row, WITNESSES]."""
+    """Picks the best witness of each kind for each row. `row` is the row of each input.
+
+    Returns their ranks and their indices among the inputs, both as [row, WITNESSES].
+    """
     failing = verdicts.failing
     by_error = {m: to_key(m, verdicts.errors[m].astype(np.float64)) + np.uint64(1) for m in METRICS}
     wrong = np.logical_or.reduce([verdicts.events[kind] for kind in WRONG_CLASSES])

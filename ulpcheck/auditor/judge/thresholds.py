@@ -11,13 +11,15 @@ _CONNECTIVES = ("logical_not", "logical_and", "logical_or")
 
 @dataclass(frozen=True, order=True)
 class Threshold:
+    """A constant that a condition compares a variable with."""
+
     variable: str
     size: float  # A magnitude.
     signed: bool  # The variable's sign matters beyond it.
 
 
 def thresholds(condition: Expression) -> tuple[set[Threshold], bool]:
-    """Where it compares a variable with a constant, and whether it depends on nothing else."""
+    """A condition's thresholds, and whether they alone decide it."""
     found, complete = set(), True
     varies: list[bool] = []
     plain: dict[int, tuple[str, bool]] = {}  # The steps that are a variable, but for its sign.

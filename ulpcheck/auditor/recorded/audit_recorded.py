@@ -11,7 +11,7 @@ import numpy as np
 
 from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.checks.rules import broken_rules
-from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Span, domain
+from ulpcheck.auditor.inputs.sets import MOST_INPUTS, Span, domain
 from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts, screen_outputs
 from ulpcheck.auditor.recorded import misread
 from ulpcheck.auditor.recorded.judge_recorded import judge_recorded
@@ -32,11 +32,14 @@ from ulpcheck.model.result import Environment, Plan, Report
 Columns = list[Array]
 
 _BATCH_BYTES = 1 << 25
+_USUAL_LINE_BYTES = 12
 _RUNS_PER_BATCH, _MOST_SAMPLED = 64, 1 << 14
 
 
 @dataclass(frozen=True)
 class Recording:
+    """The files in which another runtime recorded a kernel's inputs and outputs."""
+
     inputs: Path
     outputs: Path  # The same, for one table that holds both.
     format: str = ""
@@ -102,7 +105,7 @@ def _paired(
 
 
 class CoverageCheck:
-    """Finds whether the inputs are each of a domain's, once."""
+    """Finds whether a recording holds every input in the kernel's range, exactly once."""
 
     def __init__(self, kernel: Kernel, most_rows: int) -> None:
         self._kernel, self._whole = kernel, domain(kernel)
@@ -191,7 +194,7 @@ def _open(kernel: Kernel, recording: Recording) -> Iterator[Opened]:
 
 
 def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -> Report:
-    """The recording is held to the budgets of the kernel's first mode."""
+    """Audits a recording, against the budgets of the kernel's first mode."""
     require_reference(kernel)
     build = dataclasses.replace(kernel.builds[0], source=Recorded())
     kernel = dataclasses.replace(kernel, builds=(build,))
@@ -200,9 +203,7 @@ def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -
     read = kept = 0
     with _open(kernel, recording) as file:
         coverage = CoverageCheck(kernel, file.most)
-        scheduler.expect(
-            file.most // 12 if file.count is None else file.count
-        )  # A line's usual length.
+        scheduler.expect(file.most // _USUAL_LINE_BYTES if file.count is None else file.count)
         for rows in file.rows:
             columns = [rows[column] for column in (*kernel.arguments, GOT)]
             samples.append(_sample(columns))
@@ -225,9 +226,8 @@ def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -
     tally = resolve_doubts(kernel, build, screened[0])
     if tally.total("failing"):
         spread = samples[:: -(-len(samples) * _RUNS_PER_BATCH * misread.RUN // _MOST_SAMPLED)]
-        if cause := misread.likely_cause(
-            kernel, list(map(np.concatenate, zip(*spread, strict=True)))
-        ):
+        sample = [np.concatenate(column) for column in zip(*spread, strict=True)]
+        if cause := misread.likely_cause(kernel, sample):
             raise UsageError(f"{recording.outputs} does not match its inputs. {cause}")
     result = build_result(
         kernel,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Points
+from ulpcheck.auditor.inputs.sets import Points
 from ulpcheck.auditor.judge.tallying import Screened
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Stages

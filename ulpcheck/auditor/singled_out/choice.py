@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Points
+from ulpcheck.auditor.inputs.sets import Points
 from ulpcheck.auditor.judge.tallying import resolve_doubts
 from ulpcheck.auditor.singled_out.flips import threshold_inputs
 from ulpcheck.auditor.singled_out.in_code import code_comparisons
@@ -20,7 +20,7 @@ from ulpcheck.model.tally import Tally, merge
 
 
 def _tallies(sweeper: Sweeper, points: Points, modes: list[int]) -> dict[int, Tally]:
-    """The settled tally of each of these modes. There is none if there is no input."""
+    """Each of these modes' tally of the points. There is none if there is no point."""
     if not points.count:
         return {}
     kernel, screened = sweeper.kernel, sweeper.sweep(points, modes)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Points, bits_at, domain, noise, points_in_domain
 from ulpcheck.auditor.inputs.sample import bisect, combinations, with_neighbours
+from ulpcheck.auditor.inputs.sets import Points, bits_at, domain, noise, points_in_domain
 from ulpcheck.auditor.singled_out import values
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel

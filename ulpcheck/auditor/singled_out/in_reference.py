@@ -16,7 +16,7 @@ _COMPARING = ("less", "less_equal", "minimum", "abs", "signbit")
 
 
 def reference_comparisons(kernel: Kernel) -> Comparisons:
-    """Of an opaque callable, all that can be known is the numbers in its own body."""
+    """What the reference compares. Of an opaque callable, only its own numbers are known."""
     assert kernel.reference is not None
     expression = kernel.reference.expression
     if expression is None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Points, points_in_domain
 from ulpcheck.auditor.inputs.sample import with_neighbours
+from ulpcheck.auditor.inputs.sets import Points, points_in_domain
 from ulpcheck.auditor.singled_out import values
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import below, noise
 from ulpcheck.auditor.inputs.sample import BUSY
+from ulpcheck.auditor.inputs.sets import below, noise
 from ulpcheck.floats.dtypes import F64, Array, Dtype
 from ulpcheck.model.kernel import Kernel, Range
 

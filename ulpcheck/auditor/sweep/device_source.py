@@ -48,11 +48,13 @@ def _defines(**values: object) -> str:
 
 
 def bounded_metrics(builds: Iterable[Build]) -> int:
+    """A mask with a bit for each of METRICS that some budget bounds."""
     used = {bound.metric for build in builds for b in build.budgets for bound in b.bounds}
     return sum(1 << METRICS.index(metric) for metric in used)
 
 
 def limits_vary(kernel: Kernel) -> bool:
+    """Whether some bound is an expression, and so differs from input to input."""
     bounds = (bound for build in kernel.builds for b in build.budgets for bound in b.bounds)
     return any(isinstance(bound.limit, Expression) for bound in bounds)
 
@@ -63,6 +65,7 @@ def _fixed_limit(budget: Budget, metric: str) -> float:
 
 
 def budget_table(build: Build) -> Array:
+    """Five doubles for each regime, as `budget_of` in judge.cuh reads them."""
     return np.array(
         [
             (
@@ -164,7 +167,7 @@ def _limit(limit: float | Expression) -> str:
 
 
 def _steadiness(kernel: Kernel) -> str | None:
-    """The test that a run lies in one regime. None if a run's extremes cannot tell."""
+    """C++ that tests whether a run lies in one regime, or None if its extremes cannot tell."""
     found = [thresholds(regime.where) for regime in kernel.regimes]
     if not all(complete for _, complete in found):
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import InputSet, inputs_at
+from ulpcheck.auditor.inputs.sets import InputSet, inputs_at
 from ulpcheck.auditor.judge.tallying import (
     DOUBT_SAMPLE,
     MOST_DOUBTS,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Boxes, InputSet, Points, Span, inputs_at
+from ulpcheck.auditor.inputs.sets import Boxes, InputSet, Points, Span, inputs_at
 from ulpcheck.auditor.judge.on_host import describe, judge, screen
 from ulpcheck.auditor.judge.tallying import Screened, join, pick_witnesses, screen_outputs
 from ulpcheck.auditor.sweep import device_source
@@ -66,6 +66,7 @@ class Sweeper:
         return [read_tally(self.kernel, span, runner, [own]) for runner, own in pairs]
 
     def on_host(self, inputs: InputSet, modes: Sequence[int]) -> list[Screened]:
+        """Sweeps with NumPy's judge, a chunk at a time."""
         kernel = self.kernel
         so_far: list[list[Screened]] = [[] for _ in modes]
         for start in range(0, inputs.count, HOST_CHUNK):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Span
+from ulpcheck.auditor.inputs.sets import Span
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, TallyBuffers
 from ulpcheck.auditor.sweep.scheduler import Scheduler
@@ -24,7 +24,9 @@ RUN, BLOCK, REGISTERS = 64, 64, 64
 MOST_MODES = 4  # Each takes a dozen registers.
 
 
-def compile_parts(kernel: Kernel, arch: str, source: str, threads: int) -> list[nvrtc.Module]:
+def compile_parts(
+    kernel: Kernel, arch: str, source: str, scheduler: Scheduler
+) -> list[nvrtc.Module]:
     """Each mode's function and then the sweep's `source`, compiled apart and ready to link."""
 
     def compile_part(mode: int) -> nvrtc.Module:
@@ -39,8 +41,8 @@ def compile_parts(kernel: Kernel, arch: str, source: str, threads: int) -> list[
         )
         return nvrtc.compile_source(source, flags, arch)
 
-    # It has its own scheduler, since a failure here must not end the audit.
-    return Scheduler(threads).map(compile_part, range(len(kernel.builds) + 1))
+    # On a branch, since a failure here must not end the audit.
+    return scheduler.branch().map(compile_part, range(len(kernel.builds) + 1))
 
 
 def compile_linked(
@@ -51,7 +53,7 @@ def compile_linked(
     if not source or len(kernel.builds) > MOST_MODES:
         return None
     try:
-        return link(compile_parts(kernel, arch, source, scheduler.threads), arch)
+        return link(compile_parts(kernel, arch, source, scheduler), arch)
     except UlpcheckError:
         # Such as a kernel that is no expression, or that only nvcc compiles.
         return None

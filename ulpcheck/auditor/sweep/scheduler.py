@@ -48,6 +48,8 @@ class _Totals:
 
 
 class Scheduler:
+    """Runs an audit's work on threads, and holds the locks at which they take turns."""
+
     def __init__(
         self, threads: int | None = None, progress: Progress | None = None, digest: bool = True
     ) -> None:
@@ -86,7 +88,10 @@ class Scheduler:
                 self._progress(self._totals.done, self._totals.expected)
 
     def map(self, function: Callable[[S], T], items: Iterable[S], threads: int = 0) -> list[T]:
-        """In order. The first error, or Ctrl-C, ends the rest and is raised at once."""
+        """Calls `function` on each item in threads, and returns the results in order.
+
+        The first error, or Ctrl-C, ends the rest and is raised at once.
+        """
         items = list(items)
         if len(items) < 2 or (threads or self.threads) == 1:
             return [function(item) for item in items]

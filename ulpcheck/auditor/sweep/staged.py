@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.plan import Boxes, InputSet, Points, Span
+from ulpcheck.auditor.inputs.sets import Boxes, InputSet, Points, Span
 from ulpcheck.auditor.judge.tallying import Screened
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.device_tally import (
@@ -41,6 +41,7 @@ PRECHECK_FROM = 1 << 22
 
 @once
 def load(device: Device, source: str, entry: str) -> Function:
+    """Compiles one of the auditor's own CUDA kernels, and loads it on the device."""
     module = nvrtc.compile_source(
         source, device_source.FLAGS, device.arch, cubin=device.backend == "cuda"
     )

@@ -18,7 +18,7 @@ from ulpcheck.gate.baseline.entry import (
 )
 from ulpcheck.gate.baseline.runs import figures_of, one_line, pack
 from ulpcheck.model.kernel import Coverage
-from ulpcheck.model.result import EXHAUSTIVE, Environment, Example, Result
+from ulpcheck.model.result import EXHAUSTIVE, Environment, Example, RegimeResult, Result
 from ulpcheck.model.tally import WRONG_CLASSES, Tally, Witness, merge
 
 _MOST_UNJUDGED = 8
@@ -97,6 +97,14 @@ def _worst(tally: Tally, judge: Judge) -> tuple[StoredWitness, ...]:
     return tuple(StoredWitness(witness, example.errors.get("ulp")) for witness, example in pairs)
 
 
+def _binades_of_failing_examples(result: Result, regime: RegimeResult) -> frozenset[int]:
+    tally = merge([result.swept, result.found])
+    failing = (example.witness for example in regime.examples.values() if not example.passed)
+    return frozenset(
+        b for witness in failing for b in tally.binade[tally.rows_with(witness)].tolist()
+    )
+
+
 def make_entry(
     results: Sequence[Result], environment: Environment, declared: bool, judge: Judge
 ) -> Entry:
@@ -110,11 +118,12 @@ def make_entry(
         if len(held := part.binade[part.count(name) > 0])
     }
     # The arbiter has the last word on an example, whatever the tally counted.
-    names, dtype = [regime.name for regime in first.definition.regimes], first.swept.axis
-    for regime in (own for result in results for own in result.regimes if not own.passed):
-        failing = [example.args[0] for example in regime.examples.values() if not example.passed]
-        binades = frozenset(dtype.binade(dtype.round(failing)).tolist())
-        known.setdefault((names.index(regime.name), "failing"), binades)
+    names = [regime.name for regime in first.definition.regimes]
+    for result in results:
+        for regime in result.regimes:
+            if not regime.passed:
+                key = (names.index(regime.name), "failing")
+                known.setdefault(key, _binades_of_failing_examples(result, regime))
     records = {kind_of(result): _record(result, environment.device) for result in results}
     for result in results:
         if natural := _natural_record(result, environment.device):

@@ -111,7 +111,7 @@ def regressions(measurement: Measurement, build_changes: BuildChanges) -> Iterat
             binades=sum(place.is_single for place in places),
             example=measurement.exact(witness),
             permitted=figures[0].in_budget and _allows_growth(measurement),
-            may_be_older=untried.holds(witness),
+            may_be_older=bool(untried.rows_with(witness).any()),
             build_changes=build_changes,
         )
         build_changes = {}

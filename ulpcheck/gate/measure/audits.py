@@ -5,8 +5,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpcheck.auditor.audit import HOST_SAMPLES, SAMPLES, audit_kernel
-from ulpcheck.auditor.inputs.plan import MOST_INPUTS, Points, domain
+from ulpcheck.auditor.audit import audit_kernel
+from ulpcheck.auditor.inputs.plan import HOST_SAMPLES, SAMPLES
+from ulpcheck.auditor.inputs.sets import MOST_INPUTS, Points, domain
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.many import audit_or_skip
 from ulpcheck.auditor.spot_checks import (

@@ -1,4 +1,4 @@
-// Makes one chunk of one argument, as plan.py does. `Argument` is its Format.
+// Makes one chunk of one argument, as inputs/sets.py does. `Argument` is its Format.
 
 typedef Argument::Stored Stored;
 typedef Argument::Word Word;
