@@ -66,8 +66,7 @@ def test_it_is_gated(monkeypatch):
     assert "file=exp.poly,line=1" in ran.stdout + ran.stderr
 
 
-def test_its_key_rules_out_another_kind_of_code():
-    Path("ulpcheck.toml").write_text(CONFIG + 'expr = "expf(x)"')
-    ran = ulpcheck("run")
+def test_its_key_is_an_option_that_rules_out_another_kind_of_code():
+    ran = ulpcheck("run", "--polynomial", "exp.poly", "--expr", "expf(x)")
     assert ran.returncode == 2
     assert "both expr and polynomial" in ran.stderr

@@ -17,12 +17,13 @@ CONFIG_FILE = "ulpcheck.toml"
 # Both ends are included, and are values of the argument's dtype.
 Range = tuple[float, float]
 
-
 BUILT_IN_MODES = {"precise": Mode("precise"), "fast": Mode("fast", ("--use_fast_math",))}
 
 
 @dataclass(frozen=True)
 class Regime:
+    """A named set of inputs, which has a budget and a verdict of its own."""
+
     name: str
     where: Expression  # Over the arguments and `exact`.
     text: str  # The same set, for a reader.
@@ -64,6 +65,8 @@ class Origin:
 
 @dataclass(frozen=True)
 class Kernel:
+    """A kernel at one dtype, in each of the modes to audit."""
+
     name: str
     dtype: Dtype  # The result's.
     arguments: Mapping[str, Dtype]

@@ -1,6 +1,5 @@
 """Takes a set of inputs through a kernel's modes and the fastest judge that can serve it."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,7 +33,9 @@ class Sweeper:
             reference = device_source.reference_source(kernel) if shared else None
         # None if only NumPy can judge this kernel.
         self.stages = Stages(kernel, device, reference, scheduler) if device and reference else None
-        self.linked_function = functools.cache(self._load_linked)
+        # Not functools.cache: its cycle would keep the runners, and a callable's process, alive.
+        self._linked: Function | None = None
+        self._tried_linking = False
 
     def sweep(self, inputs: InputSet, modes: Sequence[int]) -> list[Screened]:
         """Each of these modes' tally of the inputs, with its doubts."""
@@ -48,6 +49,12 @@ class Sweeper:
     def staged(self, inputs: Span | Boxes, modes: Sequence[int]) -> list[Screened]:
         assert self.stages
         return self.stages.screen(inputs, {mode: self.runners[mode] for mode in modes})
+
+    def linked_function(self) -> Function | None:
+        """The linked sweep, loaded on first use. None if this kernel cannot have one."""
+        if not self._tried_linking:
+            self._linked, self._tried_linking = self._load_linked(), True
+        return self._linked
 
     def _load_linked(self) -> Function | None:
         if not (self.stages and self.stages.on_gpu):
