@@ -9,16 +9,10 @@ from typing import Any, NoReturn
 
 import click
 
-from ulpcheck.cli.check import check
-from ulpcheck.cli.doctor import doctor
-from ulpcheck.cli.evaluate import evaluate
-from ulpcheck.cli.explain import explain
+from ulpcheck.cli.audits import check, evaluate, explain, run
 from ulpcheck.cli.failures import end_on_thread_failure, reporting_failures
-from ulpcheck.cli.init import init
-from ulpcheck.cli.inputs import inputs
-from ulpcheck.cli.judge import judge
-from ulpcheck.cli.listing import listing
-from ulpcheck.cli.run import run
+from ulpcheck.cli.recordings import inputs, judge
+from ulpcheck.cli.setting_up import doctor, init, listing
 from ulpcheck.cli.streams import prepare_streams
 
 

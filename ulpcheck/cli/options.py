@@ -15,7 +15,7 @@ EVERY_SECTION: tuple[Section, ...] = ("kernel", "coverage", "search", "budget")
 
 
 class RequestCommand(click.Command):
-    """A command that has an option for each key in its `sections`.
+    """A command that has an option for each key in its `sections`, listed before --config.
 
     Its function gets the keys and the shared options as `request`, and the file for each format
     as `reports`. Its other parameters come as usual.
@@ -29,7 +29,9 @@ class RequestCommand(click.Command):
         # The keys import NumPy, so they are read only once this command has been chosen.
         if "ulpcheck.keys" not in ctx.meta:
             ctx.meta["ulpcheck.keys"] = _key_options(self.sections)
-        return [*ctx.meta["ulpcheck.keys"], *super().get_params(ctx)]
+        own = super().get_params(ctx)
+        at = [param.name for param in own].index("config")
+        return [*own[:at], *ctx.meta["ulpcheck.keys"], *own[at:]]
 
     def invoke(self, ctx: click.Context) -> Any:
         from ulpcheck.commands.overwrite import check_destinations

@@ -62,6 +62,6 @@ def _options_to_repeat(request: Request, baseline: str | None) -> dict[str, tupl
     }
     for section in ("coverage", "search", "budget"):
         for name, key in request.options.declared_keys().items():
-            if key.section == section and name in request.written:
+            if key.section == section and request.written.get(name) is not None:
                 repeated[name] = tuple(option_words(name, key, request.written[name]))
     return repeated

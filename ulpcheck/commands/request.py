@@ -74,8 +74,8 @@ def read_request(
     ULPCHECK_MODE chooses what to run, so it applies only if the command runs kernels.
     """
     found = find_config(FRONT_ENDS, None if config is None else Path(config))
-    if runs_kernels and not keys.get("mode") and (modes := or_environment("mode", None)):
-        keys = {**keys, "mode": modes.split()}
+    if runs_kernels and not keys.get("mode"):
+        keys = {**keys, "mode": os.environ.get("ULPCHECK_MODE", "").split() or None}
     options = read_settings(keys, FRONT_ENDS, owner)
     refuse_project_files(destinations, found, options)
     return Request(found, options, keys, backend, arch, threads, destinations, tell)

@@ -1,7 +1,7 @@
 """Reads a table of keys against their declarations, and spells keys as options."""
 
+import dataclasses
 import functools
-import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,17 +16,23 @@ Table = dict[str, Any]
 _SYNONYMS = {"i": "include_dirs", "d": "defines", "define": "defines"}
 
 
-@functools.cache
-def keys_of(settings: type) -> Mapping[str, Key]:
-    """The keys of a dataclass: those of its fields that are annotated with a Key."""
-    hints = typing.get_type_hints(settings, include_extras=True)
-    return {name: h.__metadata__[0] for name, h in hints.items() if hasattr(h, "__metadata__")}
+def setting(*args: Any, **traits: Any) -> Any:
+    """A dataclass field that is a key, and None unless it is given. It takes Key's arguments."""
+    return dataclasses.field(default=None, metadata={"key": Key(*args, **traits)})
+
+
+def keys_of(settings: Any) -> dict[str, Key]:
+    """The keys of a dataclass or of an instance: the fields that `setting` made."""
+    return {f.name: f.metadata["key"] for f in dataclasses.fields(settings) if f.metadata}
 
 
 def checked(written: Any, keys: Mapping[str, Key], owner: str, directory: Path = Path()) -> Table:
-    """A table with each value checked and in one form, and its paths taken from `directory`."""
+    """A table with each value checked and in one form, and its paths taken from `directory`.
+
+    A value of None, which only Python can give, means that the key is not given.
+    """
     with within(owner):
-        given = values.table(written)
+        given = {name: value for name, value in values.table(written).items() if value is not None}
     found: Table = {}
     for spelling, value in given.items():
         name = spelling.strip().lower().replace("-", "_").lstrip("_")

@@ -4,16 +4,18 @@ A field here is all that a key needs. It is then read from a config and from `ul
 with `help` it is an option too. The keys that say where a kernel's code is are the front ends'.
 """
 
+# ruff: noqa: RUF009  # Each default here is a dataclasses.field.
+
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from ulpcheck.config import values
 from ulpcheck.config.cases import Cases, check_cases, pick
-from ulpcheck.config.keys import Table, checked, keys_of
+from ulpcheck.config.keys import Table, checked, keys_of, setting
 from ulpcheck.config.values import Dtypes
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.budget import METRICS
@@ -31,38 +33,28 @@ _RIVALS = ((*BOUND_KEYS, "spec"), ("exhaustive", "samples"))
 Limit = float | str  # Text is an expression over the arguments and `exact`.
 Ranges = Mapping[str, Range]  # By argument. "all" is for each that has none of its own.
 
-_shared = functools.partial(Key, shared=True)
-_coverage = functools.partial(Key, shared=True, section="coverage")
-_bound = functools.partial(Key, values.bound, shared=True, by_case=True, section="budget")
-_rule = functools.partial(Key, values.switch, shared=True, by_case=True, section="budget")
+_shared = functools.partial(setting, shared=True)
+_coverage = functools.partial(_shared, section="coverage")
+_budget = functools.partial(_shared, section="budget")
+_bound = functools.partial(_budget, values.bound, by_case=True)
+_switch = functools.partial(_budget, values.switch, by_case=True)
 
 
 def _merge_ranges(inherited: Ranges, own: Ranges) -> Ranges:
     return own if "all" in own else {**inherited, **own}
 
 
-_RANGE = _coverage(
-    values.ranges, "[ARG=]LO:HI", "Both ends are included.", repeats=True, merge=_merge_ranges
-)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     """The keys that make a budget, which a kernel and a regime both have."""
 
-    max_ulp: Annotated[
-        Cases[Limit], _bound("E", "The largest error. Any one bound passes a result.")
-    ] = None
-    max_distance: Annotated[
-        Cases[Limit], _bound("N", "The largest distance from correct rounding.")
-    ] = None
-    max_abs: Annotated[Cases[Limit], _bound("E", "The largest absolute error.")] = None
-    max_rel: Annotated[Cases[Limit], _bound("E", "The largest relative error.")] = None
-    allow_flush: Annotated[
-        Cases[bool], _rule(help="Let subnormal inputs and results be taken as zero.")
-    ] = None
-    allow_overflow: Annotated[Cases[bool], _rule()] = None
-    signed_zero: Annotated[Cases[bool], _rule(help="Fail a zero of the wrong sign.")] = None
+    max_ulp: Cases[Limit] = _bound("E", "The largest error. Any one bound passes a result.")
+    max_distance: Cases[Limit] = _bound("N", "The largest distance from correct rounding.")
+    max_abs: Cases[Limit] = _bound("E", "The largest absolute error.")
+    max_rel: Cases[Limit] = _bound("E", "The largest relative error.")
+    allow_flush: Cases[bool] = _switch(help="Let subnormal inputs and results be taken as zero.")
+    allow_overflow: Cases[bool] = _switch()
+    signed_zero: Cases[bool] = _switch(help="Fail a zero of the wrong sign.")
 
     def bounds(self, dtype: Dtype, mode: str = "") -> dict[str, Limit]:
         """The limit on each metric that has one at this dtype and mode."""
@@ -70,12 +62,11 @@ class Limits:
         return {metric: limit for metric, limit in limits.items() if limit is not None}
 
     def declared_keys(self) -> Mapping[str, Key]:
-        own: type = type(self)
-        return keys_of(own)
+        return keys_of(self)
 
     def given(self) -> Table:
         """The value of each key that was given."""
-        own = {name: getattr(self, name) for name in Limits.declared_keys(self)}
+        own = {name: getattr(self, name) for name in keys_of(self)}
         return {name: value for name, value in own.items() if value is not None}
 
     def with_only(self, given: Table) -> Self:
@@ -97,11 +88,11 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class RegimeSettings(Limits):
-    range: Annotated[Ranges | None, _RANGE] = None
-    where: Annotated[Cases[str], Key(values.text, by_case=True)] = None
-    reason: Annotated[str | None, Key(values.text)] = None
-    accept: Annotated[Cases[bool], Key(values.switch, by_case=True)] = None
-    expect: Annotated[float | None, Key(values.number)] = None
+    range: Ranges | None = setting(values.ranges, merge=_merge_ranges)
+    where: Cases[str] = setting(values.text, by_case=True)
+    reason: str | None = setting(values.text)
+    accept: Cases[bool] = setting(values.switch, by_case=True)
+    expect: float | None = setting(values.number)
 
 
 Regimes = Mapping[str, RegimeSettings]
@@ -130,68 +121,50 @@ class Settings(Limits):
     front_ends: FrontEnds = field(repr=False)
     source: Mapping[str, Any] = field(default_factory=dict)  # The keys that front ends declare.
 
-    description: Annotated[str | None, Key(values.text)] = None
-    group: Annotated[tuple[str, ...] | None, _shared(values.names, repeats=True)] = None
-    ref: Annotated[
-        Cases[str],
-        Key(
-            values.text, "NUMPY", "The reference: an expression, or MODULE:CALLABLE.", by_case=True
-        ),
-    ] = None
-    mode: Annotated[
-        tuple[str, ...] | None,
-        _shared(values.names, "NAMES", "[precise,fast]", repeats=True, merge=lambda _, own: own),
-    ] = None
-    dtype: Annotated[
-        Dtypes | None,
-        _shared(
-            values.dtypes,
-            "NAMES",
-            "f16, bf16, f32, f64; or ARG=DTYPE.",
-            repeats=True,
-            merge=Dtypes.updated,
-        ),
-    ] = None
+    description: str | None = setting(values.text)
+    group: tuple[str, ...] | None = _shared(values.names, repeats=True)
+    ref: Cases[str] = setting(
+        values.text, "NUMPY", "The reference: an expression, or MODULE:CALLABLE.", by_case=True
+    )
+    mode: tuple[str, ...] | None = _shared(
+        values.names, "NAMES", "[precise,fast]", repeats=True, merge=lambda inherited, own: own
+    )
+    dtype: Dtypes | None = _shared(
+        values.dtypes,
+        "NAMES",
+        "f16, bf16, f32, f64; or ARG=DTYPE.",
+        repeats=True,
+        merge=Dtypes.updated,
+    )
 
-    range: Annotated[Ranges | None, _RANGE] = None
-    exhaustive: Annotated[
-        bool | None, _coverage(values.switch, help="Try every input, up to 2^32.")
-    ] = None
-    samples: Annotated[
-        int | None,
-        _coverage(values.whole(1, MAX_SAMPLES), "N", "Try a seeded sample of this size."),
-    ] = None
-    seed: Annotated[
-        int | None, _coverage(values.whole(0, (1 << 64) - 1), "N", "The sample's seed. [0]")
-    ] = None
-    inputs: Annotated[
-        tuple[Path, ...] | None,
-        _coverage(values.paths, "FILE", "Hard cases of your own to add.", repeats=True),
-    ] = None
-    search: Annotated[
-        int | None,
-        _shared(
-            values.whole(0, MAX_SAMPLES),
-            "N",
-            "Inputs that the worst-case search may try; 0 for none.",
-            section="search",
-        ),
-    ] = None
+    range: Ranges | None = _coverage(
+        values.ranges, "[ARG=]LO:HI", "Both ends are included.", repeats=True, merge=_merge_ranges
+    )
+    exhaustive: bool | None = _coverage(values.switch, help="Try every input, up to 2^32.")
+    samples: int | None = _coverage(
+        values.whole(1, MAX_SAMPLES), "N", "Try a seeded sample of this size."
+    )
+    seed: int | None = _coverage(values.whole(0, (1 << 64) - 1), "N", "The sample's seed. [0]")
+    inputs: tuple[Path, ...] | None = _coverage(
+        values.paths, "FILE", "Hard cases of your own to add.", repeats=True
+    )
+    search: int | None = _shared(
+        values.whole(0, MAX_SAMPLES),
+        "N",
+        "Inputs that the worst-case search may try; 0 for none.",
+        section="search",
+    )
 
-    spec: Annotated[
-        str | None,
-        _shared(
-            values.text, "NAME", "cuda, opencl, metal, metal-fast or wgsl bounds.", section="budget"
-        ),
-    ] = None
-    function: Annotated[
-        str | None,
-        Key(values.text, "NAME", "The function whose --spec bound applies.", section="budget"),
-    ] = None
-    regimes: Annotated[Regimes | None, _shared(_regimes, merge=_merge_regimes)] = None
-    require: Annotated[Cases[tuple[str, ...]], Key(values.texts, by_case=True)] = None
-    forbid: Annotated[Cases[tuple[str, ...]], Key(values.texts, by_case=True)] = None
-    allow_growth: Annotated[bool | None, _shared(values.switch)] = None
+    spec: str | None = _budget(
+        values.text, "NAME", "cuda, opencl, metal, metal-fast or wgsl bounds."
+    )
+    function: str | None = setting(
+        values.text, "NAME", "The function whose --spec bound applies.", section="budget"
+    )
+    regimes: Regimes | None = _shared(_regimes, merge=_merge_regimes)
+    require: Cases[tuple[str, ...]] = setting(values.texts, by_case=True)
+    forbid: Cases[tuple[str, ...]] = setting(values.texts, by_case=True)
+    allow_growth: bool | None = _shared(values.switch)
 
     @property
     def dtypes(self) -> Dtypes:
@@ -214,7 +187,7 @@ class Settings(Limits):
         return {**self.source, **super().given()}
 
     def with_only(self, given: Table) -> "Settings":
-        own = {name: value for name, value in given.items() if name in keys_of(Settings)}
+        own = {name: given[name] for name in keys_of(self) if name in given}
         source = {name: value for name, value in given.items() if name not in own}
         return Settings(front_ends=self.front_ends, source=source, **own)
 

@@ -1,4 +1,4 @@
-"""ulpcheck judge"""
+"""The commands for a kernel that runs elsewhere: inputs and judge."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,13 +7,57 @@ from typing import TYPE_CHECKING
 import click
 
 from ulpcheck.cli import options
-from ulpcheck.cli.inputs import FORMATS, subject_options
 from ulpcheck.cli.output import Reports, publish
 from ulpcheck.cli.progress import progress
+from ulpcheck.cli.streams import tell
 from ulpcheck.errors import UsageError
+from ulpcheck.model.writing import STANDARD_OUTPUT
 
 if TYPE_CHECKING:
     from ulpcheck.commands.request import Request
+
+_FORMATS = click.Choice(["npy", "raw", "decimal", "hex", "bits"], case_sensitive=False)
+
+# These keys mean something else for a kernel that runs elsewhere.
+_kernel_options = options.bundle(
+    click.option(
+        "--ref", metavar="NUMPY", help="The reference: an expression, or MODULE:CALLABLE."
+    ),
+    click.option(
+        "--expr", metavar="CUDA", help="Not run: its meaning is the reference by default."
+    ),
+    click.option(
+        "--dtype", metavar="NAME", multiple=True, help="f16, bf16, f32, f64; or ARG=DTYPE."
+    ),
+    click.option(
+        "--mode", metavar="NAME", help="The mode whose budgets apply. [the kernel's first]"
+    ),
+    options.config,
+)
+
+
+@click.command(cls=options.RequestCommand, sections=("coverage",))
+@click.argument("words", metavar="[KERNEL] [FILE]", nargs=-1)
+@click.option("-o", "--output", metavar="FILE", help=".npy, .bin, .txt or .csv. [standard output]")
+@click.option("--format", type=_FORMATS, help="[by the file's name; decimal for text]")
+@_kernel_options
+def inputs(words: Sequence[str], output: str | None, format: str | None, request: "Request") -> int:
+    """Write the inputs of an audit, to run them elsewhere.
+
+    Record one output for each, in order, and give both files to `ulpcheck judge`.
+    """
+    from ulpcheck.commands.recordings import names_and_files, write_inputs
+
+    names, files = names_and_files(request, words)
+    if output:
+        files.append(output)
+    if len(files) > 1:
+        raise UsageError(f"Give one file to write, not both {files[0]} and {files[1]}.")
+    destination = files[0] if files else STANDARD_OUTPUT
+    with progress() as note:
+        summary = write_inputs(request, names, destination, format or "", note)
+    tell(summary)
+    return 0
 
 
 def _files(
@@ -30,8 +74,8 @@ def _files(
 @click.argument("words", metavar="[KERNEL] [FILE]...", nargs=-1)
 @click.option("--inputs", "input_files", metavar="FILE", multiple=True, help="What was run.")
 @click.option("--outputs", "output_files", metavar="FILE", multiple=True, help="What it gave.")
-@click.option("--format", type=FORMATS, help="Where a file's name and contents cannot tell.")
-@subject_options
+@click.option("--format", type=_FORMATS, help="Where a file's name and contents cannot tell.")
+@_kernel_options
 @click.option("--range", metavar="[ARG=]LO:HI", multiple=True, help="Leave out the other inputs.")
 @options.threads
 @options.reports
