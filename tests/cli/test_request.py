@@ -12,8 +12,8 @@ from click.testing import CliRunner
 import ulpcheck
 from ulpcheck.cli.main import cli
 from ulpcheck.cli.output import emit
-from ulpcheck.commands import audits
 from ulpcheck.commands.init import write_starter
+from ulpcheck.commands.request import Request
 from ulpcheck.config import values
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.cuda.expression import CudaExpression
@@ -30,13 +30,13 @@ def empty_project(tmp_path, monkeypatch):
 @pytest.fixture
 def audited(monkeypatch):
     """The kernels of each audit that is asked for. None is run."""
-    found = []
+    found, select = [], Request.kernels
 
-    def keep(kernels, *_):
-        found.extend(kernels)
+    def keep(request, selection):
+        found.extend(select(request, selection))
         raise UsageError("Kept.")
 
-    monkeypatch.setattr(audits, "audit_kernels", keep)
+    monkeypatch.setattr(Request, "kernels", keep)
     return found
 
 
