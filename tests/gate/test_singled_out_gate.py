@@ -60,6 +60,8 @@ def test_an_earlier_baseline_passes_a_harmless_edit_beside_a_fault_that_it_never
     assert done.code == 0
     assert re.search("NOT COMPARED: .* x = 0.35 gives 0,", done.text("note"))
     assert "NOT COMPARED: 1 fault that may be new" in done.output
+    assert "pass, NOT COMPARED" in done.output
+    assert "known failure" not in done.output
 
 
 def test_a_fault_that_only_a_threshold_shows_is_named_and_fails_once_it_can_be_compared(earlier):

@@ -27,6 +27,11 @@ class ResultStatus:
         return [finding for finding in self.findings if finding.level == "failure"]
 
     @property
+    def uncompared(self) -> bool:
+        """Whether it has a fault that the baseline can neither excuse nor prove to be new."""
+        return any(finding.uncompared for finding in self.findings)
+
+    @property
     def status(self) -> Status:
         if self.failures:
             return "fail"
@@ -49,6 +54,8 @@ class ResultStatus:
         if status == "pass":
             return "pass"
         count = sum(self.status_of(regime) == status for regime in regimes)
+        if status == "known" and self.uncompared:
+            return "pass, NOT COMPARED"
         if status == "known":
             return f"pass, {counted(max(count, 1), 'known failure')}"
         return f"FAIL in {count} of {counted(len(regimes), 'regime')}" if count else "FAIL"

@@ -51,7 +51,7 @@ def _by_budget(results: Sequence[Result]) -> str:
 def _by_gate(results: Sequence[Result], gate: Gate) -> str:
     every = statuses(results, gate)
     failing = [own.result for own in every if own.status == "fail"]
-    known = sum(own.status == "known" for own in every)
+    known = sum(own.status == "known" and not own.uncompared for own in every)
     if gate.passed:
         sentence = f"The gate passes, on {counted(len(results), 'result')}."
         if uncompared := sum(finding.uncompared for finding in gate.findings):
