@@ -9,7 +9,7 @@ import sys
 
 from tests.emulator import cases
 from ulpcheck.backends.emulator.device import Emulator
-from ulpcheck.backends.emulator.ir import Host
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.backends.emulator.native import this_host
 
 

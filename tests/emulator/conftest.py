@@ -3,7 +3,7 @@ import pytest
 
 from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator.device import Emulator
-from ulpcheck.backends.emulator.ir import Host
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.backends.emulator.native import this_host
 from ulpcheck.toolchain.nvrtc import Module, compile_source
 

@@ -9,7 +9,8 @@ import pytest
 from tests.emulator import cases
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.device import Emulator
-from ulpcheck.backends.emulator.ir import Host, Value
+from ulpcheck.backends.emulator.host import Host
+from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.native import this_host
 from ulpcheck.errors import BackendError
 

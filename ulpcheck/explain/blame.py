@@ -48,7 +48,7 @@ def _blame(variants: VariantCache, result: Result, regime: RegimeResult) -> tupl
     own = parts_of(build.mode.flags)
 
     def under(*sets: Parts) -> list[RegimeResult | None]:
-        builds = variants.work.map(lambda parts: variants.isolated(build, parts), sets)
+        builds = variants.scheduler.map(lambda parts: variants.isolated(build, parts), sets)
         return [_regime(found, regime.name) for found in variants.audit(builds)]
 
     def fails(found: RegimeResult | None) -> bool:

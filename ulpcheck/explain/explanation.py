@@ -54,21 +54,21 @@ class Explanation:
     judged_as: str = ""  # The mode whose source and budgets the advice is for.
 
 
-def _timings(variants: VariantCache, builds: Sequence[Build]) -> list[Timing] | None:
-    """Time the builds, each distinct code once. None without a GPU."""
+def _timings(variants: VariantCache, builds: Sequence[Build]) -> list[Timing]:
+    """Time the builds, each distinct code once. Empty without a GPU."""
     gpu = variants.builder.backend.device
     if not isinstance(gpu, Gpu):
-        return None
-    codes = variants.work.map(variants.code, builds)
+        return []
+    codes = variants.scheduler.map(variants.code, builds)
     distinct = dict(zip(codes, builds, strict=True))
-    timings = measure(variants.kernel, list(distinct.values()), gpu, variants.work)
+    timings = measure(variants.kernel, list(distinct.values()), gpu, variants.scheduler)
     return [timings[list(distinct).index(code)] for code in codes]
 
 
 def _modes(
     variants: VariantCache, results: Sequence[Result], gains: Sequence[Gain]
 ) -> list[ModeCode]:
-    kernel, arch = variants.kernel, variants.builder.backend.device.arch
+    kernel, arch = variants.kernel, variants.arch
     found = []
     for index, result in enumerate(results):
         uses, half = [], None
@@ -83,7 +83,7 @@ def _effect(
     variants: VariantCache, build: Build, part: str, timings: Mapping[Parts, Timing]
 ) -> Effect:
     base = STRICT if part == CONTRACTION else PRECISE
-    found = changes(variants.kernel, build, part, variants.builder.backend.device.arch)
+    found = changes(variants.kernel, build, part, variants.arch)
     gain = timings[base | {part}].over(timings[base]) if timings and found else None
     return Effect(part, tuple(found), gain)
 
@@ -91,7 +91,7 @@ def _effect(
 def _compiled_elsewhere(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     builds = variants.kernel.builds
     comparable = len(builds) > 1 and all(isinstance(build.source, HasPtx) for build in builds)
-    timings = (_timings(variants, builds) if comparable else None) or []
+    timings = _timings(variants, builds) if comparable else []
     modes = _modes(variants, results, [timing.over(timings[0]) for timing in timings])
     blames = (found for result in results for found in blame(None, result))
     return Explanation(variants.kernel, tuple(modes), tuple(blames))
@@ -106,12 +106,10 @@ def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     blames = [found for result in results for found in blame(variants, result)]
     build = max(kernel.builds, key=lambda own: len(parts_of(own.mode.flags)))
     sets = choices()
-    measured = (
-        _timings(variants, [*(variant(build, parts) for parts in sets), *kernel.builds]) or []
-    )
+    measured = _timings(variants, [*(variant(build, parts) for parts in sets), *kernel.builds])
     timings = dict(zip(sets, measured, strict=False))
     gains = [timing.over(timings[PRECISE]) for timing in measured[len(sets) :]]
-    effects = variants.work.map(lambda part: _effect(variants, build, part, timings), NAMES)
+    effects = variants.scheduler.map(lambda part: _effect(variants, build, part, timings), NAMES)
     return Explanation(
         kernel,
         tuple(_modes(variants, results, gains)),
@@ -123,15 +121,15 @@ def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
 
 
 def explain(
-    kernels: Sequence[Kernel], builder: Builder, work: Scheduler
+    kernels: Sequence[Kernel], builder: Builder, scheduler: Scheduler
 ) -> tuple[Report, list[Explanation]]:
     """The usual audit of each kernel in its own modes, and what lies behind it."""
-    report = audit_kernels(kernels, builder, work)
+    report = audit_kernels(kernels, builder, scheduler)
     explanations = []
     with tempfile.TemporaryDirectory() as folder:
         for kernel in kernels:
             results = [result for result in report.results if result.definition is kernel]
             explanations.append(
-                _explain(VariantCache(kernel, builder, work, Path(folder)), results)
+                _explain(VariantCache(kernel, builder, scheduler, Path(folder)), results)
             )
     return report, explanations

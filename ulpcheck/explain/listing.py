@@ -112,11 +112,12 @@ def _uses(module: Module, source: Source) -> list[Use]:
 
 
 def listing(kernel: Kernel, build: Build, arch: str, bare_divide: bool = False) -> list[Use]:
+    """The floating-point instructions of a build, counted by line of source."""
     module = compile_kernel(kernel, build, arch, lines=True)
     ptx = as_assembled(module.ptx, compile_kernel(kernel, build, arch))
-    return _uses(
-        replace(module, ptx=with_approximate_divide(ptx) if bare_divide else ptx), build.source
-    )
+    if bare_divide:
+        ptx = with_approximate_divide(ptx)
+    return _uses(replace(module, ptx=ptx), build.source)
 
 
 def _beyond(uses: Sequence[Use], others: Sequence[Use]) -> list[Use]:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.inputs.sets import Points
@@ -41,21 +42,32 @@ def needs_bare_divide(build: Build, parts: Parts) -> bool:
     return FUNCTIONS in parts_of(build.mode.flags) - parts and DIVIDE in parts
 
 
+class _Audited(NamedTuple):
+    code: str
+    thorough: bool
+    result: Result
+
+
 @dataclass
 class VariantCache:
     """Audits variants of a kernel, each distinct code once: most parts change nothing in it."""
 
     kernel: Kernel
     builder: Builder
-    work: Scheduler
+    scheduler: Scheduler
     folder: Path  # For PTX that no flags produce.
-    _results: list[tuple[str, bool, Result]] = field(default_factory=list)
+    _results: list[_Audited] = field(default_factory=list)
+
+    @property
+    def arch(self) -> str:
+        return self.builder.backend.device.arch
 
     def code(self, build: Build) -> str:
-        return identity(compile_kernel(self.kernel, build, self.builder.backend.device.arch))
+        """Text that is equal only for builds that compute the same bits."""
+        return identity(compile_kernel(self.kernel, build, self.arch))
 
     def remember(self, result: Result) -> None:
-        self._results.append((self.code(result.build), True, result))
+        self._results.append(_Audited(self.code(result.build), True, result))
 
     def isolated(self, build: Build, parts: Parts) -> Build:
         """Like `variant`, but each part acts just as it does in `build`."""
@@ -91,7 +103,7 @@ class VariantCache:
 
     def _witnesses(self, kernel: Kernel) -> Points | None:
         """Every input that has failed so far, so that no variant passes by missing one."""
-        regimes = (regime for _, _, result in self._results for regime in result.regimes)
+        regimes = (regime for each in self._results for regime in each.result.regimes)
         rows = [e.args for regime in regimes for e in regime.examples.values() if not e.passed]
         columns = zip(kernel.arguments.values(), zip(*rows, strict=True), strict=False)
         return Points(tuple(dtype.round(values) for dtype, values in columns)) if rows else None
@@ -99,7 +111,7 @@ class VariantCache:
     def audit(self, builds: Iterable[Build], thorough: bool = False) -> list[Result]:
         """Audit each build on a small sample or, if `thorough`, as fully as the kernel itself."""
         builds = list(builds)
-        codes = self.work.map(self.code, builds)
+        codes = self.scheduler.map(self.code, builds)
         new = {
             code: build
             for code, build in zip(codes, builds, strict=True)
@@ -107,7 +119,7 @@ class VariantCache:
         }
         if new:
             results = self._run(list(new.values()), thorough)
-            self._results += [(c, thorough, r) for c, r in zip(new, results, strict=True)]
+            self._results += [_Audited(c, thorough, r) for c, r in zip(new, results, strict=True)]
         found = (self._known(c, b, thorough) for c, b in zip(codes, builds, strict=True))
         return [result for result in found if result]
 
@@ -117,4 +129,4 @@ class VariantCache:
             samples = min(coverage.samples or QUICK_SAMPLES, QUICK_SAMPLES)
             coverage = dataclasses.replace(coverage, exhaustive=None, samples=samples, search=0)
         kernel = dataclasses.replace(self.kernel, builds=tuple(builds), coverage=coverage)
-        return audit_kernels([kernel], self.builder, self.work, self._witnesses).results
+        return audit_kernels([kernel], self.builder, self.scheduler, self._witnesses).results

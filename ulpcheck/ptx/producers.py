@@ -47,7 +47,7 @@ def _unit(dataflow: Dataflow, index: int, operand: Operand, kind: str) -> str:
 
 
 def copied(dataflow: Dataflow, index: int) -> tuple[str, Operand] | None:
-    """If an instruction amounts to a mov, neg or abs of a float: which, and of what."""
+    """The opcode and operand of the mov, neg or abs that an instruction amounts to, if any."""
     item = dataflow.instructions[index]
     kind = item.float_type
     if len(item.operands) == 2 and all(isinstance(operand, Name) for operand in item.operands):

@@ -18,7 +18,7 @@ _WIDENING = {
 
 @dataclass(frozen=True)
 class AffineAddress:
-    """If `holds`, lane i is `base + i * stride`."""
+    """An address that is `base + i * stride` in lane i, if `holds` is true at run time."""
 
     base: Value
     stride: int
@@ -52,7 +52,7 @@ def affine_result(op: Operation, addresses: dict[str, AffineAddress]) -> AffineA
         index, signed = affine(sources[0], 32), _WIDENING[item.name]
         if not index or not 0 < index.stride < 1 << 16:
             return None
-        top = (1 << 32 - signed) - index.stride * code.lanes
+        top = (2**31 if signed else 2**32) - index.stride * code.lanes
         holds = index.base.test("sle" if signed else "ule", top)
         wide = AffineAddress(index.base.resize(64, signed), index.stride, holds)
         match sources[1:]:

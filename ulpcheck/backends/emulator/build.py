@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ulpcheck.backends.emulator import native
-from ulpcheck.backends.emulator.ir import Host
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.backends.emulator.miscompiles import compile_soundly
 from ulpcheck.errors import BackendError, UsageError, suggest
 from ulpcheck.toolchain import assembled, assembler_flags, cache

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.build import build, build_driver
-from ulpcheck.backends.emulator.ir import Host
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.ptx import layout
 from ulpcheck.ptx.layout import Fault, Field

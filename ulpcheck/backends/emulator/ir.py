@@ -10,30 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from ulpcheck.backends.emulator.host import Host
+
 _FLOAT_BITS = {"float": 32, "double": 64}
 _SUFFIXES = {"float": "f32", "double": "f64", "ptr": "p0"}
-
-
-@dataclass(frozen=True)
-class Host:
-    """The processor that the code is for."""
-
-    triple: str
-    cpu: str
-    features: str
-    fenced: bool = False  # keep LLVM from merging a select with what computes its operands
-    mcjit: bool = False  # load the code with LLVM's older JIT, since Windows has no JITLink
-
-    def has(self, feature: str) -> bool:
-        return f"+{feature}" in self.features.split(",")
-
-    @property
-    def avx512(self) -> bool:
-        return self.has("avx512f") and self.has("avx512dq")
-
-    @property
-    def lanes(self) -> int:
-        return 16 if self.avx512 else 8
 
 
 def _operator(integer: str, floating: str = "") -> Callable[["Value", "ValueOrNumber"], "Value"]:

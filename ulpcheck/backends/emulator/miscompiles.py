@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ulpcheck.backends.emulator import native
-from ulpcheck.backends.emulator.ir import Host
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.errors import BackendError
 
 

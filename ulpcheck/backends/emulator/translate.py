@@ -1,6 +1,7 @@
 """Translates a kernel into an LLVM function that runs its threads, a vector at a time."""
 
 from ulpcheck.backends.emulator.affine_addresses import AffineAddress, affine_result
+from ulpcheck.backends.emulator.host import Host
 from ulpcheck.backends.emulator.instructions import (
     accesses,
     comparisons,
@@ -11,7 +12,7 @@ from ulpcheck.backends.emulator.instructions import (
 from ulpcheck.backends.emulator.instructions.atomics import atomic
 from ulpcheck.backends.emulator.instructions.conversions import convert
 from ulpcheck.backends.emulator.instructions.rounding import get_environment, set_environment
-from ulpcheck.backends.emulator.ir import Code, Host, Value
+from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.memory import Memory, fail_if, field, fixed_field
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.backends.emulator.registers import Registers

@@ -9,7 +9,7 @@ from ulpcheck.backends.emulator.memory import Access, Memory
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.ptx import layout
 from ulpcheck.ptx.refusals import malformed
-from ulpcheck.ptx.syntax import TYPE_BITS, Address, Group, Name, Number, Operand, names
+from ulpcheck.ptx.syntax import TYPE_BITS, Address, Name, Number, Operand, elements, names
 
 _TYPES = (*(f"{kind}{bits}" for kind in "bus" for bits in (8, 16, 32, 64)), "f32", "f64")
 # One host thread runs a launch in order, so ordering and caching change nothing.
@@ -54,7 +54,7 @@ def load_or_store(
     space = op.take("global", "local", *read_only)
     count = int(op.take("v2", "v4", "v8")[1:] or 1)
     data, place = operands_without_hints(op, 2)[:: -1 if write else 1]
-    items = data.items if isinstance(data, Group) else (data,)
+    items = elements(data)
     if len(items) != count:
         raise malformed(op.instruction, f"moves {count} values")
     values = [op.read(item, kind) for item in items if write]

@@ -37,11 +37,16 @@ _UPDATES: dict[str, Callable[..., Value]] = {
 }
 
 
+def _term_count(how: str) -> int:
+    return 2 if how == "cas" else 1
+
+
 def atomic(op: Operation, memory: Memory, mask: Value) -> None:
     code, how, returns = op.code, op.need(*_UPDATES), op.opcode == "atom"
     kind = op.need(*_TYPES.get(how, (*_NUMBERS, "b16", "b32", "b64")))
     op.take("global")
-    place, *rest = operands_without_hints(op, 2 + returns + (how == "cas"))[returns:]
+    results = 1 if returns else 0
+    place, *rest = operands_without_hints(op, results + 1 + _term_count(how))[results:]
     terms = [op.read(item, kind).spread() for item in rest]
     is_used = returns and bool(op.readers())
     name = f"atomic.{how}.{kind}.{is_used:d}"
@@ -61,7 +66,7 @@ def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> st
     code = memory.code
     access = Access(Value(code, "%mask", f"i{code.lanes}"), TYPE_BITS[kind], 1, 0, True)
     addresses = Value(code, "%addresses", "i64", code.lanes)
-    terms = [Value(code, f"%a{n}", access.element, code.lanes) for n in range(1 + (how == "cas"))]
+    terms = [Value(code, f"%a{n}", access.element, code.lanes) for n in range(_term_count(how))]
     found = code.slot(access.element, code.lanes)
     found.set(0)
 

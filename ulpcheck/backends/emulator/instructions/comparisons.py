@@ -11,7 +11,7 @@ from ulpcheck.backends.emulator.instructions.integers import INTEGERS, UNTYPED
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Handler, Operation, choose
 from ulpcheck.ptx.refusals import malformed
-from ulpcheck.ptx.syntax import Group
+from ulpcheck.ptx.syntax import Group, elements
 
 _ORDER = ("lt", "le", "gt", "ge")
 _UNSIGNED = {"lo": "ult", "ls": "ule", "hi": "ugt", "hs": "uge"}
@@ -44,7 +44,7 @@ def _compare(op: Operation, kind: str) -> list[Value]:
 def _set_predicate(op: Operation) -> None:
     results = _compare(op, op.need(*FLOATS, *INTEGERS, *UNTYPED))
     target = op.instruction.operands[0]
-    targets = target.items if isinstance(target, Group) else (target,)
+    targets = elements(target)
     if len(targets) != len(results):
         raise malformed(op.instruction, f"writes {len(results)} predicates")
     for item, result in zip(targets, results, strict=True):

@@ -21,7 +21,7 @@ def _columns(table: str) -> list[list[int]]:
     """c0's high bits; c1 above c0's low bits; c2."""
     with Path(__file__).with_name("h100_tables.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["table"] == table]
-    shift = TANH_SHIFT * (table == "tanh")
+    shift = TANH_SHIFT if table == "tanh" else 0
     c0, c1, c2 = ([int(row[name]) >> shift for row in rows] for name in ("c0", "c1", "c2"))
     mixed = [b << LOW_BITS | a % (1 << LOW_BITS) for a, b in zip(c0, c1, strict=True)]
     padding = [0] * (-len(rows) % 64)
