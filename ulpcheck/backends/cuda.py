@@ -122,4 +122,4 @@ class Gpu:
         with self._driver():
             for launch in list(launches) * repeat:
                 kernel = cast(GpuFunction, launch.function).kernel
-                kernel((launch.grid,), (launch.block,), launch.args, shared_mem=launch.shared_bytes)
+                kernel((launch.grid,), (launch.block,), launch.args)

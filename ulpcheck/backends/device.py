@@ -33,7 +33,6 @@ class Launch:
     grid: int
     block: int
     args: tuple[DeviceArray | np.generic, ...]
-    shared_bytes: int = 0
 
 
 class Device(Protocol):

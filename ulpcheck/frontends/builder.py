@@ -44,7 +44,10 @@ class Builder:
 
     def environment(self, kernels: Iterable[Kernel]) -> Environment:
         """Where these kernels run, and what compiles them."""
-        placements = [self._placement(k, build) for k in kernels for build in k.builds]
+        builds = [(kernel, build) for kernel in kernels for build in kernel.builds]
+        # A baseline holds the devices' names, so their order must not follow the command's.
+        builds.sort(key=lambda pair: (pair[0].name, pair[0].dtype.name, pair[1].mode.name))
+        placements = [self._placement(kernel, build) for kernel, build in builds]
         own = device_placement(self.backend)
         by_backend: dict[str, list[Placement]] = {}
         for each in placements:
