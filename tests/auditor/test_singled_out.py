@@ -67,11 +67,33 @@ def test_the_zero_of_a_divisor_in_the_reference_is_tried():
     assert failure(expr="1.f", ref=ref, range="1:100").args == (hole,)
 
 
-def test_a_threshold_in_an_opaque_reference_is_tried(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(x): return 0.0 if 0.3701 < x < 0.3701001 else x",
+        "def f(x, low=0.3701): return 0.0 if low < x < low + 1e-7 else x",
+        "LOW = 0.3701\ndef f(x): return 0.0 if LOW < x < LOW + 1e-7 else x",
+        "import numpy\nf = numpy.vectorize(lambda x: 0.0 if 0.3701 < x < 0.3701001 else x)",
+    ],
+)
+def test_a_threshold_in_an_opaque_reference_is_tried(source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "step.py").write_text("def f(x):\n    return x if x >= 0.3 else 0.0\n")
-    found = failure(expr="x > 0.3f ? x : 0.f", ref="step.py:f", range="-10:10")
-    assert found.args == (float(np.float32(0.3)),)
+    (tmp_path / "step.py").write_text(source)
+    found = failure(expr="x", ref="step.py:f", range="-10:10")
+    assert found.args == pytest.approx((0.3701,))
+
+
+def test_a_threshold_beside_a_call_of_scipy_is_tried():
+    ref = "np.where((0.3701 < x) & (x < 0.3701001), i0e(x), x)"
+    assert failure(expr="x", ref=ref, range="-10:10").args == pytest.approx((0.3701,))
+
+
+def test_an_opaque_reference_whose_only_constant_is_a_bool_is_audited(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = "import numpy\ndef f(x): return numpy.array(x, copy=True)"
+    (tmp_path / "same.py").write_text(source)
+    (result,) = audit(expr="x", ref="same.py:f", range="-10:10")
+    assert result.passed
 
 
 def test_a_tie_in_a_narrow_range_is_found(backend):

@@ -1,6 +1,7 @@
 """Reads a reference that may call functions of scipy.special which the tables lack."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,38 @@ import numpy as np
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression, count_arguments, parse
+from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.host import evaluate
 
 # These are Python functions round a ufunc. Each has the numbers of operands that it takes.
 _WRAPPED = {"zeta": (1, 2), "polygamma": (2,)}
 
 
-def read(text: str, arguments: Sequence[str]) -> Expression | Callable[..., Array]:
-    """The expression, or a function that evaluates it in float64 if SciPy must compute a part."""
+@dataclass(frozen=True, eq=False)
+class ScipyFormula:
+    """An expression in which SciPy computes some calls. It is evaluated in plain float64."""
+
+    arguments: tuple[str, ...]
+    expression: Expression  # Each call is a variable in it.
+    calls: Mapping[str, tuple[Any, Sequence[Expression]]]  # A function and its operands.
+
+    def __call__(self, *inputs: Array) -> Array:
+        pairs = zip(self.arguments, inputs, strict=True)
+        values = {name: np.asarray(x, np.float64) for name, x in pairs}
+        for variable, (special, operands) in self.calls.items():
+            values[variable] = special(*(evaluate(each, values) * 1.0 for each in operands))
+        return evaluate(self.expression, values)
+
+    @property
+    def numbers(self) -> list[float]:
+        """The constants that are written in it."""
+        parts = [self.expression, *(e for _, operands in self.calls.values() for e in operands)]
+        steps = (step for part in parts for step in part.steps)
+        return [numpy_ops.leaf(step) for step in steps if not (step.operands or step.name)]
+
+
+def read(text: str, arguments: Sequence[str]) -> Expression | ScipyFormula:
+    """Parse a reference. It is an Expression unless SciPy must compute a part of it."""
     calls: dict[str, tuple[Any, Sequence[Expression]]] = {}
 
     def foreign(name: str, given: Iterable[Expression]) -> str | None:
@@ -29,16 +54,7 @@ def read(text: str, arguments: Sequence[str]) -> Expression | Callable[..., Arra
         return variable
 
     expression = parse(text, arguments, foreign=foreign)
-
-    def function(*inputs: Array) -> Array:
-        values = {
-            name: np.asarray(x, np.float64) for name, x in zip(arguments, inputs, strict=True)
-        }
-        for variable, (special, operands) in calls.items():
-            values[variable] = special(*(evaluate(each, values) * 1.0 for each in operands))
-        return evaluate(expression, values)
-
-    return function if calls else expression
+    return ScipyFormula(tuple(arguments), expression, calls) if calls else expression
 
 
 def _find(name: str) -> tuple[Any, tuple[int, ...]]:

@@ -1,6 +1,7 @@
 """Reads the comparisons in a kernel's reference."""
 
 from collections.abc import Sequence
+from types import FunctionType
 
 import numpy as np
 
@@ -9,10 +10,26 @@ from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.importing import Imported
+from ulpcheck.reference.scipy_calls import ScipyFormula
 
 # Every other way to choose, such as ==, clip or sign, is defined by these. The last two compare
 # their one operand with zero.
 _COMPARING = ("less", "less_equal", "minimum", "abs", "signbit")
+
+
+def _numbers_in(opaque: object) -> list[float]:
+    """The numbers in an opaque reference's body, its defaults and the globals that it names."""
+    if isinstance(opaque, ScipyFormula):
+        return opaque.numbers
+    function = opaque.function if isinstance(opaque, Imported) else opaque
+    if isinstance(function, np.vectorize):
+        function = function.pyfunc
+    if not isinstance(function, FunctionType):
+        return []
+    code = function.__code__
+    named = (function.__globals__.get(name) for name in code.co_names)
+    values = [*code.co_consts, *(function.__defaults__ or ()), *named]
+    return [float(n) for n in values if isinstance(n, int | float) and abs(n) < 2**1023]
 
 
 def reference_comparisons(kernel: Kernel) -> Comparisons:
@@ -20,11 +37,7 @@ def reference_comparisons(kernel: Kernel) -> Comparisons:
     assert kernel.reference is not None
     expression = kernel.reference.expression
     if expression is None:
-        meaning = kernel.reference.meaning
-        function = meaning.function if isinstance(meaning, Imported) else meaning
-        code = getattr(function, "__code__", None)
-        numbers = [n for n in (code.co_consts if code else ()) if isinstance(n, int | float)]
-        return Comparisons(lambda _: [], [n for n in numbers if abs(n) < 2**1023])
+        return Comparisons(lambda _: [], _numbers_in(kernel.reference.meaning))
 
     steps = expression.steps
     compared = [
