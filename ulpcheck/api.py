@@ -36,7 +36,7 @@ class Kernel:
                 f"A kernel is a name or a Kernel, not {name!r}. "
                 'For a function, write Kernel(python=function, ref="np.exp(x)").'
             )
-        self._settings = read_settings(_given(declared), FRONT_ENDS, "Kernel")
+        self._settings = read_settings(_plain(declared), FRONT_ENDS, "Kernel")
         self._is_named = bool(name) and not self._settings.code
         self.name = on_the_spot(self._settings, name).name
 
@@ -53,15 +53,11 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _plain(value) for key, value in keywords.items() if value is not None}
-
-
 def _request(
     kernel: Kernel | str, keywords: Mapping[str, Any], threads: int | None = None
 ) -> tuple[Request, Selection]:
     """What a call asks for, in the form that the commands take."""
-    keys = _given(keywords)
+    keys = _plain(keywords)
     config, backend, arch = (keys.pop(name, None) for name in ("config", "backend", "arch"))
     if not isinstance(config, str | os.PathLike | None):
         raise UsageError(f"config must be the path of a file, not {config!r}.")

@@ -15,7 +15,6 @@ from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep.dispatch import Sweeper
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.verdict import build_result
-from ulpcheck.errors import UsageError
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
@@ -27,13 +26,6 @@ HOST_SEARCH = 1 << 17  # Where only NumPy can judge.
 
 # Inputs that a kernel's audit must try besides its own, such as a baseline's worst.
 Extra = Callable[[Kernel], Points | None]
-
-
-def require_reference(kernel: Kernel) -> None:
-    if kernel.reference is None:
-        raise UsageError(
-            f'Kernel "{kernel.name}" needs a reference, such as --ref "np.expm1(x)" or the key ref.'
-        )
 
 
 def _search_effort(sweeper: Sweeper, plan: Plan) -> int:
@@ -137,7 +129,7 @@ def audit_kernels(
 ) -> Report:
     """Audits the kernels side by side. The first error ends them all."""
     for kernel in kernels:
-        require_reference(kernel)
+        kernel.require_reference()
     shared = scheduler or Scheduler()
     results = shared.map(lambda kernel: audit_kernel(kernel, builder, shared, extra), kernels)
     return Report(builder.environment(list(kernels)), tuple(r for own in results for r in own))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.errors import UlpcheckError
 from ulpcheck.frontends.builder import Builder
@@ -24,7 +23,7 @@ def audit_or_skip(
 
     def attempt(kernel: Kernel) -> list[Result] | Skipped:
         try:
-            require_reference(kernel)
+            kernel.require_reference()
             return audit(kernel, scheduler.branch())
         except UlpcheckError as error:
             return Skipped(kernel.name, kernel.dtype.name, kernel.origin.location, error)

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 
-from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs, witnesses_of
 from ulpcheck.auditor.verdict import build_result
@@ -44,7 +43,7 @@ def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> R
 
 def audit_point(kernel: Kernel, builder: Builder, args: Sequence[Array]) -> list[Result]:
     """Each mode's result for the one input with these argument bits."""
-    require_reference(kernel)
+    kernel.require_reference()
     results = []
     for build in kernel.builds:
         runner = builder.runner(kernel, build)

@@ -107,7 +107,7 @@ def _kernel(
         name=declaration.name,
         dtype=dtype,
         arguments=arguments,
-        reference=reference,
+        known_reference=reference,
         builds=builds,
         regimes=tuple(row.regime for row in rows),
         domain=fit_ranges(settings.range or {}, arguments),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
@@ -70,7 +71,7 @@ class Kernel:
     name: str
     dtype: Dtype  # The result's.
     arguments: Mapping[str, Dtype]
-    reference: Reference | None
+    known_reference: Reference | None  # Without one the kernel can be run, but not audited.
     builds: tuple[Build, ...]
     regimes: tuple[Regime, ...]  # An input belongs to the first that matches; the last always does.
     domain: Mapping[str, Range] = field(default_factory=dict)  # Other arguments take any bits.
@@ -78,6 +79,19 @@ class Kernel:
     allow_growth: bool = False
     origin: Origin = Origin()
     own_regimes: tuple[str, ...] = ()  # The names of those that the user gave a condition.
+
+    def require_reference(self) -> Reference:
+        """The reference. It is a UsageError that a kernel to be audited has none."""
+        if self.known_reference is None:
+            raise UsageError(
+                f'Kernel "{self.name}" needs a reference, '
+                'such as --ref "np.expm1(x)" or the key ref.'
+            )
+        return self.known_reference
+
+    @property
+    def reference(self) -> Reference:
+        return self.require_reference()
 
     @property
     def x_dtype(self) -> Dtype:

@@ -130,7 +130,7 @@ class Result(Figures):
 
     def __post_init__(self) -> None:
         # However a result was made, it is no better than its settings and its reference.
-        inherited = self.definition.reference.warnings if self.definition.reference else ()
+        inherited = self.definition.reference.warnings
         warnings = (*self.warnings, *self.build.warnings, *inherited)
         object.__setattr__(self, "warnings", tuple(dict.fromkeys(warnings)))
 

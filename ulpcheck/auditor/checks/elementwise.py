@@ -23,7 +23,7 @@ def require_elementwise(kernel: Kernel, runners: Sequence[Runner], part: InputSe
     A reference that is an expression states that each result comes from one input. A kernel that
     reads others is then wrong, and the audit fails it.
     """
-    if not (kernel.reference and names_callable(kernel.reference.text)):
+    if not names_callable(kernel.reference.text):
         return
     for runner in runners:
         if any(_reads_neighbours(kernel, runner, args) for args in _probes(kernel, part)):

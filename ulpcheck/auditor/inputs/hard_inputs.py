@@ -79,7 +79,7 @@ def with_hard_inputs(kernel: Kernel, points: Points) -> Points:
     """
     if len(kernel.arguments) > 1 or not kernel.x_dtype.is_float:
         return points
-    expression = kernel.reference.expression if kernel.reference else None
+    expression = kernel.reference.expression
     uses = {step.op for step in expression.steps} if expression else set()
     found = [*points.args, _crossings(kernel, uses)]
     if uses & _PERIODIC:

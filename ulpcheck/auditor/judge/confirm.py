@@ -14,7 +14,6 @@ from ulpcheck.reference.arbiter import DIGITS, decimal
 
 def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -> list[Example]:
     """An example for each witness, with its exact value and the arbiter's verdict."""
-    assert kernel.reference is not None
     args = argument_bits(kernel, witnesses)
     got = np.array([witness.got for witness in witnesses], kernel.dtype.unsigned)
     values = [

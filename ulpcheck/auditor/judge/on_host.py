@@ -51,7 +51,6 @@ class Verdicts:
 def screen(kernel: Kernel) -> Evaluator:
     """The quick evaluation of a kernel's reference, which bounds its own error."""
     reference = kernel.reference
-    assert reference is not None
     wide = kernel.dtype.bits == 64
     # For a reference that is no expression, the arbiter has nothing finer to confirm a figure with.
     rough = wide and reference.expression is not None

@@ -186,7 +186,6 @@ def arbitrated(
 
     At each precision it yields the indices judged, their verdicts, and whether it is the last.
     """
-    assert kernel.reference is not None
     pending = np.arange(len(got))
     for precision in PRECISIONS:
         if not len(pending):

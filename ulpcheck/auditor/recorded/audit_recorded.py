@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.inputs.sets import MOST_INPUTS, Span, domain
 from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts, screen_outputs
@@ -195,7 +194,7 @@ def _open(kernel: Kernel, recording: Recording) -> Iterator[Opened]:
 
 def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -> Report:
     """Audits a recording, against the budgets of the kernel's first mode."""
-    require_reference(kernel)
+    kernel.require_reference()
     build = dataclasses.replace(kernel.builds[0], source=Recorded())
     kernel = dataclasses.replace(kernel, builds=(build,))
     screened: list[Screened] = []

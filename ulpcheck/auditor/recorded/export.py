@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ulpcheck.auditor.audit import require_reference
 from ulpcheck.auditor.inputs.plan import plan_inputs
 from ulpcheck.auditor.inputs.sets import inputs_at
 from ulpcheck.auditor.inputs.user_cases import own_inputs
@@ -19,7 +18,7 @@ _CHUNK = 1 << 16
 
 def export_inputs(kernel: Kernel, destination: str, format: str, scheduler: Scheduler) -> str:
     """Writes an audit's inputs to a file, and returns a sentence that says what it wrote."""
-    require_reference(kernel)
+    kernel.require_reference()
     format = format_to_write(destination, format)
     parts, plan = plan_inputs(kernel, compiled_judge=True, on_gpu=False)
     # They are read twice, since a .npy file starts with its length.

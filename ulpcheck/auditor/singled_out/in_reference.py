@@ -34,7 +34,6 @@ def _numbers_in(opaque: object) -> list[float]:
 
 def reference_comparisons(kernel: Kernel) -> Comparisons:
     """What the reference compares. Of an opaque callable, only its own numbers are known."""
-    assert kernel.reference is not None
     expression = kernel.reference.expression
     if expression is None:
         return Comparisons(lambda _: [], _numbers_in(kernel.reference.meaning))

@@ -118,7 +118,6 @@ def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: i
 
 def reference_source(kernel: Kernel) -> str | None:
     """The reference as CUDA, or None if it has no form that a device can run."""
-    assert kernel.reference is not None
     return cuda_reference(kernel.reference, kernel.arguments, kernel.dtype.bits == 64)
 
 

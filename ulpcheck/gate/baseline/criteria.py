@@ -26,7 +26,6 @@ def _hash(*parts: object) -> str:
 
 def _body(kernel: Kernel) -> str:
     """A hash of a callable reference's code, leaving out its comments and layout."""
-    assert kernel.reference is not None
     if not names_callable(kernel.reference.text):
         return ""
     try:
@@ -50,7 +49,6 @@ def regime_criteria(regime: Regime, budget: Budget) -> RegimeCriteria:
 
 
 def criteria_of(kernel: Kernel, build: Build) -> Criteria:
-    assert kernel.reference is not None
     return Criteria(
         dict(kernel.arguments),
         kernel.reference.text,

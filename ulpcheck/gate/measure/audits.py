@@ -93,7 +93,7 @@ def _without_repeated_search(project: Project, kernel: Kernel, context: CheckCon
             and entry.built["code"] == context.builder.built(kernel, build).code_hash
         )
 
-    if kernel.reference and coverage.search != 0 and all(map(is_recorded, kernel.builds)):
+    if kernel.known_reference and coverage.search != 0 and all(map(is_recorded, kernel.builds)):
         return dataclasses.replace(kernel, coverage=dataclasses.replace(coverage, search=0))
     return kernel
 
