@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
@@ -34,9 +34,8 @@ def pick(value: Cases[T], dtype: Dtype, mode: str = "") -> T | None:
         return value
     # A mode's entry is the exception that a user writes beside the dtypes' entries.
     for case in (mode, dtype.name, "default"):
-        found: T | None = pick(value.cases.get(case), dtype, mode)
-        if found is not None:
-            return found
+        if (found := pick(value.cases.get(case), dtype, mode)) is not None:
+            return cast(T, found)
     return None
 
 
