@@ -37,7 +37,7 @@ def ours(name, threads, digest=False):
     spans = [Span((start,), (BINADE,)) for start in STARTS]
     sweeper.sweep(spans[0], [0, 1])  # Compiles it.
     time = seconds(
-        lambda: sweeper.work.map(lambda s: sweeper.sweep(s, [0, 1]), spans), 1, warm=False
+        lambda: sweeper.scheduler.map(lambda s: sweeper.sweep(s, [0, 1]), spans), 1, warm=False
     )
     return time / (len(spans) * BINADE)
 
