@@ -139,6 +139,6 @@ def build_result(
         found=found,
         plan=plan,
         code=code,
-        warnings=tuple(dict.fromkeys(notes)),
+        warnings=tuple(notes),
         broken_rules=tuple(broken_rules),
     )

@@ -18,6 +18,7 @@ from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
 from ulpcheck.model.tally import COUNTS, WITNESSES
+from ulpcheck.reference.cpp import literal
 from ulpcheck.reference.device import cuda_exact, cuda_expression, cuda_prelude, cuda_reference
 
 # No contraction, so that the GPU and the emulator round alike.
@@ -35,12 +36,6 @@ def _file(name: str) -> str:
 
 def _format(name: str, dtype: Dtype) -> str:
     return f"typedef Format<{dtype.bits}, {dtype.precision}> {name};"
-
-
-def _double(value: float) -> str:
-    if math.isfinite(value):
-        return value.hex()
-    return f"__longlong_as_double({struct.unpack('<Q', struct.pack('<d', value))[0]:#x})"
 
 
 def _defines(**values: object) -> str:
@@ -139,7 +134,7 @@ def _describing(kernel: Kernel, reference: str) -> list[str]:
                 for index, regime in reversed(regimes)
             ),
             CHOOSE_DUE="".join(
-                f"if (regime == {index}) return due = {_double(regime.expect)}, true; "
+                f"if (regime == {index}) return due = {literal(regime.expect)}, true; "
                 for index, regime in regimes
                 if regime.expect is not None
             ),
@@ -162,7 +157,7 @@ def describer_source(kernel: Kernel, reference: str) -> str:
 
 
 def _limit(limit: float | Expression) -> str:
-    return cuda_expression(limit) if isinstance(limit, Expression) else _double(limit)
+    return cuda_expression(limit) if isinstance(limit, Expression) else literal(limit)
 
 
 def _steadiness(kernel: Kernel) -> str | None:
