@@ -154,6 +154,7 @@ def test_ptx_with_no_cubin_is_fused_as_the_driver_would(emulator, ptx, launch):
 
 def test_a_fusion_that_cannot_be_checked_is_warned_of(emulator, ptx, monkeypatch, tmp_path):
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("cuda.pathfinder.find_nvidia_binary_utility", lambda _: None)
     monkeypatch.setattr(assembler.shutil, "which", lambda *_, **__: None)
     (warning,) = emulator.load(ptx(FUSABLE), "k").warnings
     assert "may differ from the hardware" in warning

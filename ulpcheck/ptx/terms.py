@@ -113,7 +113,9 @@ def read_as(kind: str, bits: Array) -> Array:
 
 def _bits_of(kind: str, numbers: Array) -> Array:
     if kind in DTYPES:
-        return DTYPES[kind].round(numbers).astype(np.uint64)
+        # The sign of a NaN from NumPy depends on the processor, and on its place in the array.
+        steady = np.where(np.isnan(numbers), np.nan, numbers)
+        return DTYPES[kind].round(steady).astype(np.uint64)
     if numbers.dtype.kind == "f":
         most = 2.0 ** min(TYPE_BITS[kind] - (kind[0] == "s"), 52)
         numbers = np.clip(np.nan_to_num(numbers), -most if kind[0] == "s" else 0, most - 1)

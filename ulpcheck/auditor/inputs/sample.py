@@ -131,10 +131,17 @@ def _mixed_boxes(kernel: Kernel, count: int, seed: int) -> tuple[Array, Array, i
 
 
 def bisect(one: Array, other: Array, label: Callable[[Array], Array]) -> tuple[Array, Array]:
-    """Narrow pairs of inputs ([argument, pair] ordinals) to neighbours of unlike label."""
+    """Narrow pairs of inputs ([argument, pair] ordinals) to neighbours of unlike label.
+
+    Pairs whose ends have the same label are left out.
+    """
+    differ = label(one) != label(other)
+    return narrow_pairs(one[:, differ], other[:, differ], label)
+
+
+def narrow_pairs(one: Array, other: Array, label: Callable[[Array], Array]) -> tuple[Array, Array]:
+    """Halve each pair until its ends are neighbours. The first end keeps its label."""
     own = label(one)
-    differ = own != label(other)
-    one, other, own = one[:, differ], other[:, differ], own[differ]
     while one.size and (apart := np.maximum(one, other) - np.minimum(one, other)).max() > 1:
         middle = np.where(apart > 1, np.minimum(one, other) + apart // np.uint64(2), one)
         same = label(middle) == own

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.inputs.sample import bisect, combinations, with_neighbours
+from ulpcheck.auditor.inputs.sample import combinations, narrow_pairs, with_neighbours
 from ulpcheck.auditor.inputs.sets import Points, bits_at, domain, noise, points_in_domain
 from ulpcheck.auditor.singled_out import values
 from ulpcheck.floats.dtypes import Array
@@ -75,7 +75,7 @@ def _flips(kernel: Kernel, comparisons: Comparisons, others: Mapping[str, Array]
     def narrowed(one: Array, other: Array, outcome: Array) -> Array:
         # The outcome's number rides along as a last row, which is the same at both ends.
         one, other = (np.vstack([end, outcome.astype(np.uint64)]) for end in (one, other))
-        return np.stack(bisect(one, other, label))[:, :-1]
+        return np.stack(narrow_pairs(one, other, label))[:, :-1]
 
     points, starts = _segments(kernel, others)
     outcomes = _outcomes(kernel, comparisons, points)
