@@ -1,10 +1,11 @@
 """An NVIDIA GPU, through CuPy."""
 
 import contextlib
+import functools
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ulpcheck.backends.device import DeviceArray, Launch
+from ulpcheck.backends.limits import DEFAULT_SHARED_BYTES, check_launch
 from ulpcheck.errors import BackendError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.toolchain import libraries
@@ -53,7 +55,9 @@ def find_gpu() -> tuple[str, str]:
 @dataclass(frozen=True)
 class GpuFunction:
     kernel: Any  # cupy.RawKernel
+    entry: str
     max_block: int
+    max_shared_bytes: int
     warnings: tuple[str, ...] = ()
 
 
@@ -104,7 +108,9 @@ class Gpu:
             path = Path(folder) / ("kernel.cubin" if module.cubin else "kernel.ptx")
             path.write_bytes(module.cubin or module.ptx.encode())
             kernel = cupy.RawModule(path=str(path)).get_function(entry)
-            return GpuFunction(kernel, kernel.max_threads_per_block)
+            limit = cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
+            room = max(limit, DEFAULT_SHARED_BYTES) - kernel.shared_size_bytes
+            return GpuFunction(kernel, entry, kernel.max_threads_per_block, room)
 
     def zeros(self, count: int, dtype: DTypeLike) -> DeviceArray:
         with self._driver() as cupy:
@@ -120,6 +126,18 @@ class Gpu:
 
     def run(self, launches: Sequence[Launch], repeat: int = 1) -> None:
         with self._driver():
-            for launch in list(launches) * repeat:
-                kernel = cast(GpuFunction, launch.function).kernel
-                kernel((launch.grid,), (launch.block,), launch.args)
+            calls = [_prepare(launch) for launch in launches]
+            for call in calls * repeat:
+                call()
+
+
+def _prepare(launch: Launch) -> Callable[[], None]:
+    """Check a launch, and return a call that makes it."""
+    function = cast(GpuFunction, launch.function)
+    check_launch(launch, function.entry)
+    kernel, shared = function.kernel, launch.shared_bytes
+    if shared and shared > kernel.max_dynamic_shared_size_bytes:
+        # All that there is, so that another thread's launch never finds the limit lowered.
+        kernel.max_dynamic_shared_size_bytes = function.max_shared_bytes
+    sizes = launch.grid_sizes, launch.block_sizes
+    return functools.partial(kernel, *sizes, launch.args, shared_mem=shared)

@@ -11,6 +11,8 @@ from ulpcheck.toolchain.nvrtc import Module
 
 # A contiguous array in the device's memory: CuPy's on a GPU, NumPy's on the emulator.
 DeviceArray = Any
+# The size of a grid or a block: x alone, or up to three of x, y and z.
+Sizes = int | tuple[int, ...]
 
 
 class Function(Protocol):
@@ -21,18 +23,41 @@ class Function(Protocol):
         """The most threads that a block may have."""
 
     @property
+    def max_shared_bytes(self) -> int:
+        """The most dynamic shared memory that a block may have."""
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        """Sentences that say why its bits may differ from the hardware's."""
+        """Sentences that say why its bits may differ from the hardware's, or from run to run.
+
+        Read them last: the emulator adds the hazards that it meets in each launch, such as races.
+        """
+
+
+def _three(sizes: Sizes) -> tuple[int, ...]:
+    given = sizes if isinstance(sizes, tuple) else (sizes,)
+    return tuple(map(int, given)) + (1,) * (3 - len(given))
 
 
 @dataclass(frozen=True)
 class Launch:
-    """A one-dimensional launch. An argument is a device array or a NumPy scalar."""
+    """One launch of a kernel. An argument is a device array or a NumPy scalar."""
 
     function: Function
-    grid: int
-    block: int
+    grid: Sizes
+    block: Sizes
     args: tuple[DeviceArray | np.generic, ...]
+    shared_bytes: int = 0  # The dynamic shared memory of each block.
+
+    @property
+    def grid_sizes(self) -> tuple[int, ...]:
+        """The grid's size in x, y and z."""
+        return _three(self.grid)
+
+    @property
+    def block_sizes(self) -> tuple[int, ...]:
+        """A block's size in x, y and z."""
+        return _three(self.block)
 
 
 class Device(Protocol):

@@ -12,6 +12,7 @@ from ulpcheck.backends.device import Launch
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.build import build, build_driver
 from ulpcheck.backends.emulator.host import Host
+from ulpcheck.backends.limits import H100_SHARED_BYTES, check_launch
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.ptx import layout
 from ulpcheck.ptx.layout import Fault, Field
@@ -19,7 +20,6 @@ from ulpcheck.toolchain.nvrtc import Module
 
 _CACHE_LINE = 64
 _SPARE_BYTES = 256  # a small table is read as whole vectors
-_MAX_GRID = 2**31 - 1
 _FAULTS = {
     Fault.ACCESS: "made an access that is out of bounds or misaligned",
     Fault.TRAP: "trapped, or failed an assertion,",
@@ -49,6 +49,7 @@ class EmulatedFunction:
         self._host = host
         self._built = self._build(False)
         self.max_block = self._built.max_block
+        self.max_shared_bytes = H100_SHARED_BYTES
         self.warnings = tuple(self._built.warnings)
         self._whole = native.link(self._built.machine_code, host)
         self._variables = []
@@ -78,12 +79,9 @@ class EmulatedFunction:
                     f"Argument {index + 1} of {self.entry} must be a NumPy scalar of {size} bytes"
                     + (" or a contiguous array." if size == 8 else ".")
                 )
-        least = built.required_block or 1
-        if not (least <= launch.block <= self.max_block and 0 < launch.grid <= _MAX_GRID):
-            raise BackendError(
-                f"{self.entry} cannot run as {launch.grid} blocks of {launch.block} threads: "
-                f"it needs at least one block, of {least} to {self.max_block} threads."
-            )
+        check_launch(launch, self.entry, (built.required_block,) if built.required_block else ())
+        if launch.grid_sizes[1:] + launch.block_sizes[1:] != (1, 1, 1, 1):
+            raise BackendError("The emulator runs only launches of one dimension.")
 
     def bind(self, launch: Launch) -> tuple[NDArray[np.uint64], object]:
         """The launch record, and the memory and code that must outlive it."""
@@ -109,9 +107,9 @@ class EmulatedFunction:
             record[row : row + 3] = array.ctypes.data, array.nbytes, array.nbytes if writable else 0
         frame = _aligned_zeros(built.local_bytes * self._host.lanes)
         record[Field.REGIONS + layout.LOCAL_REGION * layout.REGION_WORDS] = frame.ctypes.data
-        code = self._ragged if launch.block % self._host.lanes else self._whole
+        code = self._ragged if launch.block_sizes[0] % self._host.lanes else self._whole
         record[Field.CODE] = code.address
-        record[Field.GRID], record[Field.BLOCK] = launch.grid, launch.block
+        record[Field.GRID], record[Field.BLOCK] = launch.grid_sizes[0], launch.block_sizes[0]
         return record, (frame, code)
 
 
