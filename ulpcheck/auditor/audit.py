@@ -132,4 +132,4 @@ def audit_kernels(
         kernel.require_reference()
     shared = scheduler or Scheduler()
     results = shared.map(lambda kernel: audit_kernel(kernel, builder, shared, extra), kernels)
-    return Report(builder.environment(list(kernels)), tuple(r for own in results for r in own))
+    return builder.report(result for own in results for result in own)

@@ -28,16 +28,14 @@ def audit_or_skip(
         except UlpcheckError as error:
             return Skipped(kernel.name, kernel.dtype.name, kernel.origin.location, error)
 
-    audited: list[Kernel] = []
     results: list[Result] = []
     skipped: list[Skipped] = []
-    for kernel, outcome in zip(kernels, scheduler.map(attempt, kernels), strict=True):
+    for outcome in scheduler.map(attempt, kernels):
         if isinstance(outcome, Skipped):
             skipped.append(outcome)
         else:
-            audited.append(kernel)
             results += outcome
     names, reasons = {each.name for each in skipped}, {each.reason for each in skipped}
-    if not audited and (len(names) == 1 or len(reasons) == 1):
+    if not results and (len(names) == 1 or len(reasons) == 1):
         raise skipped[0].error
-    return Report(builder.environment(audited), tuple(results), tuple(skipped))
+    return builder.report(results, skipped)

@@ -38,7 +38,7 @@ def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
 def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> Report:
     """The report for the one input that these numbers spell."""
     results = (r for kernel in kernels for r in audit_point(kernel, builder, _bits(kernel, words)))
-    return Report(builder.environment(kernels), tuple(results))
+    return builder.report(results)
 
 
 def audit_point(kernel: Kernel, builder: Builder, args: Sequence[Array]) -> list[Result]:

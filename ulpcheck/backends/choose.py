@@ -1,8 +1,10 @@
 """Chooses where kernels run."""
 
+import dataclasses
 import functools
 import importlib.util
 import re
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,16 +18,34 @@ from ulpcheck.toolchain import nvrtc
 # The only architecture on which the emulator has been compared with hardware.
 MEASURED_ARCH = "sm_90"
 
+# The backends that run only one language, and which.
+SHADER_BACKENDS = {"metal": "metal", "metal-model": "metal", "wgpu": "wgsl"}
+
 _CHOOSING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Backend:
-    """The device that runs compiled kernels, and why it was chosen."""
+    """The device that runs CUDA, and why it was chosen. A shader's front end opens its own."""
 
     device: Device
     note: str = ""  # A sentence for the report.
     may_use_gpu: bool = True  # A callable brings its own library, so it needs no CuPy for that.
+    name: str = "auto"  # As it was asked for.
+
+    @property
+    def metal_is_native(self) -> bool:
+        """Whether Metal source runs on Apple's driver. If not, its model runs on `device`."""
+        return self.name == "metal" or (self.name == "auto" and sys.platform == "darwin")
+
+    def check_runs(self, language: str) -> None:
+        """Refuse source in another language than the one that this backend is for."""
+        own = SHADER_BACKENDS.get(self.name)
+        if own and language and language != own:
+            raise UsageError(
+                f"the backend {self.name} runs the language {own}, and this is {language}. "
+                f"Use --backend auto, or --language {own} if that is what the code is."
+            )
 
 
 def _can_compile() -> bool:
@@ -107,6 +127,7 @@ BACKENDS: dict[str, Callable[[str | None], Backend]] = {
     "auto": _open_best,
     "cuda": _open_cuda,
     "emulator": _open_emulator,
+    **dict.fromkeys(SHADER_BACKENDS, _open_best),  # For the judge, and for Metal's model.
 }
 
 
@@ -120,4 +141,5 @@ def _architecture(text: str) -> str:
 def open_backend(name: str = "auto", arch: str | None = None) -> Backend:
     with within("backend"):
         name = values.choice(*BACKENDS)(name)
-    return BACKENDS[name](_architecture(arch) if arch else None)
+    opened = BACKENDS[name](_architecture(arch) if arch else None)
+    return dataclasses.replace(opened, name=name)

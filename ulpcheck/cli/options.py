@@ -89,7 +89,9 @@ def bundle(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
 
 config = click.option("--config", metavar="FILE", help="The config to use. [nearest ulpcheck.toml]")
 backend = bundle(
-    click.option("--backend", metavar="NAME", help="auto, cuda or emulator."),
+    click.option(
+        "--backend", metavar="NAME", help="auto, cuda, emulator, metal, metal-model or wgpu."
+    ),
     click.option("--arch", metavar="sm_NN", help="The GPU to compile for."),
 )
 threads = click.option(

@@ -10,6 +10,7 @@ from ulpcheck.config.spec import Rule, SpecLimits
 from ulpcheck.errors import within
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.budget import METRICS, Bound, Budget
+from ulpcheck.model.source import Source
 from ulpcheck.reference.host import evaluate
 
 
@@ -28,11 +29,13 @@ def budgets(
     settings: Settings,
     rows: Sequence[RegimeRow],
     rule: Rule,
+    source: Source,
     arguments: Mapping[str, Dtype],
     dtype: Dtype,
     mode: str,
 ) -> tuple[Budget, ...]:
     """One budget for each regime."""
+    flushes = any(own.name in source.flushed_dtypes for own in (dtype, *arguments.values()))
 
     def allowed(*owners: Cases[bool], by_spec: bool) -> bool:
         """The first owner that has the key decides. If it has no value here, the spec does."""
@@ -50,7 +53,9 @@ def budgets(
         return Budget(
             bounds=tuple(bounds) or (Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0),),
             is_default=not bounds,
-            allow_flush=allowed(regime.allow_flush, settings.allow_flush, by_spec=spec.allow_flush),
+            allow_flush=allowed(
+                regime.allow_flush, settings.allow_flush, by_spec=spec.allow_flush or flushes
+            ),
             allow_overflow=allowed(
                 regime.allow_overflow, settings.allow_overflow, by_spec=spec.allow_overflow
             ),

@@ -91,7 +91,7 @@ def _kernel(
         Build(
             mode=mode,
             source=source,
-            budgets=budgets(settings, rows, rules[mode.name], arguments, dtype, mode.name),
+            budgets=budgets(settings, rows, rules[mode.name], source, arguments, dtype, mode.name),
             require=pick(settings.require, dtype, mode.name) or (),
             forbid=pick(settings.forbid, dtype, mode.name) or (),
             warnings=(
@@ -194,7 +194,7 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
     else:
         words, stated, usual = [], merged, (F32,)
     given, keys = stated.given(), merged.declared_keys()
-    for name in dict.fromkeys([*kind_of(merged).KEYS, *stated.source, "ref"]):
+    for name in dict.fromkeys(["language", *kind_of(merged).KEYS, *stated.source, "ref"]):
         if (value := pick(given.get(name), dtype)) is not None:
             words += option_words(name, keys[name], value)
     types = [f"{name}={own.name}" for name, own in stated.dtypes.arguments.items()]

@@ -24,6 +24,7 @@ from ulpcheck.model.key import Key
 from ulpcheck.model.source import FrontEnds
 
 MAX_SAMPLES = 1 << 40
+LANGUAGES = ("cuda", "metal", "wgsl")  # The first is the default.
 BOUND_KEYS = tuple(f"max_{metric}" for metric in METRICS)
 
 # To give one key of a set is to inherit none of it. Any one bound passes a result, so an inherited
@@ -123,6 +124,9 @@ class Settings(Limits):
 
     description: str | None = setting(values.text)
     group: tuple[str, ...] | None = _shared(values.names, repeats=True)
+    language: str | None = _shared(
+        values.choice(*LANGUAGES), "NAME", "cuda, metal or wgsl. [by the suffix of --include]"
+    )
     ref: Cases[str] = setting(
         values.text, "NUMPY", "The reference: an expression, or MODULE:CALLABLE.", by_case=True
     )
@@ -203,7 +207,10 @@ class Settings(Limits):
 
 def kernel_keys(front_ends: FrontEnds) -> dict[str, Key]:
     """Every key that a kernel may have."""
-    of_sources = {name: key for kind in front_ends for name, key in kind.KEYS.items()}
+    of_sources: dict[str, Key] = {}
+    for kind in front_ends:
+        for name, key in kind.KEYS.items():
+            of_sources.setdefault(name, key)
     return {**of_sources, **keys_of(Settings)}
 
 

@@ -3,15 +3,28 @@
 from pathlib import Path
 
 from ulpcheck.config.cases import pick
-from ulpcheck.config.settings import Settings
+from ulpcheck.config.settings import LANGUAGES, Settings
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.source import Source
 
 
+def language_of(settings: Settings) -> str:
+    """The language as given, or else that of the last included file whose suffix names one."""
+    if settings.language:
+        return settings.language
+    by_suffix = {suffix: kind.LANGUAGE for kind in settings.front_ends for suffix in kind.SUFFIXES}
+    suffixes = [path.suffix.lower() for path in settings.source.get("include", ())]
+    return next((by_suffix[each] for each in reversed(suffixes) if each in by_suffix), LANGUAGES[0])
+
+
 def kind_of(settings: Settings) -> type[Source]:
     """The front end for a kernel that has these settings."""
-    named = [kind for kind in settings.front_ends if kind.CHOSEN_BY in settings.source]
+    language = language_of(settings)
+    kinds = [kind for kind in settings.front_ends if kind.LANGUAGE in ("", language)]
+    named = [kind for kind in kinds if kind.CHOSEN_BY in settings.source]
+    if settings.code and not named:
+        raise UsageError(f"{next(iter(settings.code))} cannot be given in the language {language}.")
     # Beside `ptx`, for example, `entry` is only one of the PTX front end's keys.
     chosen = [
         kind

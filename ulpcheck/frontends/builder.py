@@ -1,13 +1,15 @@
 """Builds each kernel once for each mode, and says where a set of kernels ran."""
 
+import dataclasses
 from collections.abc import Hashable, Iterable, Sequence
 
 from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import Runner
+from ulpcheck.errors import within
 from ulpcheck.frontends.compiled import device_placement
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.result import Environment
+from ulpcheck.model.result import Environment, Report, Result, Skipped
 
 
 def _key(kernel: Kernel, build: Build) -> Hashable:
@@ -30,6 +32,8 @@ class Builder:
         if key in self._kept:
             return self._kept[key]
         assert isinstance(build.source, FrontEnd)
+        with within(f'Kernel "{kernel.name}"'):
+            self.backend.check_runs(build.source.LANGUAGE)
         built = build.source.build(kernel, build, self.backend)
         self._placements[key] = built.placement
         if not built.owns_process:
@@ -59,7 +63,17 @@ class Builder:
         for other in others:
             notes.append(f"That is for {main.kernels}; {other.kernels} ran with {other.device}.")
             notes += other.notes
-        return Environment(main.backend, main.device, main.arch, main.compiler, " ".join(notes))
+        note = " ".join(notes)
+        return Environment(main.backend, main.device, main.arch, main.compiler, note, main.family)
+
+    def report(self, results: Iterable[Result], skipped: Sequence[Skipped] = ()) -> Report:
+        """The report of these results, in which each also says what ran it."""
+        placed = []
+        for result in results:
+            alone = dataclasses.replace(result.definition, builds=(result.build,))
+            placed.append(dataclasses.replace(result, environment=self.environment([alone])))
+        environment = self.environment(result.definition for result in placed)
+        return Report(environment, tuple(placed), tuple(skipped))
 
 
 def _merged(placements: Sequence[Placement]) -> Placement:
@@ -71,6 +85,7 @@ def _merged(placements: Sequence[Placement]) -> Placement:
         arch=max(each.arch for each in placements),
         compiler=" and ".join(sorted({each.compiler for each in placements})),
         notes=tuple(dict.fromkeys(note for each in placements for note in each.notes)),
+        family=placements[0].family,
     )
 
 

@@ -20,6 +20,7 @@ class Placement:
     arch: str = ""
     compiler: str = ""
     notes: tuple[str, ...] = ()
+    family: str = ""  # As in an Environment.
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,7 @@ class Topic(Enum):
     NOT_SELECTED = auto()
     NOT_COVERED = auto()
     # What was measured.
+    OTHER_BACKEND = auto()
     OTHER_SAMPLE_SAME_CODE = auto()
     OTHER_SAMPLE_NEW_CODE = auto()
     EXHAUSTIVE_RECORD_LOST = auto()

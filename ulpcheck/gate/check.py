@@ -26,6 +26,10 @@ def measure_and_compare(result: Result, entry: Entry, context: CheckContext) -> 
     old, new = entry.criteria, criteria_of(kernel, result.build)
     if edit := config_edits.other_function(old, new, kernel):
         return incomparable(result, entry, edit)
+    recorded, family = entry.built.get("backend", ""), context.builder.environment([kernel]).family
+    if recorded != family:
+        before, after = (name or "CUDA or Python" for name in (recorded, family))
+        return incomparable(result, entry, Remark(Topic.OTHER_BACKEND, (), before, after))
     other_cells = bool(config_edits.other_cells(old, new, kernel))
     return compare(measure(result, entry, other_cells, context))
 

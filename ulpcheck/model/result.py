@@ -127,6 +127,7 @@ class Result(Figures):
     broken_rules: tuple[str, ...] = ()  # Sentences on `require` and `forbid`; any one fails it.
     singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
     other_finds: Tally | None = field(default=None, repr=False)  # The rest, if it has that part.
+    environment: "Environment | None" = field(default=None, repr=False)  # Set in a report.
 
     def __post_init__(self) -> None:
         # However a result was made, it is no better than its settings and its reference.
@@ -149,11 +150,16 @@ class Result(Figures):
 
 @dataclass(frozen=True)
 class Environment:
-    backend: str  # cuda, emulator, python or recorded
+    """What ran a kernel, or a report's kernels."""
+
+    backend: str  # cuda, emulator, metal, metal-model, wgpu, python or recorded
     device: str
     arch: str
     compiler: str
     note: str = ""  # Why `auto` chose as it did, and what is not known about that choice.
+    # Figures are compared only within one family, such as "metal-model" or "wgpu on llvmpipe".
+    # It is empty for CUDA, which has the same bits on the emulator as on a GPU.
+    family: str = ""
 
 
 @dataclass(frozen=True)

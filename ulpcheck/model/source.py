@@ -30,12 +30,18 @@ class Source(ABC):
     TITLE: ClassVar[str]  # What a message calls this kind.
     KEYS: ClassVar[Mapping[str, Key]] = {}
     CHOSEN_BY: ClassVar[str | None]  # The key that makes a kernel one of this kind.
+    # Where several kinds are chosen by one key, the key `language` tells them apart. By default
+    # it follows the suffix of an included file.
+    LANGUAGE: ClassVar[str] = ""
+    SUFFIXES: ClassVar[tuple[str, ...]] = ()
 
     has_code: ClassVar[bool] = True  # ulpcheck can run it.
     takes_flags: ClassVar[bool] = False  # ulpcheck compiles it, with the mode's flags.
     takes_env: ClassVar[bool] = False  # It runs with the mode's environment variables.
     # It indexes the arrays itself, so it may skip an element or treat some unlike the others.
     has_lanes: ClassVar[bool] = True
+    # The dtypes whose subnormals its language always flushes, so that a budget allows it unasked.
+    flushed_dtypes: ClassVar[tuple[str, ...]] = ()
 
     directory: Path = Path()  # The config's folder, in which relative names are looked for.
     unused: tuple[tuple[str, Any], ...] = ()  # The keys given for it that only other kinds read.

@@ -1,13 +1,20 @@
 """The JSON report."""
 
-import dataclasses
 import json
 from typing import Any
 
 from ulpcheck.floats.error import is_off_scale
 from ulpcheck.floats.text import hex_float
 from ulpcheck.model.gate import Gate
-from ulpcheck.model.result import Example, Figures, RegimeResult, Report, Result, Skipped
+from ulpcheck.model.result import (
+    Environment,
+    Example,
+    Figures,
+    RegimeResult,
+    Report,
+    Result,
+    Skipped,
+)
 from ulpcheck.model.tally import WRONG_CLASSES
 
 SCHEMA = 1
@@ -49,12 +56,18 @@ def _regime(regime: RegimeResult) -> dict[str, Any]:
     }
 
 
-def _result(result: Result) -> dict[str, Any]:
+def _environment(environment: Environment) -> dict[str, Any]:
+    names = ("backend", "device", "arch", "compiler", "note")
+    return {name: getattr(environment, name) for name in names}
+
+
+def _result(result: Result, report: Report) -> dict[str, Any]:
     ranges = result.within_budget
     return {
         "kernel": result.kernel,
         "dtype": result.dtype,
         "mode": result.mode,
+        "environment": _environment(result.environment or report.environment),
         **_figures(result),
         "arguments": {name: dtype.name for name, dtype in result.definition.arguments.items()},
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
@@ -84,8 +97,8 @@ def json_document(report: Report, gate: Gate | None = None) -> dict[str, Any]:
     skipped = [_skipped(each) for each in report.skipped]
     return {
         "schema": SCHEMA,
-        "environment": dataclasses.asdict(report.environment),
-        "results": [_result(result) for result in report.results],
+        "environment": _environment(report.environment),
+        "results": [_result(result, report) for result in report.results],
         **({"skipped": skipped} if skipped else {}),
         **({"gate": _gate(gate)} if gate else {}),
     }

@@ -19,15 +19,17 @@ from ulpcheck.toolchain.nvrtc import CompileError, Module
 @dataclass(frozen=True, kw_only=True)
 class CudaSource(HasPtx, UserCode):
     TITLE = "CUDA code"
+    LANGUAGE = "cuda"
+    SUFFIXES = (".cu", ".cuh")
     KEYS: ClassVar[Mapping[str, Key]] = {
-        "code": Key(values.text, "CUDA", "Source to put before --expr."),
-        "include": Key(
-            values.paths, "FILE", "A header or .cu file of yours.", shared=True, repeats=True
-        ),
+        "code": Key(values.text, "CODE", "Source to put before --expr."),
+        "include": Key(values.paths, "FILE", "A source file of yours.", shared=True, repeats=True),
         "include_dirs": Key(
             values.paths, "DIR", "A folder of headers.", "-I", shared=True, repeats=True
         ),
-        "defines": Key(values.defines, "NAME=VALUE", "A macro.", "-D", shared=True, repeats=True),
+        "defines": Key(
+            values.defines, "NAME=VALUE", "A macro or constant.", "-D", shared=True, repeats=True
+        ),
         "compiler": Key(
             values.choice("auto", "nvrtc", "nvcc"), "NAME", "auto, nvrtc or nvcc.", shared=True
         ),

@@ -67,6 +67,7 @@ def how_built(result: Result, environment: Environment) -> dict[str, str]:
         *(f"{name}={value}" for name, value in mode.env),
     )
     built = {
+        "backend": environment.family,
         "source": source.fingerprint(),
         "flags": " ".join(flags),
         "compiler": environment.compiler,

@@ -49,6 +49,10 @@ SENTENCES = {
         "Not checked, since neither the config nor this command names them: {names}."
     ),
     Topic.NOT_COVERED: "Neither checked nor in the baseline: {names}.",
+    Topic.OTHER_BACKEND: (
+        "The baseline was recorded with {before}, and this is {after}." + _INCOMPARABLE + " Keep "
+        "a baseline for each, with --baseline, or record this one again."
+    ),
     Topic.OTHER_SAMPLE_SAME_CODE: (
         f"{_OTHER_SAMPLE} The code is the same, so record the baseline again."
     ),
