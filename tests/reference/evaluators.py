@@ -8,7 +8,7 @@ import numpy as np
 from ulpcheck.backends.device import Launch
 from ulpcheck.floats.dtypes import F32, F64
 from ulpcheck.formula.expression import arity
-from ulpcheck.formula.functions import DEFINITIONS, PRIMITIVES
+from ulpcheck.formula.functions import DEFINITIONS, PRIMITIVES, ROUNDINGS
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.device import cuda_prelude, cuda_reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
@@ -18,7 +18,11 @@ from ulpcheck.toolchain.nvrtc import compile_source
 
 # ULPCHECK_TEST_EFFORT=10 tries ten times the inputs, and compiles every function for the device.
 EFFORT = int(os.environ.get("ULPCHECK_TEST_EFFORT", "1"))
-FUNCTIONS = [name for name in [*PRIMITIVES, *DEFINITIONS] if not name.startswith("logical")]
+FUNCTIONS = [
+    name
+    for name in [*PRIMITIVES, *DEFINITIONS]
+    if not name.startswith("logical") and name not in ROUNDINGS
+]
 # References that the float64 screen must decide for nearly every float32 input.
 DECIDED = [
     *(f"np.{name}(x)" for name in ["sin", "cos", "tan", "sinh", "tanh", "sqrt"]),

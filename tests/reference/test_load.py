@@ -208,7 +208,7 @@ def test_any_other_real_function_of_scipy_makes_an_opaque_reference(text, value,
         ("scipy.special.airy(x)", "module:callable"),
         ("np.k0(x)", "module:callable"),
         ("jv(x)", "takes 2 arguments"),
-        ("x.astype(np.float32)", "does not round"),
+        ("x.astype(np.complex64)", "is not a dtype"),
         ("np.polyval(x, x)", "takes a list"),
     ],
 )

@@ -124,6 +124,13 @@ class Dtype:
         return self.largest_bits if self.saturates else self.largest_bits + 1
 
     @property
+    def overflow_value(self) -> float:
+        """What a positive value becomes if it is too large."""
+        if self.saturates:
+            return self.largest
+        return math.inf if self.has_infinity else math.nan
+
+    @property
     def largest(self) -> float:
         if not self.is_float:
             return float(self.largest_bits)
@@ -215,12 +222,16 @@ BF16 = Dtype("bf16", 16, 8, "__nv_bfloat16", "bfloat16")
 F32 = Dtype("f32", 32, 24, "float", "float32")
 F64 = Dtype("f64", 64, 53, "double", "float64")
 I32 = Dtype("i32", 32, 0, "int", "int32", has_infinity=False, has_nan=False, saturates=True)
+I8 = Dtype("i8", 8, 0, "int8_t", "int8", has_infinity=False, has_nan=False, saturates=True)
+# NVIDIA's conversions to fp8 saturate.
+E4M3 = Dtype("e4m3", 8, 4, "__nv_fp8_e4m3", "float8_e4m3fn", has_infinity=False, saturates=True)
+E5M2 = Dtype("e5m2", 8, 3, "__nv_fp8_e5m2", "float8_e5m2", saturates=True)
 
 DTYPES = {dtype.name: dtype for dtype in (F16, BF16, F32, F64, I32)}
 
 _SPELLINGS = {
     spelling: dtype
-    for dtype in DTYPES.values()
+    for dtype in (*DTYPES.values(), I8, E4M3, E5M2)
     for spelling in (dtype.name, dtype.numpy_name, dtype.cuda, dtype.cuda.lstrip("_"))
 } | {"fp16": F16, "fp32": F32, "fp64": F64, "single": F32, "int32_t": I32}
 

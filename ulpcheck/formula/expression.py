@@ -10,9 +10,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from types import MappingProxyType
+from typing import Any
 
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.formula.functions import ALIASES, CONDITIONS, DEFINITIONS, LOGICAL, PRIMITIVES
+from ulpcheck.floats.dtypes import F64, find_dtype
+from ulpcheck.formula.functions import (
+    ALIASES,
+    CONDITIONS,
+    DEFINITIONS,
+    LOGICAL,
+    PRIMITIVES,
+    ROUNDINGS,
+    ROW_OPERATIONS,
+)
+from ulpcheck.formula.row_calls import REDUCTIONS, reduction_formula
 
 ARGUMENTS = ("x", "y", "z", "w")  # The names of a kernel's arguments, in order.
 MAX_LENGTH = 4000
@@ -22,10 +33,12 @@ MAX_EXPONENT = 5000
 
 _SCIPY = ("", "scipy.special", "special", "sp.special")
 _MODULES = (*_SCIPY, "np", "numpy", "math")
+_LINALG = ("linalg", "np.linalg", "numpy.linalg", "scipy.linalg")
 _WIDE_TYPES = ("float", "float64", "double", "longdouble")
 # Functions that take only the shape of their first operand.
 FILLS = {"zeros_like": "0", "ones_like": "1", "full_like": "y"}
 _FUNCTIONS = frozenset({*PRIMITIVES, *DEFINITIONS, *ALIASES, *FILLS})
+_SUGGESTED = (_FUNCTIONS - ROUNDINGS.keys()) | {*REDUCTIONS, "round_to"}
 _NUMBERS = {
     "FLT_MAX": (2 - 2.0**-23) * 2.0**127,
     "FLT_MIN": 2.0**-126,
@@ -58,6 +71,7 @@ _OPERATORS: dict[type, str] = {
     ast.Eq: "equal",
     ast.NotEq: "not_equal",
 }
+_INDEXING = "index only the last axis, as in x[..., 0] or x[..., : cols // 2]."
 _HEX_FLOAT = re.compile(r"(?<![\w.])0x(?=\.?[0-9a-f])([0-9a-f]*)\.?([0-9a-f]*)p([-+]?\d+)\b", re.I)
 
 
@@ -87,6 +101,11 @@ class Expression:
     def is_condition(self) -> bool:
         return self.steps[-1].op in CONDITIONS
 
+    @property
+    def reduces(self) -> bool:
+        """Whether it reads whole rows."""
+        return any(step.op in ROW_OPERATIONS for step in self.steps)
+
     def part(self, index: int) -> "Expression":
         """The expression whose value is that of one step."""
         used = {index}
@@ -110,13 +129,20 @@ def parse(
     variables: Sequence[str],
     constants: Mapping[str, float] = MappingProxyType({}),
     foreign: Foreign | None = None,
+    rows: bool = False,
 ) -> Expression:
-    """The expression that `text` spells, or a UsageError that says what is wrong with it."""
+    """The expression that `text` spells, or a UsageError that says what is wrong with it.
+
+    With `rows` it may read whole rows.
+    """
     builder = Builder()
     names = {name: builder.number(value) for name, value in constants.items()}
     names |= {name: builder.variable(name) for name in variables}
     try:
-        return builder.finish(text.strip(), _Reader(builder, text, names, True, foreign).read())
+        found = builder.finish(text.strip(), _Reader(builder, text, names, True, foreign).read())
+        if found.reduces and not rows:
+            raise UsageError("only a reference may reduce a row, index it or name cols.")
+        return found
     except UsageError as error:
         shown = " ".join(text[:200].split())
         shown = "".join(c if c.isprintable() else "?" for c in shown)
@@ -206,6 +232,30 @@ class Builder:
             operands = [self._as_number(i) for i in operands]
         simpler = self._simplify(name, operands)
         return self.add(Step(name, tuple(operands), own=own)) if simpler is None else simpler
+
+    def row_operation(self, name: str, operands: Sequence[int]) -> int:
+        """One of ROW_OPERATIONS."""
+        if not self._varies[operands[0]]:
+            raise UsageError("a constant is no row. For the length of a row, write cols.")
+        return self.add(Step(name, tuple(map(self._as_number, operands))))
+
+    def round_to(self, operand: int, spelling: str) -> int:
+        """The nearest value of the dtype that has this name."""
+        dtype = find_dtype(spelling)
+        if dtype is None:
+            raise UsageError(f'"{spelling}" is not a dtype, such as "f16", "bf16" or "e4m3".')
+        if dtype.is_float:
+            return self.call("positive" if dtype is F64 else f"round_{dtype.name}", [operand])
+        return self.read(f"clip(rint(x), -{dtype.sign_bit}, {dtype.largest_bits})", [operand])
+
+    def cast(self, operand: int, spelling: str) -> int:
+        """NumPy's astype, which truncates to an integer. A wide float leaves the value exact."""
+        if spelling.rpartition(".")[2] in _WIDE_TYPES:
+            return self.call("positive", [operand])
+        dtype = find_dtype(spelling)
+        if dtype and not dtype.is_float:
+            return self.call("trunc", [operand])
+        return self.round_to(operand, spelling)
 
     def polynomial(self, coefficients: Sequence[int], x: int) -> int:
         """The highest power comes first."""
@@ -319,6 +369,14 @@ class _Reader:
                 digits = self._text(node).replace("_", "").lower()
                 _exponent(digits.partition("e")[2] or "0")
                 return self.builder.number(Fraction(digits))
+            case ast.Subscript(ast.Attribute(operand, "shape"), axis):
+                if self._option(axis) not in (-1, 1):
+                    raise UsageError("only shape[-1], the length of a row, is known.")
+                return self.builder.row_operation("row_length", values(operand))
+            case ast.Subscript(operand, ast.Tuple([first, last])):
+                return self._subscript(*values(operand), first, last, depth)
+            case ast.Subscript():
+                raise UsageError(_INDEXING)
             case ast.Name() | ast.Attribute():
                 return self._named(node)
             case ast.BinOp(op=ast.BitXor()):
@@ -338,9 +396,22 @@ class _Reader:
             case ast.IfExp(test, body, orelse):
                 return self._call("where", values(test, body, orelse))
             case ast.Call(ast.Attribute(operand, "astype"), [dtype], []):
-                if self._text(dtype).strip("'\"").rpartition(".")[2] not in _WIDE_TYPES:
-                    raise UsageError("a reference does not round, so astype takes only float64.")
-                return self._call("positive", values(operand))
+                return self.builder.cast(values(operand)[0], self._text(dtype).strip("'\""))
+            case ast.Call(ast.Name("round_to"), [operand, dtype], []):
+                return self.builder.round_to(values(operand)[0], self._text(dtype).strip("'\""))
+            case ast.Call(ast.Name("round_to")):
+                raise UsageError('round_to takes a value and a dtype: round_to(x, "bf16").')
+            case ast.Call(ast.Attribute(_, "float16" | "float32" as name), [operand], []):
+                return self.builder.round_to(values(operand)[0], name)
+            case ast.Call(ast.Name(name), [operand], []) if name in ROW_OPERATIONS and not self.own:
+                return self.builder.row_operation(name, values(operand))
+            case ast.Call() if reduction := self._reduction(node):
+                text, operand = reduction
+                return self.builder.read(text, values(operand))
+            case ast.Call(ast.Attribute(operand, "clip" | "round" as name), given, []) if (
+                self._text(operand) not in _MODULES
+            ):
+                return self._call(name, values(operand, *given))
             case ast.Call(ast.Name("polyval") | ast.Attribute(_, "polyval") as function, given, []):
                 self._split(function)
                 if len(given) != 2 or not isinstance(given[0], ast.List | ast.Tuple):
@@ -356,6 +427,50 @@ class _Reader:
             case ast.Call():
                 raise UsageError("pass arguments by position, not by name.")
         raise UsageError("it may hold only numbers, names, operators and calls of functions.")
+
+    def _reduction(self, call: ast.Call) -> tuple[str, ast.expr] | None:
+        """The formula and the operand of a call, if it is of a function or method that reduces."""
+        module, _, name = self._text(call.func).replace(" ", "").rpartition(".")
+        if name not in REDUCTIONS:
+            return None
+        given = list(call.args)
+        if isinstance(call.func, ast.Attribute) and module not in (*_MODULES, *_LINALG):
+            given.insert(0, call.func.value)
+        elif name in ("min", "max") and not call.keywords and len(given) > 1:
+            # These also name the lesser and the greater of their operands.
+            names_axis = module and [self._text(each) for each in given[1:]] == ["-1"]
+            if not names_axis:
+                return None
+        if not given:
+            raise UsageError(f"{name} takes an array, as in {name}(x, axis=-1).")
+        by_name = {str(keyword.arg): self._option(keyword.value) for keyword in call.keywords}
+        return reduction_formula(name, [self._option(n) for n in given[1:]], by_name), given[0]
+
+    def _option(self, node: ast.expr) -> Any:
+        """The value of a literal. Anything else stays text, which no option accepts."""
+        text = self._text(node)
+        if re.fullmatch(r"-?(\w+\.)?inf", text):
+            return -math.inf if text.startswith("-") else math.inf
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            return text
+
+    def _subscript(self, row: int, first: ast.expr, last: ast.expr, depth: int) -> int:
+        """The value of `row[first, last]`. A new axis changes nothing: all values have two."""
+        every, new_axis = ("...", ":"), ("None", "np.newaxis", "numpy.newaxis")
+        one, other = self._text(first), self._text(last)
+        if (one in every and other in new_axis) or (one in new_axis and other in every):
+            return row
+        if one not in every:
+            raise UsageError(_INDEXING)
+        if not isinstance(last, ast.Slice):
+            return self.builder.row_operation("row_index", [row, self._value(last, depth + 1)])
+        limits = [
+            self._value(limit, depth + 1) if limit else self.builder.number(math.nan)
+            for limit in (last.lower, last.upper, last.step)
+        ]
+        return self.builder.row_operation("row_slice", [row, *limits])
 
     def _call(self, name: str, operands: Sequence[int]) -> int:
         return self.builder.call(name, operands, self.own)
@@ -382,7 +497,7 @@ class _Reader:
         if self.foreign and module in _SCIPY and (variable := self.foreign(name, parts)):
             return self.builder.variable(variable)
         way_out = " For any other, give the reference as module:callable." if self.foreign else ""
-        raise UsageError(f'there is no function "{name}". {suggest(name, _FUNCTIONS)}{way_out}')
+        raise UsageError(f'there is no function "{name}". {suggest(name, _SUGGESTED)}{way_out}')
 
     def _named(self, node: ast.expr) -> int:
         module, name = self._split(node)
@@ -392,6 +507,8 @@ class _Reader:
             return self.builder.number(self.hex_floats[name])
         if name in _NUMBERS:
             return self.builder.number(_NUMBERS[name])
+        if name == "cols" and not module:
+            return self.builder.add(Step("cols"))
         if name == "pi":
             return self.builder.add(Step("pi"))
         if name in _NAMED:

@@ -1,9 +1,11 @@
 """Turns a NumPy function into an expression, by calling it on symbols."""
 
+import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from types import BuiltinFunctionType, FunctionType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ulpcheck.formula.expression import FILLS, Builder, Expression, parse
 from ulpcheck.formula.functions import ALIASES, DEFINITIONS, PRIMITIVES
+from ulpcheck.formula.row_calls import REDUCTIONS, reduction_formula
 
 # The function has already rounded its constants. These are the ones that people mean exactly.
 _CONSTANTS = {
@@ -59,7 +62,22 @@ def _with_traced_math(function: Callable[..., Any]) -> Callable[..., Any]:
     return copy
 
 
+class _TracedScipy:
+    """Stands for scipy or scipy.special, whose reductions would turn a symbol into an array."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return _stand_in(getattr(self._module, name))
+
+
 def _stand_in(value: Any) -> Any:
+    if isinstance(value, ModuleType) and value.__name__ in ("scipy", "scipy.special"):
+        return _TracedScipy(value)
+    for name in ("softmax", "log_softmax", "logsumexp"):
+        if value is getattr(sys.modules.get("scipy.special"), name, _stand_in):
+            return functools.partial(_reduce, name)
     if value is math:
         return SimpleNamespace(**{name: _stand_in(own) for name, own in vars(math).items()})
     if type(value) is not BuiltinFunctionType or value.__module__ != "math":
@@ -71,6 +89,11 @@ def _stand_in(value: Any) -> Any:
         return value(*operands) if symbol is None else symbol._call(name, operands)
 
     return traced
+
+
+def _reduce(name: str, row: "_Symbol", *by_position: Any, **by_name: Any) -> "_Symbol":
+    text = reduction_formula(name, by_position, by_name)
+    return _Symbol(row.builder, row.builder.read(text, [row.index]))
 
 
 def _index(builder: Builder, value: Any) -> int:
@@ -110,6 +133,8 @@ class _Symbol(NDArrayOperatorsMixin):
         return result
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
+        if function.__name__ in REDUCTIONS:
+            return _reduce(function.__name__, *inputs, **options)
         return NotImplemented if options else self._call(function.__name__, inputs)
 
     def __array__(self, *arguments: Any, **options: Any) -> Any:
@@ -119,6 +144,29 @@ class _Symbol(NDArrayOperatorsMixin):
         raise TypeError("a branch cannot be traced")
 
     def astype(self, dtype: Any) -> "_Symbol":
-        if np.dtype(dtype).kind != "f" or np.dtype(dtype).itemsize < 8:
-            raise TypeError("a rounding cannot be traced")
-        return self._call("positive", [self])
+        spelling = "longdouble" if np.dtype(dtype) == np.longdouble else np.dtype(dtype).name
+        return _Symbol(self.builder, self.builder.cast(self.index, spelling))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in REDUCTIONS:
+            raise AttributeError(name)
+        return functools.partial(_reduce, name, self)
+
+    @property
+    def shape(self) -> tuple[None, "_Symbol"]:
+        """Only the length of a row is known."""
+        return None, _Symbol(self.builder, self.builder.row_operation("row_length", [self.index]))
+
+    def __getitem__(self, key: Any) -> "_Symbol":
+        first, last = key
+        every = (Ellipsis, slice(None))
+        if (last is None and first in every) or (first is None and last in every):
+            return self
+        if first not in every:
+            raise TypeError("only the last axis can be indexed")
+        if isinstance(last, slice):
+            name, limits = "row_slice", [last.start, last.stop, last.step]
+        else:
+            name, limits = "row_index", [last]
+        operands = [_index(self.builder, math.nan if each is None else each) for each in limits]
+        return _Symbol(self.builder, self.builder.row_operation(name, [self.index, *operands]))

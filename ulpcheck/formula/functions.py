@@ -4,7 +4,9 @@ A *primitive* is implemented by each evaluator. Every other function is *defined
 is stable and has C's special values, and so needs no code at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from ulpcheck.floats.dtypes import BF16, E4M3, E5M2, F16, F32, Dtype
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,33 @@ class Primitive:
 
 def _unless(condition: str, bulge: str = "0") -> str:
     return f"inf if {condition} else {bulge}"
+
+
+# The primitives that round to a format, with ties to even. A reference spells them with round_to.
+ROUNDINGS = {f"round_{dtype.name}": dtype for dtype in (F16, BF16, F32, E4M3, E5M2)} | {
+    f"round_{dtype.name}_unsaturated": replace(dtype, saturates=False) for dtype in (E4M3, E5M2)
+}
+
+# What reads a whole row, and how many operands it takes. Only reference/rows.py evaluates these.
+# `cols` is the length of the kernel's rows, and row_length that of its operand's. A slice takes
+# the row, then its start, stop and step, with NaN for one that is left out.
+ROW_OPERATIONS = {
+    "row_sum": 1,
+    "row_cumsum": 1,
+    "row_minimum": 1,
+    "row_length": 1,
+    "row_index": 2,
+    "row_slice": 4,
+    "cols": 0,
+}
+
+
+def _rounding(dtype: Dtype) -> Primitive:
+    beyond = "ulpref::infinity()" if dtype.has_infinity else "ulpref::not_a_number()"
+    largest = dtype.largest.hex()
+    limits = f"{largest}, {largest if dtype.saturates else beyond}"
+    grid = f"{dtype.precision}, {dtype.least_exponent}"
+    return Primitive(f"ulpref::round_to({{}}, {grid}, {limits})", ulps=0)
 
 
 _EDGE = Primitive.exact
@@ -57,6 +86,7 @@ PRIMITIVES = {
     "abs": Primitive("fabs", ulps=0, even=True),
     "floor": Primitive("floor", ulps=0),
     "rint": Primitive("rint", ulps=0),
+    **{name: _rounding(dtype) for name, dtype in ROUNDINGS.items()},
     "logb": Primitive("logb", ulps=0, even=True),
     "minimum": Primitive("ulpref::minimum", 2, ulps=0),
     "fmod": Primitive("fmod", 2, ulps=0, bulge=_unless(_WRAPS)),

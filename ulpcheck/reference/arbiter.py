@@ -41,7 +41,7 @@ def arbitrate(reference: Reference, values: Mapping[str, Array], precision: int)
         batch = {name: column[start : start + _BATCH].tolist() for name, column in columns.items()}
         with working_precision(precision):
             results, unjudged = _run(expression, batch, len(part))
-            part[:] = [_row(value) for value in results]
+            part[:] = [enclosure_fields(value) for value in results]
         part[unjudged, 2] = UNJUDGED
     undecided = np.isinf(table[:, 2])
     if precision >= PRECISIONS[-1] and undecided.any():
@@ -55,21 +55,29 @@ def arbitrate(reference: Reference, values: Mapping[str, Array], precision: int)
 def decimal(reference: Reference, values: Mapping[str, float]) -> str:
     """The exact value to 25 digits, or to as many as are known; "undecided" if none are."""
     if reference.expression is not None:
-        from flint import arb
-
         for precision in PRECISIONS:
             with working_precision(precision):
                 columns = {name: [float(x)] for name, x in values.items()}
                 (value,), _ = _run(reference.expression, columns, 1)
-                if type(value) is float:
-                    return f"{value:g}"
-                if value is not None and arb(value).rel_accuracy_bits() > 100:
-                    return str(arb(value).str(DIGITS, radius=False))
+                if text := all_digits(value):
+                    return text
     found = arbitrate(reference, {name: np.array(x) for name, x in values.items()}, PRECISIONS[-1])
-    return _known_digits(float(found.hi), float(found.lo), float(found.radius), int(found.scale))
+    return known_digits(float(found.hi), float(found.lo), float(found.radius), int(found.scale))
 
 
-def _known_digits(hi: float, lo: float, radius: float, scale: int) -> str:
+def all_digits(value: "Value") -> str | None:
+    """A value to 25 digits, if its ball is narrow enough to give them."""
+    from flint import arb
+
+    if type(value) is float:
+        return f"{value:g}"
+    if value is not None and arb(value).rel_accuracy_bits() > 100:
+        return str(arb(value).str(DIGITS, radius=False))
+    return None
+
+
+def known_digits(hi: float, lo: float, radius: float, scale: int) -> str:
+    """Those digits of an enclosed value that are certain, or "undecided"."""
     from flint import arb
 
     if math.isinf(radius):
@@ -87,8 +95,6 @@ def _run(
     expression: Expression, columns: Mapping[str, list[float]], count: int
 ) -> tuple[list["Value"], list[int]]:
     """The values, and the indices of those that are NaN and not to be judged."""
-    from flint import arb, fmpq
-
     from ulpcheck.reference import balls
 
     inputs = [columns[name] for name in expression.variables]
@@ -101,10 +107,8 @@ def _run(
             result = [balls.apply(step.op, row) for row in zip(*operands, strict=True)]
         elif step.op == "variable":
             result = [balls.from_float(x) for x in columns[step.name]]
-        elif step.op == "number":
-            result = [fmpq(step.number.numerator, step.number.denominator) or 0.0] * count
         else:
-            result = [arb.pi() if step.op == "pi" else float(step.op)] * count
+            result = [balls.constant(step)] * count
         made = set()
         for i in infinite if operands else ():
             sources = step.operands
@@ -118,7 +122,7 @@ def _run(
     return results[-1], sorted(unjudged[-1])
 
 
-def _row(value: "Value") -> _Row:
+def enclosure_fields(value: "Value") -> _Row:
     if value is None:
         return _UNDECIDED
     if type(value) is float:

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from ulpcheck.formula.expression import formula
-from ulpcheck.formula.functions import PRIMITIVES
+from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.formula.expression import Step, formula
+from ulpcheck.formula.functions import PRIMITIVES, ROUNDINGS
 from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.precision import working_precision
 
@@ -26,6 +27,12 @@ _ONE, _HALF = fmpq(1), fmpq(1, 2)
 
 def from_float(x: float) -> Value:
     return fmpq(*x.as_integer_ratio()) if x and math.isfinite(x) else x
+
+
+def constant(step: Step) -> Value:
+    if step.op == "number":
+        return fmpq(step.number.numerator, step.number.denominator) or 0.0
+    return arb.pi() if step.op == "pi" else float(step.op)
 
 
 def is_nan(x: Value) -> bool:
@@ -171,6 +178,20 @@ def _exponent(x: Value) -> int:
     return guess - bool(abs(x) < fmpq(2) ** guess)
 
 
+def _round_to(dtype: Dtype, x: Value) -> Value:
+    if type(x) is float:
+        return from_float(math.copysign(dtype.overflow_value, x)) if math.isinf(x) else x
+    sign, size = _sign(x), abs(x)
+    if size > 2 * from_float(dtype.largest):
+        return from_float(sign * dtype.overflow_value)
+    gap = fmpq(2) ** max(min(_exponent(size), 200) - dtype.precision + 1, dtype.least_exponent)
+    whole = _settle(_rint(size / gap))
+    if type(whole) not in (float, fmpq):
+        raise _Undecided
+    rounded = float(whole * gap) if whole else 0.0
+    return from_float(sign * (dtype.overflow_value if rounded > dtype.largest else rounded))
+
+
 def _logb(x: Value) -> Value:
     if type(x) is float:
         return -math.inf if x == 0 else abs(x)
@@ -301,6 +322,7 @@ _RULES: dict[str, Callable[..., Value]] = {
     "abs": abs,
     "floor": _floor,
     "rint": _rint,
+    **{name: functools.partial(_round_to, dtype) for name, dtype in ROUNDINGS.items()},
     "logb": _logb,
     "minimum": _minimum,
     "fmod": _remainder(_floor),

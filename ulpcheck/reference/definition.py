@@ -19,10 +19,16 @@ class Reference:
     text: str
     arguments: tuple[str, ...]
     meaning: Expression | Callable[..., Any]
+    opaque_rows: bool = False  # It is a callable that takes whole rows.
 
     @property
     def expression(self) -> Expression | None:
         return self.meaning if isinstance(self.meaning, Expression) else None
+
+    @property
+    def reduces(self) -> bool:
+        """Whether it reads whole rows."""
+        return self.expression.reduces if self.expression else self.opaque_rows
 
     @property
     def warnings(self) -> tuple[str, ...]:

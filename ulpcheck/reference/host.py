@@ -41,7 +41,7 @@ def enclose(reference: Reference, values: Mapping[str, Array], wide: bool) -> En
             else:
                 inputs = [batch[name] for name in reference.arguments]
                 v, radius = opaque.estimate(reference.text, reference.meaning, inputs, WIDEST, wide)
-            for field, part in zip(fields, _pack(v, radius), strict=False):
+            for field, part in zip(fields, pack(v, radius), strict=False):
                 field[start : start + _BATCH] = part
     hi, lo, radius, scale = (field.reshape(shape) for field in fields)
     return Enclosure(hi, lo, radius, scale)
@@ -82,11 +82,12 @@ def _bound(expression: Expression, values: Mapping[str, Array], wide: bool) -> t
             for i in step.operands:
                 made = made & (unjudged[i] | ~np.isnan(results[i].lo))
         unjudged.append(made & np.isnan(result.lo) if tracked else made)
-    v, radius = _midpoint(results[-1], overflow)
+    v, radius = midpoint(results[-1], overflow)
     return v, np.where(unjudged[-1], UNJUDGED, radius)
 
 
-def _midpoint(x: Interval, overflow: Any) -> tuple[Array, Array]:
+def midpoint(x: Interval, overflow: Any) -> tuple[Array, Array]:
+    """An interval as a value and a radius. From `overflow` up, it is as good as infinite."""
     info = np.finfo(x.lo.dtype)
     uncertain = x.uncertain
     middle = np.where(uncertain, x.lo / 2 + x.hi / 2, x.lo)
@@ -96,7 +97,7 @@ def _midpoint(x: Interval, overflow: Any) -> tuple[Array, Array]:
     return middle, np.where(uncertain, radius, 0)
 
 
-def _pack(v: Array, radius: Array) -> tuple[Array | float, ...]:
+def pack(v: Array, radius: Array) -> tuple[Array | float, ...]:
     """The fields of an Enclosure, leaving out a scale of 0."""
     if v.dtype == np.float64:
         return v, 0.0, radius

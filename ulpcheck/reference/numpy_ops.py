@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ulpcheck.floats.dtypes import Array
+from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.formula.expression import Expression, Step
+from ulpcheck.formula.functions import ROUNDINGS
 from ulpcheck.reference.tables import hankel
 
 PI = Fraction("3.14159265358979323846264338327950288419716939937510582097494459")
@@ -57,6 +58,18 @@ def compute(op: str, operands: Sequence[Array]) -> Array:
 def minimum(x: Array, y: Array) -> Array:
     """NaN if either is, and -0 is less than +0."""
     return np.where((x < y) | np.isnan(x) | ((x == y) & np.signbit(x)), x, y)
+
+
+def grid_exponent(dtype: Dtype, x: Array) -> Array:
+    """log2 of the gap between the dtype's values round x."""
+    return np.asarray(np.maximum(np.frexp(x)[1] - dtype.precision, dtype.least_exponent))
+
+
+def _round_to(dtype: Dtype, x: Array) -> Array:
+    step = grid_exponent(dtype, x)
+    rounded = np.ldexp(np.rint(np.ldexp(x, -step)), step)
+    beyond = np.copysign(dtype.overflow_value, x)
+    return np.where(np.abs(rounded) > dtype.largest, beyond, rounded)
 
 
 def _scipy(name: str, x: Array) -> Array:
@@ -179,6 +192,7 @@ def _bessel(name: str, x: Array) -> tuple[Array, Array]:
 
 _MENDED: dict[str, Callable[..., Any]] = {
     "minimum": minimum,
+    **{name: functools.partial(_round_to, dtype) for name, dtype in ROUNDINGS.items()},
     "logb": _logb,
     "ieee_remainder": _ieee_remainder,
     "power": _power,

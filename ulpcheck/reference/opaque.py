@@ -21,13 +21,23 @@ class _TakesNoArray(Exception):
     pass
 
 
-def call(text: str, function: Callable[..., Any], inputs: Sequence[Array]) -> tuple[Array, Array]:
-    """The float64 results, and where the function raised a domain or range error instead."""
+def _require_float64(text: str, result: Array) -> None:
+    if result.dtype.kind == "f" and result.itemsize < 8:
+        raise UsageError(f"The reference {text} returns {result.dtype}. It must return float64.")
+
+
+def call(
+    text: str, function: Callable[..., Any], inputs: Sequence[Array], narrow: bool = False
+) -> tuple[Array, Array]:
+    """The float64 results, and where the function raised a domain or range error instead.
+
+    `narrow` says that the function rounds its results on purpose.
+    """
     failed = np.zeros(inputs[0].shape, bool)
     whole = _try(function, inputs)
     if whole is not None:
-        if whole.dtype.kind == "f" and whole.itemsize < 8:
-            raise UsageError(f"The reference {text} returns {whole.dtype}. It must return float64.")
+        if not narrow:
+            _require_float64(text, whole)
         return whole.astype(np.float64), failed
     results = np.zeros(inputs[0].shape)
     for i, row in enumerate(zip(*(x.tolist() for x in inputs), strict=True)):
@@ -42,6 +52,43 @@ def call(text: str, function: Callable[..., Any], inputs: Sequence[Array]) -> tu
                 f"{count_arguments(len(row))}, arrays or floats, and return real numbers."
             ) from error
     return results, failed
+
+
+def call_on_rows(
+    text: str, function: Callable[..., Any], inputs: Sequence[Array], narrow: bool = False
+) -> Array:
+    """The results as [rows, width]. Each input has two axes, of which one may have length 1."""
+    rows = max(len(x) for x in inputs)
+    try:
+        with np.errstate(all="ignore"):
+            result = np.asarray(function(*(x.copy() for x in inputs)))
+            widened = result.astype(np.result_type(inputs[0], np.float64), casting="same_kind")
+    except (Exception, SystemExit) as error:  # The user's code can raise anything.
+        shapes = ", ".join(str(x.shape) for x in inputs)
+        raise UsageError(
+            f"The reference {text} failed on arrays of shape {shapes}: "
+            f"{type(error).__name__}: {error}. It must take whole rows, and return real numbers."
+        ) from error
+    if not narrow:
+        _require_float64(text, result)
+    if result.ndim not in (1, 2) or len(result) != rows:
+        raise UsageError(
+            f"The reference {text} returned shape {result.shape} for {rows} rows. It must return "
+            "a value or a row for each: reduce with axis=-1."
+        )
+    return widened.reshape(rows, -1)
+
+
+def estimate_rows(
+    text: str, function: Callable[..., Any], inputs: Sequence[Array], widest: Any, wide: bool
+) -> tuple[Array, Array]:
+    """Values and radii for whole rows, from a second run in longdouble if the function takes it."""
+    v = call_on_rows(text, function, inputs)
+    with contextlib.suppress(UsageError):
+        longer = call_on_rows(text, function, [x.astype(widest) for x in inputs])
+        if (longer != longer.astype(np.float64))[np.isfinite(longer)].any() or not wide:
+            return longer, _disagreement(v, longer, wide)
+    return v, np.where(np.isfinite(v), np.abs(v) * _FLOAT64_ERROR, 0)
 
 
 def require_elementwise(text: str, function: Callable[..., Any], arity: int) -> None:

@@ -53,7 +53,14 @@ def read(text: str, arguments: Sequence[str]) -> Expression | ScipyFormula:
         calls[variable] = found, operands
         return variable
 
-    expression = parse(text, arguments, foreign=foreign)
+    expression = parse(text, arguments, foreign=foreign, rows=True)
+    parts = [expression, *(each for _, operands in calls.values() for each in operands)]
+    if calls and any(part.reduces for part in parts):
+        name = next(iter(calls)).split()[0]
+        raise UsageError(
+            f"{name} is not built in, so an expression that reads whole rows cannot call it. "
+            "Give the reference as module:callable."
+        )
     return ScipyFormula(tuple(arguments), expression, calls) if calls else expression
 
 

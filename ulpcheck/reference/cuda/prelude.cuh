@@ -8,6 +8,15 @@ ULPREF double not_a_number() { return __longlong_as_double(0x7ff8000000000000LL)
 // NaN if either is, and -0 is less than +0.
 ULPREF double minimum(double x, double y) { return x != x || y != y ? x + y : fmin(x, y); }
 
+// The nearest value of a narrower format, with ties to even. One past `largest` becomes `beyond`.
+ULPREF double round_to(double x, int precision, int least_exponent, double largest, double beyond) {
+    int exponent;
+    frexp(x, &exponent);
+    const int step = max(exponent - precision, least_exponent);
+    const double rounded = ldexp(rint(ldexp(x, -step)), step);
+    return fabs(rounded) > largest ? copysign(beyond, x) : rounded;
+}
+
 // CUDA has none. The error is a few ULP of the result or of log(10 + |x|).
 __device__ inline double digamma(double x) {
     double sum = 0;
