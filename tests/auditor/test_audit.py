@@ -78,7 +78,7 @@ def test_a_reference_that_cancels_gives_the_verdict_of_its_stable_form(expr, nai
 
 
 def test_a_regime_that_the_screen_cannot_judge_is_reported_as_sampled(backend):
-    kernel = Kernel(expr="expm1f(x)", ref="np.exp(x) - 1", range="1e-20:1.05e-20")
+    kernel = Kernel(expr="expm1f(x)", ref="np.exp(x / 2) ** 2 - 1", range="1e-20:1.05e-20")
     (result,) = audit(kernel, mode="precise", exhaustive=True, backend=backend).results
     assert (result.passed, result.exhaustive, result.regimes[0].exhaustive) == (True, False, False)
     assert 2000 < result.inputs - result.counts["doubtful"] <= 2048
@@ -136,13 +136,13 @@ def test_evaluate_broadcasts_needs_no_reference_and_keeps_the_dtype(backend):
 @pytest.mark.parametrize("wrong", ["NAN", "1000.0f"])
 def test_one_wrong_result_is_not_lost_among_the_doubts_of_a_cancelling_reference(wrong, backend):
     expr = f"x == -50.0f ? {wrong} : log1pf(expf(x))"
-    kernel = Kernel(expr=expr, ref="np.log(1 + np.exp(x))", range="-51:-49")
+    kernel = Kernel(expr=expr, ref="np.log(2 + 2 * np.exp(x)) - np.log(2)", range="-51:-49")
     (result,) = audit(kernel, mode="precise", exhaustive=True, backend=backend).results
     assert (result.failing, result.examples["failing"].args) == (1, (-50,))
 
 
 def test_inputs_that_nobody_judged_in_a_failing_regime_are_not_called_within_budget():
-    kernel = Kernel(expr="logf(1 + expf(x))", range="1e30:1e38")
+    kernel = Kernel(expr="logf(2 + expf(x))", range="1e30:1e38")
     (result,) = audit(kernel, mode="precise", samples=20_000, search=0).results
     assert result.counts["doubtful"]
     assert result.within_budget == ()

@@ -110,3 +110,11 @@ def test_an_update_keeps_all_that_was_recorded_and_adds_the_rest_once(old):
     assert "typical ULP error grew" in old.check("many_off").text("failure")
     edit("(float)x == -INFINITY ? 0.f : ", "")
     assert "x = -inf changed from 0 to nan" in old.check("silu").text("note")
+
+
+def test_a_baseline_from_before_references_were_made_stable_sees_no_change(project):
+    shutil.copytree(RECORDED.with_name("textbook"), ".", dirs_exist_ok=True)
+    done = project.check()
+    assert done.code == 0
+    assert "changed in" not in done.output
+    assert "Unproven" not in done.output

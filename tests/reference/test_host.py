@@ -66,7 +66,7 @@ def test_usual_references_need_no_arbiter_for_float32(text):
 
 @pytest.mark.parametrize(
     ("text", "x"),
-    [("np.log(1 + np.exp(x))", -40), ("np.log(1 + np.exp(x))", 1000), ("np.exp(x) - 1", 1e-20),
+    [("log2(1 + exp(x))", -40), ("log(2 + exp(x))", 1000), ("exp(x / 2) ** 2 - 1", 1e-20),
      ("floor(x * 0.1)", 10), ("1 if x / 3 * 3 < x else 2", 1), ("sign(sin(pi * x))", 1)],
 )  # fmt: skip
 def test_a_reference_that_float64_cannot_evaluate_owns_up(text, x):

@@ -174,7 +174,7 @@ def _rule(
         return Rule()
     spec = spec_name(settings.spec)
     if settings.function is None:
-        expression = reference.expression if reference else None
+        expression = reference.as_written().expression if reference else None
         function = spec_function.inferred(name, source.expression, expression)
     else:
         function = spec_function.named(settings.function)

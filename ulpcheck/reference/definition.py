@@ -1,10 +1,11 @@
 """A reference: the mathematics that a kernel should compute."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.stable import stable_form
 
 _OPAQUE = (
     "The reference is opaque: it is taken on trust, and if it cancels in float64, as exp(x) - 1 "
@@ -20,6 +21,17 @@ class Reference:
     arguments: tuple[str, ...]
     meaning: Expression | Callable[..., Any]
     opaque_rows: bool = False  # It is a callable that takes whole rows.
+    written: Expression | None = None  # What the user wrote, if `meaning` is its stable form.
+
+    def made_stable(self) -> "Reference":
+        """The same function, in a form that leaves fewer inputs in doubt if a rule gives one."""
+        if self.expression is None:
+            return self
+        return replace(self, meaning=stable_form(self.expression), written=self.expression)
+
+    def as_written(self) -> "Reference":
+        """The reference before any rewriting. Inputs are chosen by it, so no rule can move them."""
+        return replace(self, meaning=self.written, written=None) if self.written else self
 
     @property
     def expression(self) -> Expression | None:

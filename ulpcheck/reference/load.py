@@ -37,7 +37,7 @@ def load_reference(
     `rows` says that the kernel has `cols`, so that even an opaque callable may read whole rows.
     """
     if not names_callable(text):
-        return Reference(text, tuple(arguments), scipy_calls.read(text, arguments))
+        return Reference(text, tuple(arguments), scipy_calls.read(text, arguments)).made_stable()
     imported = import_callable(text, directory)
     with on_path(imported.folders):
         expression = trace(text, imported.function, arguments)
@@ -45,7 +45,7 @@ def load_reference(
         agrees = expression is not None and _agrees_on_rows(expression, imported, arguments)
         import_callable(text, directory)  # Again, to check the modules that the call imported.
         if expression is not None and agrees:
-            return Reference(text, tuple(arguments), expression)
+            return Reference(text, tuple(arguments), expression).made_stable()
         return Reference(text, tuple(arguments), imported, opaque_rows=True)
     opaque.require_elementwise(text, imported, len(arguments))
     probes = _probes(len(arguments))
@@ -56,7 +56,7 @@ def load_reference(
     if expression is not None:
         traced = evaluate(expression, dict(zip(arguments, probes, strict=True)))
         if (_agree(traced, called) | failed).all():
-            return Reference(text, tuple(arguments), expression)
+            return Reference(text, tuple(arguments), expression).made_stable()
     return Reference(text, tuple(arguments), imported)
 
 

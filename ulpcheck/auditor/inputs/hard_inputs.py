@@ -6,7 +6,7 @@ import numpy as np
 
 from ulpcheck.auditor.inputs.sample import bisect
 from ulpcheck.auditor.inputs.sets import Points, points_in_domain
-from ulpcheck.auditor.judge.on_host import screen
+from ulpcheck.auditor.judge.on_host import screen_as_written
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.reference.precision import working_precision
@@ -65,7 +65,8 @@ def _crossings(kernel: Kernel, uses: set[str]) -> Array:
     (grid,) = points_in_domain(kernel, [dtype.round(np.concatenate([sizes, -sizes]))]).args
 
     def negative(ordinals: Array) -> Array:
-        return screen(kernel)({"x": dtype.widen(dtype.from_ordinal(ordinals[0]))}).hi < 0
+        x = dtype.widen(dtype.from_ordinal(ordinals[0]))
+        return screen_as_written(kernel)({"x": x}).hi < 0
 
     ordinals = dtype.ordinal(grid)[None]
     ends = bisect(ordinals[:, :-1], ordinals[:, 1:], negative)
@@ -79,7 +80,7 @@ def with_hard_inputs(kernel: Kernel, points: Points) -> Points:
     """
     if len(kernel.arguments) > 1 or not kernel.x_dtype.is_float:
         return points
-    expression = kernel.reference.expression
+    expression = kernel.reference.as_written().expression
     uses = {step.op for step in expression.steps} if expression else set()
     found = [*points.args, _crossings(kernel, uses)]
     if uses & _PERIODIC:

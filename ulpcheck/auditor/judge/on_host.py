@@ -70,10 +70,15 @@ def _first_match(kernel: Kernel, values: Mapping[str, Array]) -> Array:
     return regime
 
 
+def screen_as_written(kernel: Kernel) -> Evaluator:
+    """The screen that inputs are chosen by. A baseline holds their hash, so it must not change."""
+    return screen(replace(kernel, known_reference=kernel.reference.as_written()))
+
+
 def regimes_at(kernel: Kernel, args: Sequence[Array]) -> Array:
-    """The index of each input's regime."""
+    """The index of each input's regime, for choosing inputs."""
     values = {n: d.widen(bits) for (n, d), bits in zip(kernel.arguments.items(), args, strict=True)}
-    return _first_match(kernel, values | {"exact": _value_of(screen(kernel)(values))})
+    return _first_match(kernel, values | {"exact": _value_of(screen_as_written(kernel)(values))})
 
 
 def describe(kernel: Kernel, args: Sequence[Array], evaluator: Evaluator) -> Facts:

@@ -34,7 +34,7 @@ def _numbers_in(opaque: object) -> list[float]:
 
 def reference_comparisons(kernel: Kernel) -> Comparisons:
     """What the reference compares. Of an opaque callable, only its own numbers are known."""
-    expression = kernel.reference.expression
+    expression = kernel.reference.as_written().expression
     if expression is None:
         return Comparisons(lambda _: [], _numbers_in(kernel.reference.meaning))
 
