@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ulpcheck.backends.device import DeviceArray, Launch
+from ulpcheck.backends.device import DeviceArray, Launch, Struct
 from ulpcheck.backends.limits import DEFAULT_SHARED_BYTES, check_launch
 from ulpcheck.errors import BackendError
 from ulpcheck.floats.dtypes import Array
@@ -131,6 +131,13 @@ class Gpu:
                 call()
 
 
+def _argument(value: Any) -> Any:
+    """An argument as CuPy takes it. It passes a NumPy array of one element by value."""
+    if isinstance(value, Struct):
+        value = value.at(value.memory.data.ptr)
+    return np.array([value]) if isinstance(value, np.void) else value
+
+
 def _prepare(launch: Launch) -> Callable[[], None]:
     """Check a launch, and return a call that makes it."""
     function = cast(GpuFunction, launch.function)
@@ -140,4 +147,5 @@ def _prepare(launch: Launch) -> Callable[[], None]:
         # All that there is, so that another thread's launch never finds the limit lowered.
         kernel.max_dynamic_shared_size_bytes = function.max_shared_bytes
     sizes = launch.grid_sizes, launch.block_sizes
-    return functools.partial(kernel, *sizes, launch.args, shared_mem=shared)
+    args = tuple(map(_argument, launch.args))
+    return functools.partial(kernel, *sizes, args, shared_mem=shared)

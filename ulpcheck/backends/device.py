@@ -1,6 +1,6 @@
 """The protocol that a GPU and the emulator share: load compiled code, hold arrays, launch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -40,13 +40,29 @@ def _three(sizes: Sizes) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True)
+class Struct:
+    """A struct that is passed by value, and holds pointers into one array of bytes."""
+
+    data: bytes
+    memory: DeviceArray
+    pointers: Mapping[int, int]  # From a field's offset in `data` to its target's in `memory`.
+
+    def at(self, address: int) -> np.void:
+        """The struct's bytes, if `memory` starts at this address."""
+        data = bytearray(self.data)
+        for field, target in self.pointers.items():
+            data[field : field + 8] = (address + target).to_bytes(8, "little")
+        return np.void(bytes(data))
+
+
+@dataclass(frozen=True)
 class Launch:
-    """One launch of a kernel. An argument is a device array or a NumPy scalar."""
+    """One launch of a kernel. An argument is a device array, a NumPy scalar or a struct."""
 
     function: Function
     grid: Sizes
     block: Sizes
-    args: tuple[DeviceArray | np.generic, ...]
+    args: tuple[DeviceArray | np.generic | Struct, ...]
     shared_bytes: int = 0  # The dynamic shared memory of each block.
 
     @property

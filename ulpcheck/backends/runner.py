@@ -38,6 +38,8 @@ class Runner(Protocol):
         """A step that fills `out` from `args`, each time it is run, on any one thread.
 
         The arrays hold bit patterns, as unsigned integers. The step must leave `args` unchanged.
+        A row kernel's runner has no `judge_device`, and its arrays have their own shapes:
+        [rows, cols], [cols] or [rows], as `kernel.rows.dimensions` gives them.
         """
 
 
@@ -79,6 +81,20 @@ def outputs(runner: Runner, args: Sequence[Array], dtype: Dtype) -> Array:
         if not unwritten.any():
             return got
     raise never_written(int(unwritten.sum()), count)
+
+
+def row_outputs(
+    runner: Runner, args: Sequence[Array], shape: tuple[int, ...], dtype: Dtype
+) -> tuple[Array, Array]:
+    """A row kernel's result bits, and whether each of them was never written."""
+    unwritten = np.ones(shape, bool)
+    for mark in (marker(dtype), marker(dtype, second=True)):
+        got = np.full(shape, mark, dtype.unsigned)
+        run_steps(None, [runner.bind(args, got)])
+        unwritten &= got == mark
+        if not unwritten.any():
+            break
+    return got, unwritten
 
 
 def never_written(missed: int, count: int) -> UsageError:

@@ -64,6 +64,8 @@ def option_words(name: str, key: Key, value: Any) -> list[str]:
     option = key.short or option_name(name)
     if isinstance(value, bool):
         return [option] if value else []
+    if isinstance(value, Mapping):
+        value = [f"{part}={own}" for part, own in value.items()]
     items = [str(item) for item in values.items(value)]
     if key.repeats:
         return [word for item in items for word in (option, item)]

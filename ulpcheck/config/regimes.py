@@ -15,6 +15,7 @@ from ulpcheck.floats.text import hex_float
 from ulpcheck.formula.expression import Expression, parse
 from ulpcheck.model.budget import NEAR_OVERFLOW
 from ulpcheck.model.kernel import Range, Regime
+from ulpcheck.model.rows import FAMILIES
 from ulpcheck.reference.host import evaluate
 
 MAX_REGIMES = 64
@@ -184,19 +185,25 @@ def _default_regimes(arguments: tuple[tuple[str, Dtype], ...], dtype: Dtype) -> 
     )
 
 
+def _families() -> tuple[Regime, ...]:
+    """A row kernel's default regimes. A row is made in one of them, so they need no condition."""
+    always = parse("0 < 1", [])
+    return tuple(Regime(name, always, text, is_default=True) for name, text in FAMILIES.items())
+
+
 def _row(regime: Regime, settings: RegimeSettings) -> RegimeRow:
     amended = dataclasses.replace(regime, reason=settings.reason or "", expect=settings.expect)
     return RegimeRow(amended, settings)
 
 
 def build_regimes(
-    declared: Regimes, arguments: Mapping[str, Dtype], dtype: Dtype
+    declared: Regimes, arguments: Mapping[str, Dtype], dtype: Dtype, is_row: bool = False
 ) -> list[RegimeRow]:
     """Every regime in order: the declared ones, and then the defaults.
 
     A declared regime with no range and no `where` gives its settings to the default of that name.
     """
-    defaults = _default_regimes(tuple(arguments.items()), dtype)
+    defaults = _families() if is_row else _default_regimes(tuple(arguments.items()), dtype)
     default_names = [regime.name for regime in defaults]
     rows: list[RegimeRow] = []
     amended: dict[str, RegimeSettings] = {}
@@ -208,6 +215,8 @@ def build_regimes(
                 condition, text = _condition(settings, arguments, dtype)
                 if condition:
                     where = parse_over(condition, arguments, dtype)
+                    if is_row and "exact" in where.variables:
+                        raise UsageError("for a row kernel, a condition cannot name `exact`.")
                     rows.append(_row(Regime(name, where, text), settings))
             elif _plain(name) in map(_plain, default_names):
                 amended[_plain(name)] = settings

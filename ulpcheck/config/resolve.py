@@ -13,6 +13,7 @@ from ulpcheck.config.file import Declaration
 from ulpcheck.config.idle import idle_bounds, idle_keys
 from ulpcheck.config.keys import option_words
 from ulpcheck.config.regimes import build_regimes, fit_ranges
+from ulpcheck.config.rows import row_layout
 from ulpcheck.config.settings import Settings
 from ulpcheck.config.sources import kind_of, make_source
 from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
@@ -73,7 +74,9 @@ def _kernel(
     ref = pick(settings.ref, dtype)
     names = _argument_names(settings, sources, ref or "")
     arguments = {name: settings.dtypes.arguments.get(name, dtype) for name in names}
-    reference = _reference(ref, sources, arguments, directory if options.ref is None else Path())
+    folder = directory if options.ref is None else Path()
+    reference = _reference(ref, sources, arguments, folder, has_cols=settings.cols is not None)
+    layout = row_layout(settings.cols, settings.shape, names, reference)
     rules: dict[str, Rule] = {}
     for mode, source in zip(modes, sources, strict=True):
         try:
@@ -85,7 +88,7 @@ def _kernel(
                 only_here = f"in mode {mode.name}, " if rules else ""
                 raise UsageError(f"{only_here}{error} {_WAYS_OUT}") from None
             leave_out(declaration.name, dtype.name, mode.name)
-    declared = build_regimes(settings.regimes or {}, arguments, dtype)
+    declared = build_regimes(settings.regimes or {}, arguments, dtype, is_row=bool(layout))
     rows = with_clauses(declared, list(rules.values()), arguments, dtype)
     builds = tuple(
         Build(
@@ -115,6 +118,7 @@ def _kernel(
         allow_growth=bool(settings.allow_growth),
         origin=_origin(declaration, settings, options, dtype),
         own_regimes=() if declaration.built_in else own_regimes,
+        rows=layout,
     )
 
 
@@ -149,7 +153,11 @@ def _argument_names(settings: Settings, sources: Sequence[Source], ref: str) -> 
 
 
 def _reference(
-    ref: str | None, sources: Sequence[Source], arguments: Mapping[str, Dtype], directory: Path
+    ref: str | None,
+    sources: Sequence[Source],
+    arguments: Mapping[str, Dtype],
+    directory: Path,
+    has_cols: bool,
 ) -> Reference | None:
     """The given reference, or else the one that the code of every mode implies."""
     if ref is None:
@@ -157,7 +165,7 @@ def _reference(
         implied = {source.default_reference(integers) for source in sources}
         ref = implied.pop() if len(implied) == 1 else None
     with within("ref"):
-        return None if ref is None else load_reference(ref, tuple(arguments), directory)
+        return None if ref is None else load_reference(ref, tuple(arguments), directory, has_cols)
 
 
 def _rule(
@@ -173,6 +181,10 @@ def _rule(
     if settings.spec is None:
         return Rule()
     spec = spec_name(settings.spec)
+    if settings.cols or (reference and reference.reduces):
+        if settings.bounds(dtype, mode.name):
+            return Rule()
+        raise NoBound("no spec has a bound for a row kernel.")
     if settings.function is None:
         expression = reference.as_written().expression if reference else None
         function = spec_function.inferred(name, source.expression, expression)
@@ -194,7 +206,9 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
     else:
         words, stated, usual = [], merged, (F32,)
     given, keys = stated.given(), merged.declared_keys()
-    for name in dict.fromkeys(["language", *kind_of(merged).KEYS, *stated.source, "ref"]):
+    for name in dict.fromkeys(
+        ["language", *kind_of(merged).KEYS, *stated.source, "ref", "cols", "shape"]
+    ):
         if (value := pick(given.get(name), dtype)) is not None:
             words += option_words(name, keys[name], value)
     types = [f"{name}={own.name}" for name, own in stated.dtypes.arguments.items()]

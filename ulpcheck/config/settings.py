@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from ulpcheck.config import values
+from ulpcheck.config import rows, values
 from ulpcheck.config.cases import Cases, check_cases, pick
 from ulpcheck.config.keys import Table, checked, keys_of, setting
 from ulpcheck.config.values import Dtypes
@@ -139,6 +139,14 @@ class Settings(Limits):
         "f16, bf16, f32, f64; or ARG=DTYPE.",
         repeats=True,
         merge=Dtypes.updated,
+    )
+    cols: tuple[int, ...] | None = setting(rows.lengths, "LIST", "A row kernel's row lengths.")
+    shape: Mapping[str, str] | None = setting(
+        rows.shapes,
+        "ARG=SHAPE",
+        "For a row kernel: rows,cols or cols or rows.",
+        repeats=True,
+        merge=lambda inherited, own: {**inherited, **own},
     )
 
     range: Ranges | None = _coverage(

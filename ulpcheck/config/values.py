@@ -13,6 +13,7 @@ from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, Dtype, find_dtype
 from ulpcheck.floats.text import parse_number, parse_whole
 from ulpcheck.model.kernel import ARGUMENTS
+from ulpcheck.model.sizes import row_sizes, size_of, split_list
 
 
 def expect(value: Any, kind: type | tuple[type, ...], wanted: str) -> Any:
@@ -169,8 +170,33 @@ def environment(value: Any) -> tuple[tuple[str, str], ...]:
 
 
 def words(value: Any) -> tuple[str, ...]:
-    parts = value.split(",") if isinstance(value, str) else items(value)
+    parts = split_list(value) if isinstance(value, str) else items(value)
     return tuple(str(expect(i, (str, int, float), "a name or a number")).strip() for i in parts)
+
+
+def size(value: Any) -> str:
+    """An integer expression in rows and cols."""
+    written = str(expect(value, (str, int), "a whole number or an expression")).strip().lower()
+    size_of(written, row_sizes(1 << 20, 1 << 20))
+    return written
+
+
+def sizes(value: Any) -> tuple[str, ...]:
+    """The sizes of a grid or a block, in x, y and z."""
+    found = tuple(map(size, words(value)))
+    if not 1 <= len(found) <= 3:
+        raise UsageError(f"expected one to three sizes, such as 32,4, not {len(found)}.")
+    return found
+
+
+def block(value: Any) -> int | tuple[str, ...]:
+    """A number of threads, or else the sizes of a block."""
+    first, *others = words(value) or ("",)
+    with contextlib.suppress(ValueError):
+        if not others:
+            parse_number(first)
+            return whole(1, 1 << 20)(first)
+    return sizes(value)
 
 
 def flags(value: Any) -> tuple[str, ...]:

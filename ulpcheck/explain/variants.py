@@ -12,6 +12,7 @@ from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, parts_of
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.compiled import CompiledRunner
+from ulpcheck.frontends.compiled_rows import CompiledRowRunner
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.ptx import PtxFile
 from ulpcheck.model.flags import without_math_switches
@@ -75,7 +76,7 @@ class VariantCache:
         if not needs_bare_divide(build, parts):
             return plain
         runner = self.builder.runner(self.kernel, plain)
-        assert isinstance(runner, CompiledRunner)
+        assert isinstance(runner, CompiledRunner | CompiledRowRunner)
         original = as_assembled(runner.module.ptx, runner.module)
         text = with_approximate_divide(original)
         if text == original:
@@ -87,7 +88,9 @@ class VariantCache:
             entry=runner.module.entry,
             args=runner.words,
             block=runner.block,
-            per_block=runner.per_block,
+            per_block=runner.per_block if isinstance(runner, CompiledRunner) else None,
+            grid=runner.grid,
+            shared=runner.shared,
         )
         return dataclasses.replace(plain, source=source)
 

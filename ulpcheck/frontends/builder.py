@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import Runner
-from ulpcheck.errors import within
+from ulpcheck.errors import UsageError, within
 from ulpcheck.frontends.compiled import device_placement
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.model.kernel import Build, Kernel
@@ -15,7 +15,8 @@ from ulpcheck.model.result import Environment, Report, Result, Skipped
 def _key(kernel: Kernel, build: Build) -> Hashable:
     """All that a front end builds from. A change to the budgets or the sample is not part of it."""
     inputs = (tuple(kernel.arguments.items()), tuple(kernel.domain.items()))
-    return kernel.name, kernel.dtype, inputs, build.mode, build.source
+    layout = kernel.rows and (kernel.rows.cols, tuple(kernel.rows.shapes.items()))
+    return kernel.name, kernel.dtype, inputs, layout, build.mode, build.source
 
 
 class Builder:
@@ -34,6 +35,11 @@ class Builder:
         assert isinstance(build.source, FrontEnd)
         with within(f'Kernel "{kernel.name}"'):
             self.backend.check_runs(build.source.LANGUAGE)
+            if kernel.rows and build.source.has_code and not build.source.takes_rows:
+                raise UsageError(
+                    "it has `cols` or a reference that reduces, so it is a row kernel, and this "
+                    "kind of code cannot be one. Give it as `entry`, `ptx` or `python`."
+                )
         built = build.source.build(kernel, build, self.backend)
         self._placements[key] = built.placement
         if not built.owns_process:

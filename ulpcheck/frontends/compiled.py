@@ -12,16 +12,18 @@ from ulpcheck.backends.device import Device, DeviceArray, Function, Launch
 from ulpcheck.backends.runner import Step
 from ulpcheck.config import values
 from ulpcheck.errors import UsageError
+from ulpcheck.frontends.compiled_rows import CompiledRowRunner
 from ulpcheck.frontends.protocol import Built, Placement
 from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.model.key import Key
+from ulpcheck.model.sizes import size_of
 from ulpcheck.toolchain import nvrtc
-from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, CountArgument
+from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, SizeArgument, StructArgument
 from ulpcheck.toolchain.assembled import identity
 from ulpcheck.toolchain.nvrtc import Module
 
 BLOCK = 256
-BLOCK_KEY = Key(values.whole(1, 1 << 20), "N", "Threads in a block.")
+BLOCK_KEY = Key(values.block, "SIZES", "Threads in a block.")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class CompiledRunner:
     words: tuple[str, ...]  # `args`, as given or inferred.
     arguments: tuple[Argument, ...]
     notes: tuple[str, ...] = ()
+    grid: tuple[str, ...] = ()  # Empty for as many blocks as `per_block` calls for.
+    shared: str = ""
 
     @property
     def judge_device(self) -> Device:
@@ -47,17 +51,22 @@ class CompiledRunner:
 
     def span(self, count: int) -> int:
         """How many elements a launch touches. A kernel with no count fills its last block."""
-        counted = any(isinstance(argument, CountArgument) for argument in self.arguments)
+        counted = self.grid or any(isinstance(a, SizeArgument) for a in self.arguments)
         return count if counted else -(-count // self.per_block) * self.per_block
 
     def launch(self, arrays: Mapping[str, DeviceArray], count: int) -> Launch:
+        sizes = {"n": count}
+
         def value(argument: Argument) -> DeviceArray | np.generic:
             if isinstance(argument, ArrayArgument):
                 return arrays[argument.name]
-            return argument.value(count) if isinstance(argument, CountArgument) else argument
+            if isinstance(argument, SizeArgument | StructArgument):
+                return argument.value(sizes)
+            return argument
 
-        grid = -(-count // self.per_block)
-        return Launch(self.function, grid, self.block, tuple(map(value, self.arguments)))
+        grid = tuple(size_of(text, sizes) for text in self.grid) or -(-count // self.per_block)
+        shared = size_of(self.shared, sizes) if self.shared else 0
+        return Launch(self.function, grid, self.block, tuple(map(value, self.arguments)), shared)
 
     def bind(self, args: Sequence[DeviceArray], out: DeviceArray) -> Step:
         given = {**dict(zip(ARGUMENTS, args, strict=False)), OUT: out}
@@ -82,8 +91,15 @@ class CompiledRunner:
         return step
 
 
-def block_size(given: int | None, function: Function, required: tuple[int, ...] = ()) -> int:
+def block_size(
+    given: int | tuple[str, ...] | None, function: Function, required: tuple[int, ...] = ()
+) -> int:
     """The threads in a block: as given, as the kernel requires, or else up to BLOCK."""
+    if isinstance(given, tuple):
+        raise UsageError(
+            "only a row kernel's `block` may have several sizes or an expression. Give one "
+            "number, or make it a row kernel with `cols`."
+        )
     if math.prod(required[1:]) > 1:
         raise UsageError("it requires blocks of several dimensions, and only one is supported.")
     if required and given not in (None, required[0]):
@@ -102,10 +118,12 @@ def device_placement(backend: Backend, compiler: str = "") -> Placement:
     return Placement(device.backend, device.name, "compiled kernels", device.arch, compiler, notes)
 
 
-def as_built(runner: CompiledRunner, backend: Backend, *launch: object) -> Built:
+def as_built(
+    runner: CompiledRunner | CompiledRowRunner, backend: Backend, *launch: object
+) -> Built:
     """A compiled kernel with its hash, which covers the code and the keys that launch it.
 
-    `launch` is the entry of a PTX file, `args`, `block` and `per_block`, each as it was given.
+    `launch` is the entry of a PTX file, and the launch's keys as they were given.
     """
     hashed = identity(runner.module) + (repr(launch) if any(launch) else "")
     return Built(

@@ -48,4 +48,4 @@ class PtxFile(WholeKernel):
                 "Flags do not change finished PTX. Give each mode its own: ptx.MODE = FILE."
             )
         runner = self.runner(kernel, module, backend.device, notes)
-        return as_built(runner, backend, module.entry, self.args, self.block, self.per_block)
+        return as_built(runner, backend, module.entry, *self.launch_keys)

@@ -13,11 +13,22 @@ from ulpcheck.config import values
 from ulpcheck.errors import BackendError, UsageError, within
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.frontends.compiled import BLOCK_KEY, CompiledRunner, block_size
+from ulpcheck.frontends.compiled_rows import CompiledRowRunner
 from ulpcheck.frontends.protocol import HasPtx
-from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.kernel import ARGUMENTS, Kernel
 from ulpcheck.model.key import Key
+from ulpcheck.model.rows import WHOLE
 from ulpcheck.ptx.parameters import Kind, Parameter
-from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, infer, match
+from ulpcheck.toolchain.arguments import (
+    OUT,
+    ZEROS,
+    Argument,
+    ArrayArgument,
+    arrays_among,
+    infer,
+    infer_for_rows,
+    match,
+)
 from ulpcheck.toolchain.nvrtc import Module
 from ulpcheck.toolchain.signature import read_signature
 
@@ -32,32 +43,110 @@ class WholeKernel(HasPtx):
         "entry": Key(values.text, "NAME", "The __global__ kernel to launch.", by_case=True),
         "args": Key(values.words, "LIST", "Its parameters in order, such as n,x,out,0.5."),
         "block": BLOCK_KEY,
-        "per_block": Key(BLOCK_KEY.check, "N", "Elements that one block handles."),
+        "per_block": Key(values.whole(1, 1 << 20), "N", "Elements that one block handles."),
+        "grid": Key(
+            values.sizes, "SIZES", "Blocks in a launch. [a row kernel has one for each row]"
+        ),
+        "shared": Key(values.size, "BYTES", "Dynamic shared memory, such as 4*cols."),
     }
+    takes_rows = True
 
     entry: str = ""
     args: tuple[str, ...] = ()
-    block: int | None = None
+    block: int | tuple[str, ...] | None = None
     per_block: int | None = None
+    grid: tuple[str, ...] = ()
+    shared: str = ""
+
+    @property
+    def launch_keys(self) -> tuple[object, ...]:
+        """The keys that the code's hash covers. Baselines hold hashes without the last two."""
+        keys = (self.args, self.block, self.per_block)
+        return (*keys, self.grid, self.shared) if self.grid or self.shared else keys
 
     def argument_text(self) -> str:
         return " ".join(self.args)
 
     def runner(
         self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]
-    ) -> CompiledRunner:
+    ) -> CompiledRunner | CompiledRowRunner:
         """Load the module, match `args` to its parameters, and try one launch."""
         with within(f'Kernel "{kernel.name}"'):
+            if kernel.rows:
+                return self._row_runner(kernel, module, device, notes)
             signature = read_signature(module)
             parameters = signature.parameters
             words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
             arguments = match(words, parameters, {**kernel.arguments, OUT: kernel.dtype})
+            _refuse_row_words(arguments)
             function = device.load(module, module.entry)
             block = block_size(self.block, function, signature.required_block)
             per_block = self.per_block or block
-            runner = CompiledRunner(device, module, function, block, per_block, words, arguments)
+            runner = CompiledRunner(
+                device,
+                module,
+                function,
+                block,
+                per_block,
+                words,
+                arguments,
+                (),
+                self.grid,
+                self.shared,
+            )
             others = _other_outputs(arguments, parameters, _try_out(kernel, runner))
         return dataclasses.replace(runner, notes=(*notes, *others))
+
+    def _row_runner(
+        self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]
+    ) -> CompiledRowRunner:
+        """It needs no trial, since each of its launches is checked."""
+        assert kernel.rows
+        if self.per_block:
+            raise UsageError("a row kernel has no `per_block`. Give its `grid`, such as rows/4.")
+        signature = read_signature(module)
+        words = self.args or tuple(infer_for_rows(signature.parameters, list(kernel.arguments)))
+        arguments = match(words, signature.parameters, {**kernel.arguments, OUT: kernel.dtype})
+        shapes = kernel.rows.shapes
+        for item in arrays_among(arguments):
+            if any(shapes[name] != WHOLE for name in item.parts):
+                raise UsageError(f"each array of {item.name} needs the shape rows,cols.")
+            if item.starts_as in shapes and any(
+                kernel.rows.dimensions(OUT, 1, cols)
+                != kernel.rows.dimensions(item.starts_as, 1, cols)
+                for cols in kernel.rows.cols
+            ):
+                raise UsageError(f"out={item.starts_as} needs the two to have the same shape.")
+        function = device.load(module, module.entry)
+        if isinstance(self.block, tuple):
+            block = self.block
+        elif signature.required_block[1:] and self.block is None:
+            block = tuple(map(str, signature.required_block))
+        else:
+            block = (str(block_size(self.block, function, signature.required_block)),)
+        return CompiledRowRunner(
+            kernel,
+            device,
+            module,
+            function,
+            words,
+            arguments,
+            self.grid,
+            block,
+            self.shared,
+            tuple(notes),
+        )
+
+
+def _refuse_row_words(arguments: Sequence[Argument]) -> None:
+    """Refuse the arrays that only a row kernel can be given."""
+    for item in arrays_among(arguments):
+        in_struct = not any(item is other for other in arguments)
+        if in_struct or item.starts_as == ZEROS or item.name not in (*ARGUMENTS, OUT):
+            raise UsageError(
+                "only a row kernel takes scratch, cat(x, y), out=0 or an array inside a struct. "
+                "Give it row lengths, such as --cols 1024."
+            )
 
 
 def _try_out(kernel: Kernel, runner: CompiledRunner) -> list[str]:

@@ -10,6 +10,7 @@ from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.location import Location
+from ulpcheck.model.rows import RowLayout
 from ulpcheck.model.source import Mode, Source
 from ulpcheck.reference.definition import Reference
 
@@ -79,6 +80,7 @@ class Kernel:
     allow_growth: bool = False
     origin: Origin = Origin()
     own_regimes: tuple[str, ...] = ()  # The names of those that the user gave a condition.
+    rows: RowLayout | None = None  # Only a row kernel has one.
 
     def require_reference(self) -> Reference:
         """The reference. It is a UsageError that a kernel to be audited has none."""

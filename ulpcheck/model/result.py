@@ -9,6 +9,7 @@ from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.budget import Budget
 from ulpcheck.model.kernel import Build, Kernel, Range, Regime
 from ulpcheck.model.location import Location
+from ulpcheck.model.rows import ShownRow
 from ulpcheck.model.tally import Tally, Witness
 
 EXHAUSTIVE = "exhaustive"
@@ -44,6 +45,7 @@ class Example:
     regime: str
     events: tuple[str, ...] = ()  # Those of tally.EVENTS that it is, and "undecided".
     witness: Witness = field(kw_only=True, repr=False)  # What makes the input again.
+    row: ShownRow | None = field(default=None, kw_only=True)  # For a row kernel.
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ class Source(ABC):
     has_code: ClassVar[bool] = True  # ulpcheck can run it.
     takes_flags: ClassVar[bool] = False  # ulpcheck compiles it, with the mode's flags.
     takes_env: ClassVar[bool] = False  # It runs with the mode's environment variables.
+    takes_rows: ClassVar[bool] = False  # It can be a row kernel.
     # It indexes the arrays itself, so it may skip an element or treat some unlike the others.
     has_lanes: ClassVar[bool] = True
     # The dtypes whose subnormals its language always flushes, so that a budget allows it unasked.

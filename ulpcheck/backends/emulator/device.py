@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ulpcheck.backends.device import Launch
+from ulpcheck.backends.device import Launch, Struct
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.build import build, build_driver
 from ulpcheck.backends.emulator.host import Host
@@ -72,6 +72,8 @@ class EmulatedFunction:
         for index, (value, (_, size)) in enumerate(zip(launch.args, built.parameters, strict=True)):
             if isinstance(value, np.ndarray):
                 fits = size == 8 and value.flags.c_contiguous and not value.dtype.hasobject
+            elif isinstance(value, Struct):
+                fits = len(value.data) == size
             else:
                 fits = isinstance(value, np.generic) and value.nbytes == size
             if not fits:
@@ -100,6 +102,8 @@ class EmulatedFunction:
         ):
             if isinstance(value, np.ndarray):
                 regions[region], value = value, np.uint64(region << layout.REGION_SHIFT)
+            elif isinstance(value, Struct):
+                regions[region], value = value.memory, value.at(region << layout.REGION_SHIFT)
             parameters.data[offset : offset + length] = value.tobytes()
         for region, array in regions.items():
             row = Field.REGIONS + region * layout.REGION_WORDS

@@ -60,4 +60,4 @@ class CudaEntry(CudaSource, WholeKernel):
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         module = self.compile(kernel, build, backend.device.arch)
         runner = self.runner(kernel, module, backend.device, compiler_notes(module))
-        return as_built(runner, backend, "", self.args, self.block, self.per_block)
+        return as_built(runner, backend, "", *self.launch_keys)

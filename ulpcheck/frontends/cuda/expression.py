@@ -18,7 +18,7 @@ from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location
 from ulpcheck.model.source import Source
 from ulpcheck.ptx.edit import with_only_entry
-from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, CountArgument
+from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, SizeArgument
 from ulpcheck.toolchain.compiler import LINE_INFO, Tail
 from ulpcheck.toolchain.definitions import called_names, find_definition
 from ulpcheck.toolchain.link import exporting_only
@@ -104,7 +104,7 @@ class CudaExpression(CudaSource, Inlinable):
         arguments: list[Argument] = [ArrayArgument(name) for name in words]
         if self._takes_count:
             words.append("n")
-            arguments.append(CountArgument(4, 1))
+            arguments.append(SizeArgument("n", 4))
         runner = CompiledRunner(
             device,
             module,

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.backends.device import DeviceArray
-from ulpcheck.backends.runner import TILE
 from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.floats.dtypes import Dtype, find_dtype
 from ulpcheck.frontends.python.arrays import (
@@ -55,6 +54,7 @@ class CallSetup:
     result: Dtype
     trial: tuple[int, ...]  # The bits of one input in its range.
     may_use_gpu: bool
+    trial_shapes: tuple[tuple[int, ...], ...]  # Each argument's, and then the result's.
 
 
 @dataclass(frozen=True)
@@ -85,24 +85,26 @@ class Caller:
 
     def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
         """Fill `out`, and return the warnings so far. The callable may change `args` themselves."""
-        with self.result(args) as (_, integers):
+        with self.result(args, out.shape) as (_, integers):
             store(integers, out)
         return frozenset(self.warnings)
 
     @contextlib.contextmanager
-    def result(self, args: Sequence[DeviceArray]) -> Iterator[tuple[Library, DeviceArray]]:
+    def result(
+        self, args: Sequence[DeviceArray], shape: tuple[int, ...]
+    ) -> Iterator[tuple[Library, DeviceArray]]:
         setup, library = self.setup, self.library
         try:
             with settings(library, (*setup.arguments, setup.result)):
                 pairs = zip(args, setup.arguments, strict=True)
                 arrays = [library.wrap(bits, dtype, bool(self.gpu)) for bits, dtype in pairs]
                 # JAX's arrays cannot be changed.
-                watched = len(args[0]) <= _LONGEST_WATCHED and library.module != "jax"
+                watched = args[0].size <= _LONGEST_WATCHED and library.module != "jax"
                 before = [bits.copy() for bits in args] if watched else []
                 result = self._first(self.imported(*arrays))
-                owner = _check(setup, result, len(args[0]))
+                owner = _check(setup, result, args[0].shape, shape)
                 # A GPU reports a fault only when it is waited for.
-                integers = owner.unwrap(result)
+                integers = owner.unwrap(result).reshape(shape)
                 for name, bits, array in zip(ARGUMENTS, before, arrays, strict=False):
                     self._watch(name, bits, array, integers)
                 yield owner, integers
@@ -131,7 +133,8 @@ class Caller:
             if (after == before).all():
                 return
             same_width = before.itemsize * 8 == self.setup.result.bits
-            if same_width and (after == _like(before, result)).all():
+            same_shape = tuple(result.shape) == before.shape
+            if same_width and same_shape and (after == _like(before, result)).all():
                 return
         self.warnings.add(
             f"{self.setup.python} also writes to its argument {name}, which was not judged. "
@@ -158,17 +161,26 @@ def _reason(error: BaseException, function: object) -> str:
     return f"{raised}: {text}" if text else raised
 
 
-def _check(setup: CallSetup, result: Any, count: int) -> Library:
+def _check(
+    setup: CallSetup, result: Any, given: tuple[int, ...], shape: tuple[int, ...]
+) -> Library:
     """The library whose array the result is. A wrong shape or dtype is refused."""
     name, wanted = setup.python, setup.result
     library = library_of(result)
     if library is None:
         what = "None" if result is None else f"a {type(result).__name__}"
         raise UsageError(f"{name} returned {what}. It must return its one result as an array.")
-    if tuple(result.shape) != (count,):
+    has_rows = len(given) > 1
+    # One result for each row may keep its last axis.
+    if has_rows and tuple(result.shape) not in (shape, (*shape, 1)):
+        raise UsageError(
+            f"{name} returned the shape {tuple(result.shape)} for rows of the shape {given}, where "
+            f"{shape} is due. Check the reference, and `shape`."
+        )
+    if not has_rows and tuple(result.shape) != shape:
         raise UsageError(
             f"{name} returned the shape {tuple(result.shape)} for arguments of the shape "
-            f"({count},). It must give one result for each element."
+            f"{given}. It must give one result for each element."
         )
     spelling = str(result.dtype).removeprefix("torch.")
     if spelling != wanted.numpy_name:
@@ -230,9 +242,11 @@ def open_caller(setup: CallSetup) -> tuple[Caller, Site]:
         note = ""
         for gpu in places:
             caller = Caller(setup, imported, library, gpu)
-            pairs = zip(setup.trial, setup.arguments, strict=True)
+            *shapes, result_shape = setup.trial_shapes
+            unsigned = (dtype.unsigned for dtype in setup.arguments)
+            args = [np.full(*each) for each in zip(shapes, setup.trial, unsigned, strict=True)]
             try:
-                with caller.result([np.full(TILE, b, d.unsigned) for b, d in pairs]) as result:
+                with caller.result(args, result_shape) as result:
                     owner, integers = result
                     # A callable may move its arguments to another library, or to the GPU.
                     ran_on = gpu if is_on_cpu(integers) else owner.gpu()

@@ -91,9 +91,9 @@ class Child:
 
     def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
         if isinstance(out, np.ndarray):
-            out[...], warnings = self._ask(args)
+            out[...], warnings = self._ask((args, out.shape))
         else:
-            bits, warnings = self._ask([array.get() for array in args])
+            bits, warnings = self._ask(([array.get() for array in args], out.shape))
             out.set(bits)
         return frozenset(warnings)
 
@@ -130,8 +130,9 @@ def serve() -> None:
         answer: object
         try:
             if caller:
-                out = np.empty(len(request[0]), caller.setup.result.unsigned)
-                answer = out, caller(request, out)
+                args, shape = request
+                out = np.empty(shape, caller.setup.result.unsigned)
+                answer = out, caller(args, out)
             else:
                 caller, answer = open_caller(_setup(*request))
         except UlpcheckError as error:

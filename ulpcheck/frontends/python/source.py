@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ulpcheck.backends.choose import Backend, host_device
+from ulpcheck.backends.runner import TILE
 from ulpcheck.config import values
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
@@ -14,10 +15,21 @@ from ulpcheck.frontends.python.call import CallSetup, FunctionObject
 from ulpcheck.frontends.python.runner import PythonRunner, open_callable
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.key import Key
+from ulpcheck.model.rows import OUT
+
+_TRIAL_ROWS = 2
 
 
 def _callable(value: object) -> FunctionObject | str:
     return FunctionObject(value) if callable(value) else values.text(value)
+
+
+def _trial_shapes(kernel: Kernel) -> tuple[tuple[int, ...], ...]:
+    """The shape of each argument in a trial call, and then the result's."""
+    names = (*kernel.arguments, OUT)
+    if not kernel.rows:
+        return ((TILE,),) * len(names)
+    return tuple(kernel.rows.dimensions(name, _TRIAL_ROWS, kernel.rows.cols[0]) for name in names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +45,7 @@ class PythonCallable(FrontEnd):
     }
     CHOSEN_BY = "python"
     takes_env = True
+    takes_rows = True
 
     python: FunctionObject | str  # The text is MODULE:NAME or FILE.py:NAME.
     arrays: str = ""  # Empty to detect the library.
@@ -57,6 +70,7 @@ class PythonCallable(FrontEnd):
             result=kernel.dtype,
             trial=tuple(trial),
             may_use_gpu=may_use_gpu,
+            trial_shapes=_trial_shapes(kernel),
         )
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
@@ -69,7 +83,7 @@ class PythonCallable(FrontEnd):
         arch = backend.device.arch if site.gpu and has_gpu else ""
         placement = Placement("python", str(site), "Python callables", arch, notes=tuple(notes))
         # The judge runs where the arrays are, if there is a compiler for it.
-        judge_device = host_device()
+        judge_device = None if kernel.rows else host_device()
         if judge_device and takes_gpu_arrays and has_gpu:
             judge_device = backend.device
         warnings = self._unheeded(kernel, build)
