@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck.auditor.judge.comparison import ROUGH
 from ulpcheck.auditor.judge.confirm import exact_examples
-from ulpcheck.auditor.judge.on_host import ROUGH
 from ulpcheck.auditor.ranges import within_budget
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
@@ -59,6 +59,7 @@ def _figures(
         "counts": {name: swept.total(name) for name in (*EVENTS, "doubtful", "undecided")},
         **{f"max_{metric}": value for metric, value in maxima.items()},
         "max_distance": int(maxima["distance"]),
+        "max_noise": maxima["noise"] if "noise" in examples else None,
         "digest": f"{swept.total('digest'):016x}",
         "worst": next(shown, None),
         "examples": examples,

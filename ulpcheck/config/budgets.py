@@ -9,7 +9,7 @@ from ulpcheck.config.settings import BOUND_KEYS, Limit, RegimeSettings, Settings
 from ulpcheck.config.spec import Rule, SpecLimits
 from ulpcheck.errors import within
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.model.budget import METRICS, Bound, Budget
+from ulpcheck.model.budget import METRICS, ROW_NOISE, Bound, Budget
 from ulpcheck.model.source import Source
 from ulpcheck.reference.host import evaluate
 
@@ -33,6 +33,7 @@ def budgets(
     arguments: Mapping[str, Dtype],
     dtype: Dtype,
     mode: str,
+    is_row: bool = False,
 ) -> tuple[Budget, ...]:
     """One budget for each regime."""
     flushes = any(own.name in source.flushed_dtypes for own in (dtype, *arguments.values()))
@@ -51,7 +52,7 @@ def budgets(
             if metric in limits
         )
         return Budget(
-            bounds=tuple(bounds) or (Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0),),
+            bounds=tuple(bounds) or _default_bounds(dtype, is_row),
             is_default=not bounds,
             allow_flush=allowed(
                 regime.allow_flush, settings.allow_flush, by_spec=spec.allow_flush or flushes
@@ -72,6 +73,13 @@ def budgets(
         else usual
         for row in rows
     )
+
+
+def _default_bounds(dtype: Dtype, is_row: bool) -> tuple[Bound, ...]:
+    usual = (
+        Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0) if dtype.is_float else Bound("distance", 0.0)
+    )
+    return (usual, Bound("noise", ROW_NOISE)) if is_row else (usual,)
 
 
 def _bound(metric: str, limit: Limit, arguments: Mapping[str, Dtype], dtype: Dtype) -> Bound:

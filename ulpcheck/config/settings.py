@@ -53,6 +53,7 @@ class Limits:
     max_distance: Cases[Limit] = _bound("N", "The largest distance from correct rounding.")
     max_abs: Cases[Limit] = _bound("E", "The largest absolute error.")
     max_rel: Cases[Limit] = _bound("E", "The largest relative error.")
+    max_noise: Cases[Limit] = _bound("E", "The largest error, in units of the inputs' noise.")
     allow_flush: Cases[bool] = _switch(help="Let subnormal inputs and results be taken as zero.")
     allow_overflow: Cases[bool] = _switch()
     signed_zero: Cases[bool] = _switch(help="Fail a zero of the wrong sign.")

@@ -1,16 +1,26 @@
 """What a regime may do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ulpcheck.formula.expression import Expression
 
 # The order in which judges and tallies hold them.
-METRICS = ("ulp", "distance", "abs", "rel")
+EXACT_METRICS = ("ulp", "distance", "abs", "rel")  # These need only the exact value.
+METRICS = (*EXACT_METRICS, "noise")  # A device's judge does not measure noise.
+
+ROW_NOISE = 256.0  # The bound on noise in a row kernel's default budget.
 
 # allow_overflow lets infinity stand for a finite result of at least the largest value over this.
 NEAR_OVERFLOW = 16
 
-_PHRASES = {"ulp": "{} ULP", "distance": "distance {}", "abs": "abs {}", "rel": "rel {}"}
+_PHRASES = {
+    "ulp": "{} ULP",
+    "distance": "distance {}",
+    "abs": "abs {}",
+    "rel": "rel {}",
+    "noise": "{} noise",
+}
 
 
 @dataclass(frozen=True)
@@ -43,3 +53,7 @@ class Budget:
         if self.allow_zero:
             parts.append("zero")
         return " or ".join(parts) + " (default)" * self.is_default
+
+
+def uses_noise(budgets: Iterable[Budget]) -> bool:
+    return any(bound.metric == "noise" for budget in budgets for bound in budget.bounds)

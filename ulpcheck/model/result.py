@@ -63,6 +63,7 @@ class Figures:
     max_distance: int
     max_abs: float
     max_rel: float
+    max_noise: float | None  # None for an elementwise kernel whose budget does not use it.
     digest: str
     worst: Example | None  # The input behind max_ulp; failing that, a wrong class.
     examples: Mapping[str, Example]  # By metric, by event, and "failing": the worst that fails.

@@ -128,7 +128,7 @@ def apply(op: str, operands: Sequence[Interval]) -> Interval:
     if all(operand.lo is operand.hi for operand in operands):
         return around(*ball(op, [operand.lo for operand in operands]))
     primitive = PRIMITIVES[op]
-    boxes = [_magnitude(operand) for operand in operands] if primitive.even else operands
+    boxes = [magnitude(operand) for operand in operands] if primitive.even else operands
     corners = list(itertools.product(*(box.ends for box in boxes)))
     if op == "add":
         corners = [corners[0], corners[-1]]
@@ -174,7 +174,7 @@ def _choose(test: Interval, a: Interval, b: Interval) -> Interval:
     return _join(chosen, Interval(np.where(test.hi, a.lo, b.lo), np.where(test.hi, a.hi, b.hi)))
 
 
-def _magnitude(x: Interval) -> Interval:
+def magnitude(x: Interval) -> Interval:
     if x.lo is x.hi:
         return x
     a, b = np.abs(x.lo), np.abs(x.hi)

@@ -19,7 +19,7 @@ from ulpcheck.model.tally import WRONG_CLASSES
 
 SCHEMA = 1
 
-_MAY_OVERFLOW = ("max_ulp", "max_abs", "max_rel")
+_MAY_OVERFLOW = ("max_ulp", "max_abs", "max_rel", "max_noise")
 
 
 def _example(example: Example) -> dict[str, Any]:
@@ -34,11 +34,11 @@ def _example(example: Example) -> dict[str, Any]:
 
 def _figures(figures: Figures) -> dict[str, Any]:
     names = ("passed", "inputs", "exhaustive", "failing", "wrong_class", "flushes")
-    names_of_maxima = ("max_ulp", "max_distance", "max_abs", "max_rel", "digest")
+    names_of_maxima = ("max_ulp", "max_distance", "max_abs", "max_rel", "max_noise", "digest")
     others = ("wrong_zero_sign", "not_judged", "doubtful", "undecided")
     return {
         **{name: getattr(figures, name) for name in (*names, *names_of_maxima)},
-        "off_scale": [name for name in _MAY_OVERFLOW if is_off_scale(getattr(figures, name))],
+        "off_scale": [name for name in _MAY_OVERFLOW if is_off_scale(getattr(figures, name) or 0)],
         "worst": figures.worst and _example(figures.worst),
         "wrong_class_by_kind": {kind: figures.counts[kind] for kind in WRONG_CLASSES},
         **{name: figures.counts[name] for name in others},

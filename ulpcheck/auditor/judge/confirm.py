@@ -4,12 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ulpcheck.auditor.judge.latitude import ties_of
+from ulpcheck.auditor.judge.on_host import variants_at
 from ulpcheck.auditor.judge.tallying import arbitrated, argument_bits
-from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Example
 from ulpcheck.model.tally import Witness
-from ulpcheck.reference.arbiter import DIGITS, decimal
+from ulpcheck.reference.arbiter import DIGITS, PRECISIONS, arbitrate, decimal
+from ulpcheck.reference.ties import nearest
+
+
+def _exact_text(kernel: Kernel, point: Sequence[float], got: float) -> str:
+    """The exact value. Where a tie may go either way, it is the choice nearest to the result."""
+    values = dict(zip(kernel.arguments, point, strict=True))
+    found = ties_of(kernel, rows=False)
+    if not (found and found.roundings):
+        return decimal(kernel.reference, values)
+    latitude, variants = variants_at(kernel, {name: np.array([x]) for name, x in values.items()})
+    choices = [arbitrate(latitude.reference, each, PRECISIONS[0]) for each in variants]
+    best = variants[nearest(choices, np.array([got]))[0]]
+    return decimal(latitude.reference, {name: x[0] for name, x in best.items()})
 
 
 def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -> list[Example]:
@@ -29,14 +43,14 @@ def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -
             if undecided:
                 events.append("undecided")
             regime = kernel.regimes[verdicts.regime[at]]
-            exact = decimal(kernel.reference, dict(zip(kernel.arguments, point, strict=True)))
+            exact = _exact_text(kernel, point, float(results[row]))
             if exact == "nan" and regime.expect is not None:
                 exact = f"{regime.expect:.{DIGITS}g}"
             examples[row] = Example(
                 point,
                 float(results[row]),
                 exact,
-                {m: verdicts.errors[m][at].item() for m in METRICS if verdicts.numeric[at]},
+                {m: own[at].item() for m, own in verdicts.errors.items() if verdicts.numeric[at]},
                 not (verdicts.failing[at] or undecided),
                 regime.name,
                 tuple(events),

@@ -1,7 +1,6 @@
 """Reduces verdicts to a tally, and has the arbiter settle what the screen left in doubt."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ from ulpcheck.model.tally import (
     merge,
     to_key,
 )
-from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
+from ulpcheck.reference.arbiter import PRECISIONS
 
 # Each regime has two queues of doubts, so that a few suspects are never lost among the rest. The
 # arbiter judges all of a queue up to the first number, and past it a sample.
@@ -87,12 +86,15 @@ def pick_witnesses(kernel: Kernel, x: Array, verdicts: Verdicts, row: Array) -> 
     Returns their ranks and their indices among the inputs, both as [row, WITNESSES].
     """
     failing = verdicts.failing
-    by_error = {m: to_key(m, verdicts.errors[m].astype(np.float64)) + np.uint64(1) for m in METRICS}
+    by_error = {
+        m: to_key(m, own.astype(np.float64)) + np.uint64(1) for m, own in verdicts.errors.items()
+    }
     wrong = np.logical_or.reduce([verdicts.events[kind] for kind in WRONG_CLASSES])
     first, last = place_ranks(kernel, x)
     ones = np.ones(len(x), np.uint64)
     contests = {
-        **{metric: (verdicts.numeric, by_error[metric]) for metric in METRICS},
+        "noise": (np.zeros(len(x), bool), ones),  # Unless it was measured.
+        **{metric: (verdicts.numeric, ranks) for metric, ranks in by_error.items()},
         "failing": (
             failing,
             np.where(wrong, WRONG_CLASS_RANK, np.where(verdicts.doubtful, 1, by_error["ulp"])),
@@ -190,7 +192,7 @@ def arbitrated(
     for precision in PRECISIONS:
         if not len(pending):
             return
-        evaluator = functools.partial(arbitrate, kernel.reference, precision=precision)
+        evaluator = dataclasses.replace(screen(kernel), precision=precision)
         facts = describe(kernel, [bits[pending] for bits in args], evaluator)
         verdicts = judge(kernel.dtype, build.budgets, facts, got[pending])
         yield pending, verdicts, precision == PRECISIONS[-1]

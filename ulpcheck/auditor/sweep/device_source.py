@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ulpcheck.auditor.judge import on_host, tallying
+from ulpcheck.auditor.judge import tallying
+from ulpcheck.auditor.judge.comparison import COARSE
+from ulpcheck.auditor.judge.latitude import has_latitude
 from ulpcheck.auditor.judge.thresholds import thresholds
 from ulpcheck.backends.runner import marker
 from ulpcheck.floats.dtypes import F32, Array, Dtype
 from ulpcheck.floats.error import DIGITS, FINE
 from ulpcheck.formula.expression import Expression
 from ulpcheck.frontends.protocol import Inlinable
-from ulpcheck.model.budget import METRICS, NEAR_OVERFLOW, Budget
+from ulpcheck.model.budget import EXACT_METRICS, METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
 from ulpcheck.model.tally import COUNTS, WITNESSES
 from ulpcheck.reference.cpp import literal
@@ -64,7 +66,7 @@ def budget_table(build: Build) -> Array:
     return np.array(
         [
             (
-                *(_fixed_limit(budget, metric) for metric in METRICS),
+                *(_fixed_limit(budget, metric) for metric in EXACT_METRICS),
                 sum(getattr(budget, name) << bit for bit, name in enumerate(_ALLOWANCES)),
             )
             for budget in build.budgets
@@ -90,7 +92,7 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
             NEAR_OVERFLOW=NEAR_OVERFLOW,
             FINE=FINE.hex(),
             DIGITS=DIGITS.hex(),
-            COARSE=on_host.COARSE.hex(),
+            COARSE=COARSE.hex(),
             MOST_DOUBTS=tallying.MOST_DOUBTS,
             DOUBT_SAMPLE=tallying.DOUBT_SAMPLE,
             DOUBT_HASH=f"{DOUBT_HASH}u",
@@ -112,7 +114,9 @@ def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: i
 
 
 def reference_source(kernel: Kernel) -> str | None:
-    """The reference as CUDA, or None if it has no form that a device can run."""
+    """The reference as CUDA, or None if only NumPy can judge this kernel."""
+    if has_latitude(kernel) or not kernel.dtype.is_float:
+        return None
     return cuda_reference(kernel.reference, kernel.arguments, kernel.dtype.bits == 64)
 
 

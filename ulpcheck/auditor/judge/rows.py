@@ -1,0 +1,315 @@
+"""The verdict on a batch of rows.
+
+Every array of arguments or results has two axes. An argument is [rows, cols], or [1, cols] if all
+rows share it, or [rows, 1] if each row has one value. Verdicts are flat, in C order.
+
+A quick screen judges nearly every result. A row with a doubt is screened again in longdouble, and
+what is then left goes to the arbiter.
+"""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ulpcheck.auditor.judge.latitude import Latitude, find_latitude
+from ulpcheck.auditor.judge.on_host import Facts, Verdicts, due_value, flush_subnormals, judge
+from ulpcheck.errors import UsageError
+from ulpcheck.floats.dtypes import Array
+from ulpcheck.formula.expression import Expression
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.reference import opaque
+from ulpcheck.reference.arbiter import PRECISIONS, enclosure_fields, known_digits
+from ulpcheck.reference.definition import Reference
+from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
+from ulpcheck.reference.host import WIDEST, enclose
+from ulpcheck.reference.intervals import Interval
+from ulpcheck.reference.precision import working_precision
+from ulpcheck.reference.row_screen import Intervals, as_enclosure, enclose_rows
+from ulpcheck.reference.rows import row_count
+
+_NEGLIGIBLE = 2.0**-880  # Far below any float32, and above the screen's bound on an underflow.
+
+Values = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How finely to evaluate a reference."""
+
+    quick: bool
+    precision: int | None = None  # The arbiter's, for the results in `wanted`.
+    wanted: Array | None = None
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """What the reference says of some rows, whatever the mode."""
+
+    values: Values  # The arguments, in float64.
+    regime: Array  # Of each row.
+    cols: int
+    exact: Array  # float64 [rows, width]
+    noise: Array
+    holds_nan: Array  # For each row, whether it is held only to the rule on lost NaNs.
+    flat: Facts
+
+
+def _take_rows(values: Values, rows: Array | slice) -> dict[str, Array]:
+    return {name: array if len(array) == 1 else array[rows] for name, array in values.items()}
+
+
+def _enclose(
+    kernel: Kernel, reference: Reference, values: Values, cols: int, effort: Effort
+) -> Enclosure:
+    """The exact values, as [rows, width]."""
+    wide, meaning = kernel.dtype.bits == 64, reference.meaning
+    if not isinstance(meaning, Expression):
+        if not reference.reduces:
+            return enclose(reference, values, wide)
+        inputs = [values[name] for name in reference.arguments]
+        with np.errstate(all="ignore"):
+            return as_enclosure(
+                *opaque.estimate_rows(reference.text, meaning, inputs, WIDEST, wide)
+            )
+    arithmetic = Intervals(np.float64 if effort.quick and not wide else WIDEST, effort.quick)
+    exact = replace(enclose_rows(meaning, values, cols, arithmetic, wide), rough=wide)
+    if effort.precision is None or effort.wanted is None:
+        return exact
+    from ulpcheck.reference.row_arbiter import exact_results
+
+    exact = replace(exact, lean=np.zeros(exact.hi.shape))
+    for row, wanted in enumerate(effort.wanted):
+        columns = np.flatnonzero(wanted).tolist()
+        with working_precision(effort.precision):
+            found = exact_results(meaning, _take_rows(values, slice(row, row + 1)), cols, columns)
+            fields = np.array([enclosure_fields(value) for value in found]).reshape(-1, 5)
+        # Where a ball says nothing, as of a huge value, the interval may.
+        known = np.isfinite(fields[:, 2])
+        for own, column in zip(exact.fields, fields[known].T, strict=True):
+            np.asarray(own)[row, np.array(columns, int)[known]] = column
+    return exact
+
+
+def _spread(kernel: Kernel, latitude: Latitude, variant: Values) -> Enclosure:
+    """All that the results can be, when each element of a reduced rounding makes its own choice."""
+    given: dict[str, Array | Interval] = {**latitude.inputs.values, **variant}
+    for rounding in latitude.roundings:
+        if rounding.is_reduced:
+            given[rounding.nudge] = Interval(-variant[rounding.nudge], variant[rounding.nudge])
+    assert latitude.reference.expression is not None
+    wide = kernel.dtype.bits == 64
+    arithmetic = Intervals(WIDEST if wide else np.float64, quick=True)
+    return enclose_rows(
+        latitude.reference.expression, given, latitude.inputs.cols, arithmetic, wide
+    )
+
+
+def _any_in_row(values: Values, test: Callable[[Array], Array]) -> Array:
+    found = np.zeros(row_count(values), bool)
+    for array in values.values():
+        found |= test(array)
+    return found
+
+
+def _with_special_rows(
+    kernel: Kernel, values: Values, regime: Array, exact: Enclosure
+) -> Enclosure:
+    """Applies `expect`, and sets aside the rows whose infinities leave no agreed result."""
+    due_nan = np.isnan(exact.hi) & np.isfinite(exact.radius)
+    no_meaning = _any_in_row(values, lambda x: (x == np.inf).any(-1) | (x == -np.inf).all(-1))
+    masked = _any_in_row(values, lambda x: (x == -np.inf).any(-1))
+    holds_nan = _any_in_row(values, lambda x: np.isnan(x).any(-1))
+    set_aside = ((no_meaning | (masked & due_nan.any(-1))) & ~holds_nan)[:, None]
+    if set_aside.any():
+        exact = replace(exact, radius=np.where(set_aside, UNJUDGED, exact.radius))
+    for index, each in enumerate(kernel.regimes):
+        if each.expect is not None:
+            expected = (regime == index)[:, None] & (no_meaning[:, None] | due_nan)
+            exact = Enclosure.of(each.expect).where(expected, exact)
+    return exact
+
+
+def _bound_values(kernel: Kernel, values: Values, exact: Array) -> dict[str, Array]:
+    """The flat values of the variables that the kernel's bounds name."""
+    limits = (b.limit for build in kernel.builds for own in build.budgets for b in own.bounds)
+    names = {name for limit in limits if isinstance(limit, Expression) for name in limit.variables}
+    arrays = {name: {**values, "exact": exact}[name] for name in names}
+    for name, array in arrays.items():
+        if array.shape[-1] not in (1, exact.shape[-1]):
+            raise UsageError(
+                f'A bound of kernel "{kernel.name}" names {name}, but a result has no one {name} '
+                "of its own. Write the bound in terms of exact, or use max_noise."
+            )
+    return {name: np.broadcast_to(array, exact.shape).ravel() for name, array in arrays.items()}
+
+
+def _flushed(
+    kernel: Kernel, values: Values, cols: int, effort: Effort
+) -> tuple[Array, Enclosure | None]:
+    """The flat indices of the rows that hold a subnormal, and their results if it is taken as 0."""
+    if any(budget.allow_flush for build in kernel.builds for budget in build.budgets):
+        without, is_subnormal = flush_subnormals(kernel, values)
+        rows = _any_in_row(is_subnormal, lambda x: x.any(-1))
+        if rows.any():
+            exact = _enclose(kernel, kernel.reference, without, cols, effort)
+            indices = np.flatnonzero(np.broadcast_to(rows[:, None], exact.hi.shape))
+            return indices, exact.flat().take(indices)
+    return np.arange(0), None
+
+
+@np.errstate(all="ignore")
+def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: Effort) -> RowFacts:
+    latitude = find_latitude(kernel, values, cols)
+    raw = [
+        _enclose(kernel, latitude.reference, {**values, **variant}, cols, effort)
+        for variant in latitude.variants
+    ]
+    choices = [_with_special_rows(kernel, values, regime, each) for each in raw]
+    exact = choices[0].value
+    # The changes have the error of the quick screen, however finely the values are known now.
+    rough = raw[0]
+    if not effort.quick:
+        first = {**values, **latitude.variants[0]}
+        rough = _enclose(kernel, latitude.reference, first, cols, Effort(quick=True))
+    noise = np.broadcast_to(latitude.noise(exact, rough.reach), exact.shape)
+    spreads = []
+    if any(rounding.is_reduced for rounding in latitude.roundings):
+        spreads = [_spread(kernel, latitude, variant).flat() for variant in latitude.variants]
+    subnormal, flushed = _flushed(kernel, values, cols, effort)
+    flat = [choice.flat() for choice in choices]
+    facts = Facts(
+        _bound_values(kernel, values, exact),
+        np.repeat(regime, exact.shape[-1]),
+        flat[0],
+        subnormal,
+        flushed or flat[0],
+        noise=noise.ravel(),
+        choices=tuple(flat) if latitude.roundings else (),
+        spreads=tuple(spreads),
+        in_rows=True,
+    )
+    has_expect = np.array([each.expect is not None for each in kernel.regimes])[regime]
+    holds_nan = _any_in_row(values, lambda x: np.isnan(x).any(-1)) & ~has_expect
+    return RowFacts(values, regime, cols, exact, noise, holds_nan, facts)
+
+
+def _widened(kernel: Kernel, args: Sequence[Array]) -> dict[str, Array]:
+    pairs = zip(kernel.arguments.items(), args, strict=True)
+    return {name: dtype.widen(bits) for (name, dtype), bits in pairs}
+
+
+def describe_rows(kernel: Kernel, args: Sequence[Array], regime: Array, cols: int) -> RowFacts:
+    """Evaluates the reference and the noise at these argument bits. `regime` is each row's."""
+    # The quick screen does not follow the signs of zeros.
+    signs = any(budget.signed_zero for build in kernel.builds for budget in build.budgets)
+    return _describe(kernel, _widened(kernel, args), np.asarray(regime), cols, Effort(not signs))
+
+
+def _combined(one: Verdicts, other: Verdicts, merge: Callable[[Array, Array], Array]) -> Verdicts:
+    return Verdicts(
+        one.regime,
+        {name: merge(own, other.errors[name]) for name, own in one.errors.items()},
+        merge(one.numeric, other.numeric),
+        {name: merge(own, other.events[name]) for name, own in one.events.items()},
+        merge(one.failing, other.failing),
+        merge(one.doubtful, other.doubtful),
+        merge(one.suspect, other.suspect),
+    )
+
+
+def _judge_once(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Verdicts:
+    """One pass of the judge. A row that holds a NaN fails only if no result has kept it."""
+    verdicts = judge(kernel.dtype, build.budgets, facts.flat, got.ravel())
+    if not facts.holds_nan.any():
+        return verdicts
+    in_row = np.repeat(facts.holds_nan, got.shape[-1])
+    kept = np.repeat(np.isnan(kernel.dtype.widen(got)).any(-1), got.shape[-1])
+    lost = in_row & ~kept & verdicts.events["number_for_nan"]
+    verdicts = _combined(
+        verdicts, verdicts, lambda own, _: np.where(in_row, own.dtype.type(0), own)
+    )
+    accepted = np.array([budget.accept for budget in build.budgets])[verdicts.regime]
+    events = {**verdicts.events, "number_for_nan": verdicts.events["number_for_nan"] | lost}
+    if not kernel.dtype.has_nan:
+        events["not_judged"] = events["not_judged"] | in_row
+    return replace(verdicts, events=events, failing=verdicts.failing | (lost & ~accepted))
+
+
+def _finer_passes(
+    kernel: Kernel, build: Build, facts: RowFacts, got: Array, doubtful: Array
+) -> Iterator[tuple[Array, Verdicts]]:
+    """Judges the rows that have a doubt again, ever more finely. Yields their indices too."""
+    rows = np.flatnonzero(doubtful.any(-1))
+    wanted = None
+    for precision in (None, *PRECISIONS) if kernel.reference.expression else ():
+        if not len(rows):
+            return
+        effort = Effort(False, precision, wanted)
+        finer = _describe(
+            kernel, _take_rows(facts.values, rows), facts.regime[rows], facts.cols, effort
+        )
+        verdicts = _judge_once(kernel, build, finer, got[rows])
+        yield rows, verdicts
+        left = verdicts.doubtful.reshape(len(rows), -1)
+        wanted = (left if wanted is None else left | wanted)[left.any(-1)]
+        rows = rows[left.any(-1)]
+
+
+def _overwritten(rows: Array, width: int, old: Array, new: Array) -> Array:
+    merged = old.reshape(-1, width).copy()
+    merged[rows] = new.reshape(-1, width)
+    return merged.ravel()
+
+
+def judge_rows(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Verdicts:
+    """Holds each result to its row's budget. What is still doubtful, the arbiter left undecided."""
+    verdicts = _judge_once(kernel, build, facts, got)
+    doubtful = verdicts.doubtful.reshape(got.shape)
+    for rows, finer in _finer_passes(kernel, build, facts, got, doubtful):
+        verdicts = _combined(verdicts, finer, functools.partial(_overwritten, rows, got.shape[-1]))
+    return verdicts
+
+
+def _is_fine(kernel: Kernel, due: Enclosure) -> bool:
+    """Whether one value is known well enough to print, and to state an error to 3 decimals."""
+    size, reach = abs(float(due.value[0])), float(due.reach[0])
+    if kernel.dtype.bits == 64:
+        return bool(reach <= np.fmax(size * 2.0**-58, 0))
+    return bool(reach <= np.fmax(size * 2.0**-36, _NEGLIGIBLE))
+
+
+def confirm_result(
+    kernel: Kernel,
+    build: Build,
+    args: Sequence[Array],
+    regime: int,
+    cols: int,
+    got: Array,
+    column: int,
+) -> tuple[Verdicts, str]:
+    """One row's verdicts, and the exact value of the result that a report will show, as text.
+
+    The arbiter is asked only if the screen is too coarse to give that result's figures.
+    """
+    facts = describe_rows(kernel, args, np.array([regime]), cols)
+    verdicts = _judge_once(kernel, build, facts, got)
+    shown = np.arange(got.shape[-1])[None] == column
+    wanted = None
+    for precision in (None, *PRECISIONS) if kernel.reference.expression else ():
+        due = due_value(kernel.dtype, facts.flat, got.ravel()).take(np.array([column]))
+        if not verdicts.doubtful.any() and _is_fine(kernel, due):
+            break
+        if precision:
+            doubts = verdicts.doubtful[None] | shown
+            wanted = doubts if wanted is None else doubts | wanted
+        facts = _describe(
+            kernel, facts.values, facts.regime, cols, Effort(False, precision, wanted)
+        )
+        verdicts = _judge_once(kernel, build, facts, got)
+    due = due_value(kernel.dtype, facts.flat, got.ravel()).take(np.array([column]))
+    hi, lo, radius, scale = (float(part[0]) for part in (due.hi, due.lo, due.radius, due.scale))
+    if 0 < radius <= _NEGLIGIBLE and abs(hi) <= _NEGLIGIBLE and kernel.dtype.bits < 64:
+        return verdicts, "0"
+    return verdicts, known_digits(hi, lo, max(radius, 0), int(scale))

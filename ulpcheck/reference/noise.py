@@ -1,0 +1,169 @@
+"""Noise: the error that rounding a kernel's inputs to float32, or to float64, would cause.
+
+An elementwise kernel's inputs are taken as rows of length 1.
+"""
+
+import functools
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpcheck.floats.dtypes import F32, F64, Array
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.functions import ROUNDINGS
+from ulpcheck.reference import opaque
+from ulpcheck.reference.definition import Reference
+from ulpcheck.reference.host import WIDEST
+from ulpcheck.reference.rows import Plain, lay_out, walk, widths_of
+
+MOVES = 8
+_STAIRS = frozenset({"rint", "floor", *ROUNDINGS})
+_HADAMARD = functools.reduce(np.kron, [np.array([[1, 1], [1, -1]], np.int8)] * 3)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of some rows, in float64. Each has two axes."""
+
+    values: Mapping[str, Array]
+    cols: int
+    wide: bool  # The kernel's result is f64.
+    fixed: Collection[str] = ()  # The integer arguments, which do not move.
+
+    @property
+    def part(self) -> float:
+        """The share of itself by which an input moves."""
+        return 2.0 ** (1 - (F64 if self.wide else F32).precision)
+
+    @property
+    def least_noise(self) -> float:
+        return (F64 if self.wide else F32).smallest_normal
+
+
+@dataclass(frozen=True)
+class Movement:
+    """A value, and the root mean square of its changes when the inputs move."""
+
+    value: Array
+    change: Array
+
+
+@functools.lru_cache(maxsize=16)
+def _signs(cols: int, arguments: int) -> Array:
+    """The direction of each input in each move, as [move, argument, column].
+
+    All rows share them, so a row's noise does not depend on the rows beside it. The inputs go in
+    groups of 8, whose directions are orthogonal. So up to 8 inputs get their true root mean square.
+    """
+    groups = -(-cols * arguments // MOVES)
+    flips = 1 - 2 * np.random.default_rng(23).integers(0, 2, (groups, MOVES, 1), np.int8)
+    signs = (flips * _HADAMARD).transpose(1, 0, 2).reshape(MOVES, -1)[:, : cols * arguments]
+    return np.ascontiguousarray(signs.reshape(MOVES, cols, arguments).transpose(0, 2, 1))
+
+
+def _moved(inputs: Inputs, values: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+    """The values after each move."""
+    for signs in _signs(inputs.cols, len(values)):
+        yield {
+            name: x
+            if name in inputs.fixed
+            else x * (1 + own[: x.shape[-1]] * x.dtype.type(inputs.part))
+            for (name, x), own in zip(values.items(), signs, strict=True)
+        }
+
+
+class _Changes:
+    """Adds up the squares of a value's changes. One that is not finite counts as none."""
+
+    def __init__(self, value: Array, wide: bool) -> None:
+        self.value, self.squares = value, np.zeros_like(value)
+        # Only for an f64 result can a change that matters have a square that is out of range.
+        self.unit = np.where(np.isfinite(value) & (value != 0), np.abs(value), 1) if wide else None
+
+    def add(self, moved: Array) -> None:
+        change = moved - self.value
+        if self.unit is not None:
+            change /= self.unit
+        change *= change
+        np.add(self.squares, change, out=self.squares, where=change < np.inf)
+
+    def movement(self) -> Movement:
+        change = np.sqrt(self.squares / MOVES) * (1 if self.unit is None else self.unit)
+        return Movement(self.value.astype(np.float64), change.astype(np.float64))
+
+
+@np.errstate(all="ignore")
+def movements(
+    expression: Expression, inputs: Inputs, steps: Collection[int]
+) -> dict[int, Movement]:
+    """How each of these steps moves with the inputs.
+
+    A step that rounds passes on its operand's change. If it rounded the moved operand, it would
+    now and then jump by a whole step of the narrow type, and that noise would excuse any rounding.
+    """
+    plain = Plain(WIDEST if inputs.wide else np.float64)
+    values = {name: x.astype(plain.kind, copy=False) for name, x in inputs.values.items()}
+    layout = lay_out(expression, widths_of(values), inputs.cols)
+    changes: dict[int, _Changes] = {}
+    stairs: dict[int, tuple[Array, Array, Array]] = {}
+
+    def at_rest(index: int, operands: list[Array], value: Array) -> Array:
+        if (op := layout.steps[index].op) in _STAIRS:
+            largest = ROUNDINGS[op].largest if op in ROUNDINGS else np.inf
+            stairs[index] = value, operands[0], np.abs(operands[0]) <= largest
+        if index in steps:
+            changes[index] = _Changes(value.astype(plain.kind, copy=False), inputs.wide)
+        return value
+
+    def in_motion(index: int, operands: list[Array], value: Array) -> Array:
+        if index in stairs:
+            rounded, operand, in_range = stairs[index]
+            value = np.where(in_range, rounded + (operands[0] - operand), rounded)
+        if index in steps:
+            changes[index].add(value)
+        return value
+
+    walk(layout, values, plain, at_rest)
+    for moved in _moved(inputs, values):
+        walk(layout, moved, plain, in_motion)
+    return {index: own.movement() for index, own in changes.items()}
+
+
+@np.errstate(all="ignore")
+def opaque_movement(reference: Reference, inputs: Inputs) -> Movement:
+    """How the results of a callable move. It is called in float64."""
+    function = reference.meaning
+    assert not isinstance(function, Expression)
+
+    def results(values: Mapping[str, Array]) -> Array:
+        arrays = [values[name] for name in reference.arguments]
+        if reference.reduces:
+            return opaque.call_on_rows(reference.text, function, arrays)
+        arrays = list(np.broadcast_arrays(*arrays))
+        flat = [x.ravel() for x in arrays]
+        return opaque.call(reference.text, function, flat)[0].reshape(arrays[0].shape)
+
+    changes = _Changes(results(inputs.values), inputs.wide)
+    for moved in _moved(inputs, inputs.values):
+        changes.add(results(moved))
+    return changes.movement()
+
+
+def largest_finite(values: Array) -> Array:
+    """The largest finite magnitude in each row."""
+    sizes = np.abs(values)
+    return np.asarray(sizes.max(axis=-1, keepdims=True, initial=0, where=sizes < np.inf))
+
+
+def noise(change: Array, largest: Array, inputs: Inputs) -> Array:
+    """The noise of values that have this change, in rows whose largest values are these."""
+    return np.asarray(np.maximum(change, np.maximum(largest * inputs.part, inputs.least_noise)))
+
+
+def indexed_row(expression: Expression) -> int | None:
+    """The step whose row the result is one entry of, as for -log_softmax(x)[..., 0]."""
+    step = expression.steps[-1]
+    if step.op == "negative":
+        step = expression.steps[step.operands[0]]
+    return step.operands[0] if step.op == "row_index" else None

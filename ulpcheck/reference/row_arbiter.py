@@ -1,0 +1,69 @@
+"""The arbiter for whole rows: exact fractions and Arb's balls, at only the results in doubt."""
+
+import functools
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ulpcheck.floats.dtypes import Array
+from ulpcheck.formula.expression import Expression, Step
+from ulpcheck.reference import balls
+from ulpcheck.reference.rows import lay_out, walk, widths_of
+
+# Rows of zeros, masks and constants repeat their values, and a row may be too long to keep whole.
+_REMEMBERED = 1 << 12
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A row whose elements are worked out when they are asked for."""
+
+    width: int
+    element: Callable[[int], balls.Value]
+
+    def at(self, column: int) -> balls.Value:
+        return self.element(column if self.width > 1 else 0)
+
+
+def _remembering(width: int, element: Callable[[int], balls.Value]) -> _Row:
+    return _Row(width, functools.lru_cache(_REMEMBERED)(element))
+
+
+class _Balls:
+    """Ball arithmetic over one row."""
+
+    def constant(self, step: Step) -> _Row:
+        return _remembering(1, lambda _: balls.constant(step))
+
+    def apply(self, op: str, operands: list[_Row]) -> _Row:
+        return _remembering(
+            max(operand.width for operand in operands),
+            lambda column: balls.apply(op, tuple(operand.at(column) for operand in operands)),
+        )
+
+    def reduce(self, op: str, row: _Row) -> _Row:
+        def combine(a: balls.Value, b: balls.Value) -> balls.Value:
+            return balls.apply("minimum" if op == "row_minimum" else "add", (a, b))
+
+        terms = map(row.at, range(row.width))
+        if op == "row_cumsum":
+            return _Row(row.width, list(itertools.accumulate(terms, combine)).__getitem__)
+        total = functools.reduce(combine, terms)
+        return _Row(1, lambda _: total)
+
+    def take(self, row: _Row, columns: slice) -> _Row:
+        taken = range(row.width)[columns]
+        return _Row(len(taken), lambda column: row.at(taken[column]))
+
+
+def exact_results(
+    expression: Expression, values: Mapping[str, Array], cols: int, columns: Sequence[int]
+) -> list[balls.Value]:
+    """Some of one row's results, at Arb's working precision. Each value is [1, width]."""
+
+    def given(array: Array) -> _Row:
+        return _Row(array.shape[-1], lambda column: balls.from_float(float(array[0, column])))
+
+    layout = lay_out(expression, widths_of(values), cols)
+    result = walk(layout, {name: given(array) for name, array in values.items()}, _Balls())
+    return [result.at(column) for column in columns]
