@@ -98,7 +98,7 @@ struct RunAccumulator {
         u64* row = buffers.row(tag);
         add_counts(row, inputs, failing, digest);
         for (int i = 0; i < 5; i++)
-            if (rank[i]) challenge(row, i, witness(rank[i], best[i]));
+            if (rank[i]) challenge(row, i < 4 ? i : WITNESS_FAILING, witness(rank[i], best[i]));
         if (failing) add_failing_ends(row, first_failing, last_failing);
 #pragma unroll 1
         for (u32 left = events; left; left &= left - 1) {
