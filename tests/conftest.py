@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from ulpcheck.backends.cuda import find_gpu
+from ulpcheck.backends.webgpu import open_adapter
 from ulpcheck.errors import BackendError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,7 +21,18 @@ def why_no_gpu():
     return None if importlib.util.find_spec("cupy") else "CuPy is not installed."
 
 
+@functools.cache
+def why_not(opener):
+    try:
+        opener()
+    except BackendError as error:
+        return str(error)
+    return None
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("wgpu") and why_not(open_adapter):
+        pytest.skip(why_not(open_adapter))
     if item.get_closest_marker("gpu") and why_no_gpu():
         pytest.skip(f"Needs a GPU. {why_no_gpu()}")
 

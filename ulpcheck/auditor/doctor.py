@@ -1,5 +1,6 @@
 """Finds out what this machine can run, by running it."""
 
+import functools
 import importlib
 import platform
 from collections.abc import Callable
@@ -8,7 +9,7 @@ import numpy as np
 
 from ulpcheck.auditor.inputs.sets import noise
 from ulpcheck.auditor.sweep.scheduler import Scheduler, cores
-from ulpcheck.backends.choose import MEASURED_ARCH
+from ulpcheck.backends.choose import MEASURED_ARCH, SHADER_BACKENDS
 from ulpcheck.backends.runner import outputs
 from ulpcheck.config.file import empty_config
 from ulpcheck.config.selection import select
@@ -39,8 +40,9 @@ _TRIALS = {
 }
 
 
-def _kernel(expr: str, dtype: str) -> Kernel:
-    options = read_settings({"expr": expr, "dtype": dtype}, FRONT_ENDS, "A trial")
+def _kernel(expr: str, dtype: str, language: str = "cuda") -> Kernel:
+    keys = {"expr": expr, "dtype": dtype, "language": language}
+    options = read_settings(keys, FRONT_ENDS, "A trial")
     return select((), options, empty_config(FRONT_ENDS))[0]
 
 
@@ -89,6 +91,14 @@ def _runs(name: str, arch: str | None) -> Part:
     return Part(name, True, f"{device.name}, {device.arch}, {where}.")
 
 
+def _runs_shaders(name: str, arch: str | None) -> Part:
+    builder, kernel = open_builder(name, arch), _kernel("x * y", "f32", SHADER_BACKENDS[name])
+    built, rounded = builder.built(kernel, kernel.builds[0]), kernel.dtype.round
+    if outputs(built.runner, [rounded([1.5]), rounded([3.0])], kernel.dtype) != rounded([4.5]):
+        raise BackendError(f"{built.placement.device} does not give 4.5 for 1.5 * 3.")
+    return Part(name, True, f"{built.placement.device}, with {built.placement.compiler}.")
+
+
 def _version(package: str) -> str:
     return f"{package} {importlib.import_module(package).__version__}"
 
@@ -126,7 +136,11 @@ def examine(backend: str, arch: str | None) -> Checkup:
             f"Not measured here. The emulator has been compared only with {MEASURED_ARCH} (H100)."
         )
         parts.append(Part("agreement", None, text))
+    shaders = [_try(name, functools.partial(_runs_shaders, name, arch)) for name in SHADER_BACKENDS]
+    parts += shaders
     usable = (
-        part.name for part in (gpu, emulator) if part.works and backend in ("auto", part.name)
+        part.name
+        for part in (gpu, emulator, *shaders)
+        if part.works and backend in ("auto", part.name)
     )
     return Checkup(tuple(parts), next(usable, None))

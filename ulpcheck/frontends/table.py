@@ -6,11 +6,15 @@ from ulpcheck.frontends.protocol import FrontEnd
 from ulpcheck.frontends.ptx import PtxFile
 from ulpcheck.frontends.python.source import PythonCallable
 from ulpcheck.frontends.recorded.source import Recorded
+from ulpcheck.frontends.wgsl.entry import WgslEntry
+from ulpcheck.frontends.wgsl.expression import WgslExpression
 
 FRONT_ENDS: list[type[FrontEnd]] = [
     CudaExpression,
     PtxFile,
     CudaEntry,
     PythonCallable,
+    WgslExpression,
+    WgslEntry,
     Recorded,
 ]

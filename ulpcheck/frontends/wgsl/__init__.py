@@ -1,0 +1,1 @@
+"""The front ends of WGSL: an expression, and a compute entry."""
