@@ -17,6 +17,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import Array, Dtype, find_dtype
 from ulpcheck.floats.split import split
+from ulpcheck.floats.text import integer_name
 from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.result import Report
 
@@ -102,7 +103,7 @@ def _bits(name: str, dtype: Dtype, values: Array) -> Array:
         raise UsageError(f"{name} must hold real numbers that fit float64.") from None
     bits = dtype.round(wide)
     if not dtype.is_float and len(others := wide[dtype.widen(bits) != wide]):
-        raise UsageError(f"{name} is {dtype.name}, and {others[0]} is not a 32-bit integer.")
+        raise UsageError(f"{name} is {dtype.name}, and {others[0]} is not {integer_name(dtype)}.")
     return bits
 
 

@@ -100,7 +100,7 @@ def test_range_ends_go_to_values_of_the_dtype(kernels):
         ("max_ulp = { fsat = 1 }", 'Did you mean "fast"?'),
         ("mode = 'precse'", 'Did you mean "precise"?'),
         ("dtype = 'f23'", "is not a dtype"),
-        ("dtype = 'i32'", "a result must be"),
+        ("dtype = 'i4'", "is not a dtype"),
         ("max_ulp = -1", "0 or more"),
         ("max_ulp = nan", "0 or more"),
         ("max_ulp = true", "expected a number"),

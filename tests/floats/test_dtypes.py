@@ -97,6 +97,6 @@ def test_rounding_and_overflow_are_those_of_a_cast(dtype):
 @pytest.mark.parametrize(("dtype", "largest"), [(E4M3, 448), (E5M2, 57344)])
 def test_a_saturating_format_keeps_nan_and_clamps_the_rest(dtype, largest):
     saturating = dataclasses.replace(dtype, saturates=True)
-    got = saturating.widen(saturating.round([1e9, -np.inf, np.nan, 1.01]))
+    got = saturating.widen(saturating.round([1e9, -1e300, np.nan, 1.01]))
     np.testing.assert_array_equal(got, [largest, -largest, np.nan, 1])
     assert saturating.widen(saturating.overflow_bits) == largest

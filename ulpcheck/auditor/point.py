@@ -9,7 +9,7 @@ from ulpcheck.auditor.verdict import build_result
 from ulpcheck.backends.runner import outputs
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.floats.text import parse_number
+from ulpcheck.floats.text import integer_name, parse_number
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
@@ -30,7 +30,7 @@ def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
         if not dtype.is_float and not (
             value.is_integer() and dtype.widen(dtype.round(value)) == value
         ):
-            raise UsageError(f"{word.strip()} is not a 32-bit integer.")
+            raise UsageError(f"{word.strip()} is not {integer_name(dtype)}.")
         args.append(dtype.round([value]))
     return args
 

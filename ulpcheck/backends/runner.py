@@ -43,8 +43,20 @@ class Runner(Protocol):
         """
 
 
+def has_spare_nan(dtype: Dtype) -> bool:
+    """Whether a dtype has a NaN that no arithmetic gives."""
+    return dtype.is_float and dtype.bits > 8
+
+
 def marker(dtype: Dtype, second: bool = False) -> int:
-    """A NaN that no arithmetic gives, to show an output that was never written."""
+    """Bits that show an output that was never written: a spare NaN, if the dtype has one.
+
+    Otherwise a kernel may well give them, and only a run with each of the two markers can tell.
+    """
+    if not dtype.is_float:
+        return (0xA5A5A5A5 >> second) & (2 * dtype.sign_bit - 1)
+    if not has_spare_nan(dtype):
+        return dtype.nan_bits if second else dtype.nan_bits | dtype.sign_bit
     payload = (0xA5A5A5A5A5A5A5A5 >> second) & ((1 << (dtype.precision - 2)) - 1)
     return dtype.infinity_bits | payload
 

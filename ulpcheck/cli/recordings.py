@@ -27,7 +27,10 @@ _kernel_options = options.bundle(
         "--expr", metavar="CUDA", help="Not run: its meaning is the reference by default."
     ),
     click.option(
-        "--dtype", metavar="NAME", multiple=True, help="f16, bf16, f32, f64; or ARG=DTYPE."
+        "--dtype",
+        metavar="NAME",
+        multiple=True,
+        help="Such as f32, bf16, e4m3 or i8; or ARG=DTYPE.",
     ),
     click.option(
         "--mode", metavar="NAME", help="The mode whose budgets apply. [the kernel's first]"

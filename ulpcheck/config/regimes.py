@@ -147,7 +147,9 @@ def _defaults(arguments: Mapping[str, Dtype], dtype: Dtype) -> dict[str, tuple[s
             f"|exact| ≥ {dtype.largest / NEAR_OVERFLOW:.2g}",
         ),
         "subnormal result": (
-            [f"{hex_float(2.0 ** (dtype.least_exponent - 1))} < abs(exact) < MIN"],
+            [f"{hex_float(2.0 ** (dtype.least_exponent - 1))} < abs(exact) < MIN"]
+            if dtype.is_float
+            else [],
             "exact is subnormal",
         ),
     }

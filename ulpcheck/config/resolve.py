@@ -14,6 +14,7 @@ from ulpcheck.config.idle import idle_bounds, idle_keys
 from ulpcheck.config.keys import option_words
 from ulpcheck.config.regimes import build_regimes, fit_ranges
 from ulpcheck.config.rows import row_layout
+from ulpcheck.config.saturation import with_saturation
 from ulpcheck.config.settings import Settings
 from ulpcheck.config.sources import kind_of, make_source
 from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
@@ -76,6 +77,7 @@ def _kernel(
     arguments = {name: settings.dtypes.arguments.get(name, dtype) for name in names}
     folder = directory if options.ref is None else Path()
     reference = _reference(ref, sources, arguments, folder, has_cols=settings.cols is not None)
+    result, reference = with_saturation(pick(settings.saturate, dtype), dtype, reference)
     layout = row_layout(settings.cols, settings.shape, names, reference)
     rules: dict[str, Rule] = {}
     for mode, source in zip(modes, sources, strict=True):
@@ -94,7 +96,9 @@ def _kernel(
         Build(
             mode=mode,
             source=source,
-            budgets=budgets(settings, rows, rules[mode.name], source, arguments, dtype, mode.name),
+            budgets=budgets(
+                settings, rows, rules[mode.name], source, arguments, dtype, mode.name, bool(layout)
+            ),
             require=pick(settings.require, dtype, mode.name) or (),
             forbid=pick(settings.forbid, dtype, mode.name) or (),
             warnings=(
@@ -108,7 +112,7 @@ def _kernel(
     own_regimes = tuple(row.regime.name for row in declared if not row.regime.is_default)
     return Kernel(
         name=declaration.name,
-        dtype=dtype,
+        dtype=result,
         arguments=arguments,
         known_reference=reference,
         builds=builds,
@@ -207,7 +211,7 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
         words, stated, usual = [], merged, (F32,)
     given, keys = stated.given(), merged.declared_keys()
     for name in dict.fromkeys(
-        ["language", *kind_of(merged).KEYS, *stated.source, "ref", "cols", "shape"]
+        ["language", *kind_of(merged).KEYS, *stated.source, "ref", "saturate", "cols", "shape"]
     ):
         if (value := pick(given.get(name), dtype)) is not None:
             words += option_words(name, keys[name], value)

@@ -11,7 +11,7 @@ from ulpcheck.config.file import Config, Declaration, read_config
 from ulpcheck.config.resolve import resolve, supports
 from ulpcheck.config.settings import Settings
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.floats.dtypes import BF16, DTYPES, F16, Dtype
+from ulpcheck.floats.dtypes import ARITHMETIC_FLOATS, BF16, F16, Dtype
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.source import FrontEnds
 
@@ -24,7 +24,7 @@ _WHY = "Run one by its name to see why."
 
 # The built-in groups that audit other dtypes than f32, unless --dtype is given.
 _GROUP_DTYPES = {
-    EVERYTHING: tuple(dtype for dtype in DTYPES.values() if dtype.is_float),
+    EVERYTHING: ARITHMETIC_FLOATS,
     "half": (F16, BF16),
 }
 

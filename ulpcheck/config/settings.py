@@ -137,9 +137,12 @@ class Settings(Limits):
     dtype: Dtypes | None = _shared(
         values.dtypes,
         "NAMES",
-        "f16, bf16, f32, f64; or ARG=DTYPE.",
+        "f16, bf16, f32, f64, e4m3, e5m2, i8, i32; or ARG=DTYPE.",
         repeats=True,
         merge=Dtypes.updated,
+    )
+    saturate: Cases[bool] = setting(
+        values.switch, help="fp8 and integer results saturate on overflow. [yes]", by_case=True
     )
     cols: tuple[int, ...] | None = setting(rows.lengths, "LIST", "A row kernel's row lengths.")
     shape: Mapping[str, str] | None = setting(

@@ -153,8 +153,8 @@ def dtypes(value: Any) -> Dtypes:
                     result += map(_dtype, items(given))
                 elif arguments.setdefault(part, _dtype(given)) != _dtype(given):
                     raise UsageError(f"{part} has two dtypes. Declare a kernel for each.")
-    if not (result or arguments) or not all(dtype.is_float for dtype in result):
-        raise UsageError("a result must be f16, bf16, f32 or f64. For an argument, write x=i32.")
+    if not (result or arguments):
+        raise UsageError("name a dtype, such as f32. For an argument, write x=i32.")
     return Dtypes(tuple(result), arguments)
 
 

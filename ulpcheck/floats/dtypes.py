@@ -54,12 +54,17 @@ class Dtype:
 
     @property
     def numpy(self) -> np.dtype[Any]:
-        if hasattr(np, self.numpy_name):
+        if self.is_in_numpy:
             return np.dtype(self.numpy_name)
         import ml_dtypes
 
         extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, self.numpy_name))
         return extended
+
+    @property
+    def is_in_numpy(self) -> bool:
+        """Whether NumPy itself has it. A .npy file holds the others as plain bytes."""
+        return hasattr(np, self.numpy_name)
 
     @property
     def storage_bits(self) -> int:
@@ -180,13 +185,17 @@ class Dtype:
         return np.asarray((one != other) & ~both_nan)
 
     def round(self, values: ArrayLike) -> Array:
-        """The bit patterns nearest to float64 values, ties to even, by the overflow rule."""
+        """The bit patterns nearest to float64 values, ties to even, by the overflow rule.
+
+        An infinity is kept if the format has one, since it needs no rounding.
+        """
         wide = np.asarray(values, np.float64)
         with np.errstate(all="ignore"):
             if not self.is_float:
                 wide = np.clip(np.rint(wide), -self.sign_bit, self.largest)
             elif self.saturates:
-                wide = np.clip(wide, -self.largest, self.largest)
+                stays = np.isinf(wide) & self.has_infinity
+                wide = np.where(stays, wide, np.clip(wide, -self.largest, self.largest))
             if self.is_float and self.bits < 64:
                 # A cast to bfloat16 goes through float32, and would round twice.
                 step = np.maximum(np.frexp(wide)[1] - self.precision, self.least_exponent)
@@ -222,18 +231,20 @@ BF16 = Dtype("bf16", 16, 8, "__nv_bfloat16", "bfloat16")
 F32 = Dtype("f32", 32, 24, "float", "float32")
 F64 = Dtype("f64", 64, 53, "double", "float64")
 I32 = Dtype("i32", 32, 0, "int", "int32", has_infinity=False, has_nan=False, saturates=True)
-I8 = Dtype("i8", 8, 0, "int8_t", "int8", has_infinity=False, has_nan=False, saturates=True)
+I8 = Dtype("i8", 8, 0, "signed char", "int8", has_infinity=False, has_nan=False, saturates=True)
 # NVIDIA's conversions to fp8 saturate.
 E4M3 = Dtype("e4m3", 8, 4, "__nv_fp8_e4m3", "float8_e4m3fn", has_infinity=False, saturates=True)
 E5M2 = Dtype("e5m2", 8, 3, "__nv_fp8_e5m2", "float8_e5m2", saturates=True)
 
-DTYPES = {dtype.name: dtype for dtype in (F16, BF16, F32, F64, I32)}
+DTYPES = {dtype.name: dtype for dtype in (F16, BF16, F32, F64, E4M3, E5M2, I8, I32)}
+# Those that C++ has arithmetic for.
+ARITHMETIC_FLOATS = (F16, BF16, F32, F64)
 
 _SPELLINGS = {
     spelling: dtype
-    for dtype in (*DTYPES.values(), I8, E4M3, E5M2)
+    for dtype in DTYPES.values()
     for spelling in (dtype.name, dtype.numpy_name, dtype.cuda, dtype.cuda.lstrip("_"))
-} | {"fp16": F16, "fp32": F32, "fp64": F64, "single": F32, "int32_t": I32}
+} | {"fp16": F16, "fp32": F32, "fp64": F64, "single": F32, "int32_t": I32, "int8_t": I8}
 
 
 def find_dtype(spelling: str) -> Dtype | None:

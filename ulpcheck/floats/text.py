@@ -52,3 +52,7 @@ def shortest(value: float, dtype: Dtype) -> str:
     texts = [f"{value:.{digits}g}" for digits in range(1, 18)]
     text = texts[(dtype.widen(dtype.round([float(text) for text in texts])) == value).argmax()]
     return f"{float(text):.0f}" if "e+0" in text and abs(value) < 1e6 else text
+
+
+def integer_name(dtype: Dtype) -> str:
+    return "an 8-bit integer" if dtype.bits == 8 else f"a {dtype.bits}-bit integer"

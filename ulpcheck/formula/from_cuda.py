@@ -16,6 +16,7 @@ _TOKEN = re.compile(
 )
 _INTEGER_MARK = "int "  # Put before the token of an argument that is an integer.
 _FLOAT_TYPES = {"float", "double", "half", "__half", "__nv_bfloat16", "nv_bfloat16"}
+_FLOAT_TYPES |= {"__nv_fp8_e4m3", "__nv_fp8_e5m2"}
 # C's precedence, which Python shares for these. 7 is a unary operator's, and 8 an atom's.
 _LEVELS = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 4, "<=": 4, ">": 4, ">=": 4}
 _LEVELS |= {"+": 5, "-": 5, "*": 6, "/": 6, "%": 6}

@@ -113,7 +113,7 @@ def _number(word: str, parameter: Parameter) -> np.generic:
         )
     if kind == Kind.BITS and whole is None and size > 1:
         dtype = f"f{8 * size}"
-    if dtype in DTYPES:
+    if dtype in DTYPES and DTYPES[dtype].is_float:
         bits: np.generic = DTYPES[dtype].round([value])[0]
         return bits
     try:
@@ -134,12 +134,12 @@ def _array(word: str, parameter: Parameter, dtypes: Mapping[str, Dtype]) -> Arra
     name, _, start = word.partition("=")
     dtype = dtypes[name]
     _require_pointer(parameter)
-    packed = parameter.dtype == "i32" and dtype.bits == 16
+    packed = parameter.dtype == "i32" and dtype.bits <= 16
     if parameter.dtype not in ("", dtype.name) and not packed:
         raise UsageError(f"{name} is {dtype.name}. Set `dtype` to match.")
     if name == OUT and not parameter.is_written:
         raise UsageError("the kernel never writes there.")
-    if dtypes.get(start, dtype) != dtype:
+    if dtypes.get(start, dtype).name != dtype.name:
         raise UsageError(f"out is {dtype.name} and {start} is not.")
     return ArrayArgument(name, start, name != OUT and parameter.is_written)
 

@@ -24,6 +24,7 @@ def input_keys(dtypes: Sequence[Dtype], args: Sequence[Array]) -> Array:
 
 def summands(keys: Array, dtype: Dtype, got: Array) -> Array:
     """What each input adds to the digest. Every NaN result counts as the same one."""
-    is_nan = dtype.classify(got) == FloatClass.NAN
-    bits = np.where(is_nan, np.uint64(dtype.nan_bits), got.astype(np.uint64))
+    bits = got.astype(np.uint64)
+    if dtype.has_nan:
+        bits = np.where(dtype.classify(got) == FloatClass.NAN, np.uint64(dtype.nan_bits), bits)
     return mix((mix(keys) if dtype.bits == 64 else keys) ^ bits)

@@ -9,7 +9,7 @@ from ulpcheck.auditor.judge.tallying import Screened
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Stages
 from ulpcheck.backends.device import Device
-from ulpcheck.backends.runner import marker
+from ulpcheck.backends.runner import has_spare_nan, marker
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.model.kernel import Kernel
 
@@ -41,7 +41,8 @@ def judge_recorded(
 ) -> Screened:
     """Judge the arguments' bits and the result's, on a device whose arrays are NumPy's."""
     *args, got = _in_order(kernel, *columns) if len(columns) == 2 else columns
-    # The marker would mean "never written". Flipping its last bit gives another NaN.
-    got = got ^ (got == marker(kernel.dtype))
+    if has_spare_nan(kernel.dtype):
+        # The marker would mean "never written". Flipping its last bit gives another NaN.
+        got = got ^ (got == marker(kernel.dtype))
     stages = Stages(kernel, device, reference, scheduler)
     return stages.screen(Points(tuple(args)), {0: got})[0]

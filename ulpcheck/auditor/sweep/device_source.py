@@ -12,7 +12,7 @@ from ulpcheck.auditor.judge import tallying
 from ulpcheck.auditor.judge.comparison import COARSE
 from ulpcheck.auditor.judge.latitude import has_latitude
 from ulpcheck.auditor.judge.thresholds import thresholds
-from ulpcheck.backends.runner import marker
+from ulpcheck.backends.runner import has_spare_nan, marker
 from ulpcheck.floats.dtypes import F32, Array, Dtype
 from ulpcheck.floats.error import DIGITS, FINE
 from ulpcheck.formula.expression import Expression
@@ -37,7 +37,8 @@ def _file(name: str) -> str:
 
 
 def _format(name: str, dtype: Dtype) -> str:
-    return f"typedef Format<{dtype.bits}, {dtype.precision}> {name};"
+    overflow = f"{int(dtype.has_infinity)}, {int(dtype.saturates)}"
+    return f"typedef Format<{dtype.bits}, {dtype.precision}, {overflow}> {name};"
 
 
 def _defines(**values: object) -> str:
@@ -89,6 +90,7 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
             BOUNDED=bounded,
             RUN=run,
             MARKER=f"Result::Word({marker(dtype):#x})",
+            MARKER_IS_SPARE=int(has_spare_nan(dtype)),
             NEAR_OVERFLOW=NEAR_OVERFLOW,
             FINE=FINE.hex(),
             DIGITS=DIGITS.hex(),

@@ -113,7 +113,7 @@ class Stages:
         precheck = (
             isinstance(inputs, Span)
             and inputs.count >= PRECHECK_FROM
-            and kernel.dtype.bits < 64
+            and kernel.dtype.bits in (16, 32)
             and not device_source.limits_vary(kernel)
         )
         bounded = device_source.bounded_metrics(kernel.builds) if precheck else 0

@@ -8,7 +8,7 @@ from typing import IO, Any, Literal
 import numpy as np
 from numpy.lib import format as npy
 
-from ulpcheck.floats.dtypes import BF16, Array, Dtype
+from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.frontends.recorded.reading import Reading, Rows
 
 NPY_MAGIC = npy.MAGIC_PREFIX
@@ -73,12 +73,12 @@ def _bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     kind, fits = values.dtype.kind, values.itemsize * 8 == dtype.bits
     kinds_of_bits = "u"
-    if dtype == BF16:
-        # NumPy has no bfloat16: ml_dtypes' is saved as 2 bytes, and Torch's is viewed as int16.
+    if not dtype.is_in_numpy:
+        # ml_dtypes' bfloat16 and fp8 are saved as bytes, and Torch's are viewed as integers.
         kinds_of_bits = "uVi" if reading.is_recording else "uV"
     if values.ndim == 1 and fits and (kind in kinds_of_bits or values.dtype == dtype.numpy):
         return values.view(dtype.unsigned)
-    widened = dtype == BF16 and values.dtype == np.float32
+    widened = not dtype.is_in_numpy and values.dtype == np.float32
     if values.ndim == 1 and kind in "fiu" and (widened or not reading.is_recording):
         bits = dtype.round(values)
         may_round = dtype.is_float and not reading.is_recording
@@ -119,9 +119,9 @@ def read_npy(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
 
 
 def write_npy_header(dtypes: Mapping[str, Dtype], count: int, file: IO[bytes]) -> None:
-    """Write the header that makes raw records a .npy file. bfloat16 is saved as its bits."""
+    """Write the header that makes raw records a .npy file. What NumPy lacks is saved as bits."""
     fields = [
-        (name, (dtype.unsigned if dtype == BF16 else dtype.numpy).newbyteorder("<").str)
+        (name, (dtype.numpy if dtype.is_in_numpy else dtype.unsigned).newbyteorder("<").str)
         for name, dtype in dtypes.items()
     ]
     alike = len(set(dtypes.values())) == 1

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ulpcheck.config.file import Declaration
 from ulpcheck.config.resolve import supports
-from ulpcheck.floats.dtypes import DTYPES
+from ulpcheck.floats.dtypes import ARITHMETIC_FLOATS, DTYPES
 from ulpcheck.report.as_json import SCHEMA
 from ulpcheck.report.tables import KERNEL, Column, Table, without
 from ulpcheck.report.terminal.layout import paragraph, table
@@ -19,7 +19,7 @@ _GROUP = Column("group")
 
 def _entry(kernel: Declaration) -> dict[str, Any]:
     settings = kernel.settings
-    possible = [dtype for dtype in DTYPES.values() if dtype.is_float and supports(kernel, dtype)]
+    possible = [dtype for dtype in ARITHMETIC_FLOATS if supports(kernel, dtype)]
     declared = settings.dtypes.result or [DTYPES["f32"]]
     texts = (settings.description, settings.ref, *settings.code.values())
     return {

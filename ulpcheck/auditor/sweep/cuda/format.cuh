@@ -1,5 +1,6 @@
-// Number formats, as in floats/dtypes.py. A precision of 0 is a 32-bit integer.
+// Number formats, as in floats/dtypes.py. A precision of 0 is an integer.
 
+typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
@@ -7,22 +8,33 @@ typedef unsigned long long u64;
 #define INLINE __device__ __forceinline__
 
 template <int BITS> struct Storage { typedef u32 Stored; typedef u32 Word; };
+template <> struct Storage<8> { typedef u8 Stored; typedef u32 Word; };
 template <> struct Storage<16> { typedef u16 Stored; typedef u32 Word; };
 template <> struct Storage<64> { typedef u64 Stored; typedef u64 Word; };
 
-template <int B, int P> struct Format {
+template <int B, int P, bool I, bool S> struct Format {
     typedef typename Storage<B>::Stored Stored;
     typedef typename Storage<B>::Word Word;
     static constexpr int BITS = B, PRECISION = P, FRACTION = P ? P - 1 : 0;
-    static constexpr int MAX_EXPONENT = P ? (1 << (B - P - 1)) - 1 : 0;
-    static constexpr int MIN_EXPONENT = 1 - MAX_EXPONENT, LEAST_EXPONENT = MIN_EXPONENT - FRACTION;
+    static constexpr bool HAS_INFINITY = I, SATURATES = S;
+    static constexpr int BIAS = P ? (1 << (B - P - 1)) - 1 : 0, MAX_EXPONENT = BIAS + (P && !I);
+    static constexpr int MIN_EXPONENT = 1 - BIAS, LEAST_EXPONENT = MIN_EXPONENT - FRACTION;
     static constexpr int BINADES = P ? 1 << (B - FRACTION) : 2 * B;
     static constexpr Word SIGN = Word(1) << (B - 1), SIZE = SIGN - 1;
     static constexpr Word NORMAL = Word(1) << FRACTION;
-    static constexpr Word INF = Word(2 * MAX_EXPONENT + 1) << FRACTION;
+    // The first magnitude past the finite ones. In a format with no infinity it is the NaN.
+    static constexpr Word INF = I ? Word(2 * BIAS + 1) << FRACTION : SIZE;
+
+    static INLINE bool is_nan(Word bits) { return (bits & SIZE) >= INF + I; }
 
     static INLINE double widen(Word bits) {
-        if (P == 0) return int(bits);
+        if (P == 0) return B == 8 ? int((signed char)bits) : int(bits);
+        if (B == 8) {
+            // An f16 with these bits at the top of its fields has the value, but for the bias.
+            const u32 half = (bits & SIGN) << 8 |
+                             (is_nan(bits) ? 0x7fff : (bits & SIZE) << (B == 8 ? 11 - P : 0));
+            return Format<16, 11, true, false>::widen(half) * (1 << (B == 8 ? 15 - BIAS : 0));
+        }
         if (B == 64) return __longlong_as_double(bits);
         if (P != 11) return __uint_as_float(u32(bits) << (B == 16 ? 16 : 0));
         float value;
@@ -31,7 +43,7 @@ template <int B, int P> struct Format {
     }
     static INLINE u32 binade(Word bits) {
         if (P) return bits >> FRACTION;
-        return bits & SIGN ? 64 - __clz(~u32(bits)) : 32 - __clz(u32(bits));
+        return bits & SIGN ? B + 32 - __clz(~u32(bits) & SIZE) : 32 - __clz(u32(bits));
     }
     static INLINE bool is_subnormal(Word bits) { return P && (bits & SIZE) - 1 < NORMAL - 1; }
     static INLINE Word from_ordinal(Word ordinal) {

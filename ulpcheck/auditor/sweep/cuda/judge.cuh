@@ -68,8 +68,16 @@ struct Comparison {
     bool numeric, same, passes, fails, vague, sign_unknown;
 };
 
+// Beyond the range of a format that saturates, its nearest end is due.
+INLINE Exact as_due(const Exact& exact) {
+    if (!Result::SATURATES || !(exact.radius >= 0 && exact.radius < infinity())) return exact;
+    const double largest = Result::widen(Result::INF - 1);
+    if (!(fabs(exact.hi) - exact.radius >= largest)) return exact;
+    return {copysign(largest, exact.hi), 0, 0, 0};
+}
+
 INLINE Comparison compare(Word got, const Exact& exact, const Budget& budget) {
-    const bool negative = __double2hiint(exact.hi) < 0, due_nan = exact.hi != exact.hi;
+    const bool negative = __double2hiint(exact.hi) < 0;
     const bool finite = fabs(exact.hi) < infinity();
     const double hi = finite ? fabs(exact.hi) : 1;
     const double lo = WIDE && finite ? (negative ? -exact.lo : exact.lo) : 0;
@@ -155,7 +163,9 @@ INLINE Comparison compare(Word got, const Exact& exact, const Budget& budget) {
     if (c.numeric && size) return c;
 
     KEEP_BRANCH;
-    const bool got_nan = size > Result::INF, got_inf = size == Result::INF;
+    const bool got_nan = Result::is_nan(got), got_inf = Result::HAS_INFINITY && size == Result::INF;
+    const bool overflows_to_nan = !Result::HAS_INFINITY && !Result::SATURATES;
+    const bool due_nan = overflows_to_nan ? rounded == Result::INF : exact.hi != exact.hi;
     c.sign_unknown = c.numeric && rounded == 0 && radius > 0 && radius >= high;
     if (c.numeric) {
         c.events = rounded - 1 < Result::NORMAL - 1 ? FLUSH : 0;
@@ -188,7 +198,7 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
 #pragma unroll 1
     for (int pass = subnormal;; pass = 0) {
         asm volatile("" : "+r"(pass));  // Or the compiler would copy the loop for each pass.
-        const Exact exact = exact_of(pass);
+        const Exact exact = as_due(exact_of(pass));
         own = compare(got, exact, budget);
         judged = exact.radius >= 0, unknown = exact.radius == infinity();
         if (!pass) break;
@@ -216,5 +226,5 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
 
 INLINE u64 digest_summand(u64 key, Word got) {
     if (!DIGEST) return 0;
-    return mix((WIDE ? mix(key) : key) ^ ((got & Result::SIZE) > Result::INF ? Result::SIZE : got));
+    return mix((WIDE ? mix(key) : key) ^ (Result::is_nan(got) ? Result::SIZE : got));
 }

@@ -53,7 +53,8 @@ extern "C" __global__ void __launch_bounds__(128)
             KEEP_BRANCH;
             return flushed;
         });
-        if (got == MARKER && !(tag & TAG_MARKER)) verdict.events |= UNWRITTEN;
+        // With no spare NaN, an unwritten output is a wrong class, and shows when it is run again.
+        if (MARKER_IS_SPARE && got == MARKER && !(tag & TAG_MARKER)) verdict.events |= UNWRITTEN;
         return Entry{verdict, tag, digest_summand(keys[at], got)};
     });
 }
