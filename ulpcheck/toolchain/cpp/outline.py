@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ulpcheck.toolchain.cpp.macros import error_at
+from ulpcheck.toolchain.cpp.brackets import Brackets
 from ulpcheck.toolchain.cpp.tokens import Token, is_directive, is_name
 
 
@@ -35,7 +35,6 @@ class Declaration:
     members: tuple["Declaration", ...] = ()
 
 
-_CLOSING = {"(": ")", "[": "]", "{": "}"}
 _CLASS_KEYS = ("struct", "class", "union", "enum")
 _ACCESS = ("public", "private", "protected")
 # Words whose parentheses are no function's parameters.
@@ -49,52 +48,7 @@ _KEYWORD = re.compile(
 _MACRO_NAME = re.compile(r"[A-Z_][A-Z0-9_]+")
 
 
-def _partners(tokens: Sequence[Token]) -> dict[int, int]:
-    """Where each bracket is closed. One that is left open ends with the braces around it."""
-    partners, opened = {}, []
-    for at, token in enumerate(tokens):
-        if token.text in _CLOSING:
-            opened.append(at)
-        elif token.text in (")", "]"):
-            if opened and _CLOSING[tokens[opened[-1]].text] == token.text:
-                partners[opened.pop()] = at
-        elif token.text == "}":
-            while opened and tokens[opened[-1]].text != "{":
-                opened.pop()
-            if not opened:
-                raise error_at(token, 'this "}" closes nothing')
-            partners[opened.pop()] = at
-    for at in opened:
-        if tokens[at].text == "{":
-            raise error_at(tokens[at], 'this "{" is never closed')
-    return partners
-
-
-class _Splitter:
-    def __init__(self, tokens: Sequence[Token]) -> None:
-        self.tokens = tokens
-        self.words = [*(token.text for token in tokens), "", "", ""]
-        self.partners = _partners(tokens)
-
-    def after(self, at: int) -> int:
-        """The index after a token, or after the group that it opens."""
-        return self.partners.get(at, at) + 1
-
-    def after_angles(self, at: int) -> int | None:
-        """The index after the template brackets that open at `at`, if they are that."""
-        depth = 0
-        while (word := self.words[at]) not in ("", ";", "}", ")"):
-            if word == "{" and not is_name(self.words[at - 1]) and self.words[at - 1] != ">":
-                break
-            if word == "<" and (not depth or is_name(self.words[at - 1])):
-                depth += 1
-            elif word in (">", ">>", ">>>"):
-                depth -= len(word)
-            at = self.after(at)
-            if depth <= 0:
-                return at
-        return None
-
+class _Splitter(Brackets):
     def within(self, at: int, end: int, scope: tuple[str, ...]) -> Iterator[Declaration]:
         words = self.words
         while at < end:
