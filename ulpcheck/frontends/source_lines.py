@@ -1,0 +1,56 @@
+"""Turns the places that PTX names into lines of the user's own source, with their text."""
+
+import contextlib
+import functools
+import os
+import re
+from pathlib import Path
+
+from ulpcheck.errors import UsageError
+from ulpcheck.model.location import Location
+from ulpcheck.model.source import Source
+from ulpcheck.ptx.syntax import Program
+from ulpcheck.toolchain.includes import read_text, shown, stand_ins
+from ulpcheck.toolchain.nvrtc import MAIN_FILE
+
+_GENERATED = (MAIN_FILE, "entry")
+_LIBRARY = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+|cccl)/|^metal_\w+$")
+
+
+class SourceLines:
+    """The lines of one source, for the PTX that was compiled from it."""
+
+    def __init__(self, program: Program, source: Source) -> None:
+        self._source = source
+        # The compiler put this before each relative name: the folder of whichever run was cached.
+        mains = (name for name in program.files if Path(name).name == MAIN_FILE)
+        self._folder = min(mains, key=len, default="").removesuffix(MAIN_FILE)
+        self.is_own = functools.cache(self._is_own)
+        self._lines = functools.cache(self._read)
+
+    def _is_own(self, file: str) -> bool:
+        """Whether a file is the user's, and not a library's or one that ulpcheck generates."""
+        name = file.removeprefix(self._folder)
+        return not (name in _GENERATED or name in stand_ins() or _LIBRARY.search(name))
+
+    def _read(self, compiled_as: str) -> tuple[str, list[str]]:
+        """A file's name in reports, and its lines."""
+        source, file = self._source, compiled_as.removeprefix(self._folder)
+        text = source.given(file) if file in ("expr", "code") and file in source.KEYS else ""
+        if not text:
+            paths = (source.directory / file, Path(compiled_as))
+            path = next((path for path in paths if os.path.isfile(path)), None)
+            file = shown(path, Path()) if path else Path(file).name
+            with contextlib.suppress(UsageError):
+                text = read_text(path) if path else ""
+        return file, text.split("\n")
+
+    def place(self, location: Location | None) -> Location:
+        """The line of the user's own source that `location` is in, or is inlined at."""
+        while location and not self.is_own(location.file):
+            location = location.inlined_at
+        if not location or not location.line:
+            return Location()
+        file, lines = self._lines(location.file)
+        line = "".join(lines[location.line - 1 : location.line])
+        return Location(file, location.line, text=line.strip())

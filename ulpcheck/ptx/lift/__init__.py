@@ -1,0 +1,1 @@
+"""Reads a kernel's formula from the PTX of its debug build, by running one thread on symbols."""
