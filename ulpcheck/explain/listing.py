@@ -1,35 +1,28 @@
 """A kernel's floating-point instructions, with the lines of source that they come from."""
 
-import contextlib
 import functools
-import os
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from pathlib import Path
 
-from ulpcheck.errors import UsageError
 from ulpcheck.explain.parts import CONTRACTION, PRECISE, STRICT
 from ulpcheck.explain.variants import needs_bare_divide, variant
 from ulpcheck.frontends.protocol import compile_kernel
+from ulpcheck.frontends.source_lines import SourceLines
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.location import Location
 from ulpcheck.model.source import Source
 from ulpcheck.ptx.edit import with_approximate_divide
-from ulpcheck.ptx.syntax import Instruction, Program
+from ulpcheck.ptx.syntax import Instruction
 from ulpcheck.toolchain.assembled import as_assembled, possible_fusions
-from ulpcheck.toolchain.includes import read_text, shown, stand_ins
-from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
+from ulpcheck.toolchain.nvrtc import Module
 from ulpcheck.toolchain.ptx_validity import read_ptx
 
 _MOVES = ("ld", "ldu", "st", "mov", "selp", "call")
 # They give the same answer in any precision.
 _EXACT = ("cvt", "set", "setp", "testp", "neg", "abs", "copysign", "min", "max")
 _HALVES = ("f16", "bf16")
-_GENERATED = (MAIN_FILE, "entry")
-_TOOLKIT = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+)/")
 
 
 class HalfArithmetic(StrEnum):
@@ -60,34 +53,6 @@ class LineChange:
     added: tuple[Use, ...]
 
 
-def _compiled_in(program: Program) -> str:
-    """What the compiler put before each relative name: the folder of whichever run was cached."""
-    mains = (name for name in program.files if Path(name).name == MAIN_FILE)
-    return min(mains, key=len, default="").removesuffix(MAIN_FILE)
-
-
-def _is_library(name: str) -> bool:
-    return name in _GENERATED or name in stand_ins() or bool(_TOOLKIT.search(name))
-
-
-def _place(location: Location | None, source: Source, folder: str) -> Location:
-    """The line of the user's own source that `location` is in, or is inlined at."""
-    while location and _is_library(location.file.removeprefix(folder)):
-        location = location.inlined_at
-    if not location or not location.line:
-        return Location()
-    file = location.file.removeprefix(folder)
-    text = source.given(file) if file in ("expr", "code") and file in source.KEYS else ""
-    if not text:
-        paths = (source.directory / file, Path(location.file))
-        path = next((path for path in paths if os.path.isfile(path)), None)
-        file = shown(path, Path()) if path else Path(file).name
-        with contextlib.suppress(UsageError):
-            text = read_text(path) if path else ""
-    line = "".join(text.split("\n")[location.line - 1 : location.line])
-    return Location(file, location.line, text=line.strip())
-
-
 def _precision(instruction: Instruction) -> str:
     return "" if instruction.opcode in _EXACT else instruction.float_type.removesuffix("x2")
 
@@ -96,8 +61,7 @@ def _uses(module: Module, source: Source) -> list[Use]:
     program = read_ptx(module.ptx)
     routines = program.reachable(module.entry)
     fusible = {instruction.offset for instruction in possible_fusions(module)}
-    folder = _compiled_in(program)
-    place = functools.cache(lambda location: _place(location, source, folder))
+    place = functools.cache(SourceLines(program, source).place)
 
     def name(item: Instruction) -> str:
         return f"{item.name} (may fuse)" if item.offset in fusible else item.name

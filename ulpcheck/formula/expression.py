@@ -13,7 +13,7 @@ from types import MappingProxyType
 from typing import Any
 
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.floats.dtypes import F64, find_dtype
+from ulpcheck.floats.dtypes import F32, F64, find_dtype
 from ulpcheck.formula.functions import (
     ALIASES,
     CONDITIONS,
@@ -298,6 +298,9 @@ def _fold(name: str, a: Fraction, b: Fraction) -> Fraction | None:
         return a ** int(b) if a and b.denominator == 1 and abs(b) * size <= MAX_EXPONENT else None
     if name == "divide":
         return a / b if b else None
+    if name == "round_f32" and 0 < a < F32.largest:  # So np.float32(0.1) is one number, as 0.1f is.
+        below, above = F32.widen(F32.round([float(a) * (1 - 2**-52), float(a) * (1 + 2**-52)]))
+        return Fraction(below) if below == above else None
     return {"negative": -a, "abs": abs(a), "add": a + b, "multiply": a * b}.get(name)
 
 
@@ -379,6 +382,12 @@ class _Reader:
                 raise UsageError(_INDEXING)
             case ast.Name() | ast.Attribute():
                 return self._named(node)
+            case ast.NamedExpr(ast.Name(name), value):
+                if name in self.names:
+                    raise UsageError(f"{name} has a value already. Choose another name.")
+                (named,) = values(value)
+                self.names = {**self.names, name: named}
+                return named
             case ast.BinOp(op=ast.BitXor()):
                 raise UsageError("^ is not a power. Write ** instead.")
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:

@@ -12,8 +12,9 @@ from ulpcheck.backends.runner import TILE, marker
 from ulpcheck.config import values
 from ulpcheck.errors import BackendError, UsageError, within
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.frontends.compiled import BLOCK_KEY, CompiledRunner, block_size
+from ulpcheck.frontends.compiled import BLOCK, BLOCK_KEY, CompiledRunner, block_size
 from ulpcheck.frontends.compiled_rows import CompiledRowRunner
+from ulpcheck.frontends.lifting import DebugBuild
 from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.kernel import ARGUMENTS, Kernel
 from ulpcheck.model.key import Key
@@ -66,6 +67,19 @@ class WholeKernel(HasPtx):
 
     def argument_text(self) -> str:
         return " ".join(self.args)
+
+    def as_debug_build(self, kernel: Kernel, module: Module, debug: Module) -> DebugBuild:
+        """A debug build with its launch. Only the optimised `module` shows what parameters do."""
+        with within(f'Kernel "{kernel.name}"'):
+            signature = read_signature(module)
+            inputs = list(kernel.arguments)
+            words = self.args or infer(module.entry, signature.parameters, inputs)
+            arguments = match(words, signature.parameters, {**kernel.arguments, OUT: kernel.dtype})
+            _refuse_row_words(arguments)
+        usual = signature.required_block[0] if signature.required_block else BLOCK
+        block = self.block if isinstance(self.block, int) else usual
+        debug = dataclasses.replace(debug, entry=module.entry)
+        return DebugBuild(debug, arguments, block, self.per_block)
 
     def runner(
         self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import UlpcheckError, UsageError
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.expression import ARGUMENTS as ARGUMENTS
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import Budget
+from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.location import Location
 from ulpcheck.model.rows import RowLayout
 from ulpcheck.model.source import Mode, Source
@@ -81,15 +82,21 @@ class Kernel:
     origin: Origin = Origin()
     own_regimes: tuple[str, ...] = ()  # The names of those that the user gave a condition.
     rows: RowLayout | None = None  # Only a row kernel has one.
+    reference_is_formula: bool = False  # It has no `ref`, so its own formula is its reference.
+    # Why its formula could not be read, if it has no reference.
+    formula_error: UlpcheckError | None = field(default=None, compare=False)
 
     def require_reference(self) -> Reference:
         """The reference. It is a UsageError that a kernel to be audited has none."""
-        if self.known_reference is None:
-            raise UsageError(
-                f'Kernel "{self.name}" needs a reference, '
-                'such as --ref "np.expm1(x)" or the key ref.'
-            )
-        return self.known_reference
+        if self.known_reference is not None:
+            return self.known_reference
+        if self.formula_error and not isinstance(self.formula_error, NoFormula):
+            raise self.formula_error
+        why = f" Its code has no formula, since {self.formula_error}" if self.formula_error else ""
+        raise UsageError(
+            f'Kernel "{self.name}" needs a reference, '
+            f'such as --ref "np.expm1(x)" or the key ref.{why}'
+        )
 
     @property
     def reference(self) -> Reference:

@@ -104,3 +104,9 @@ def with_only_export(text: str, name: str) -> str:
             if name not in takewhile(lambda word: word not in (";", "{"), rest):
                 edits.append((TextSpan(*token.span()), ""))
     return splice(text, edits)
+
+
+def without_debug_sections(text: str) -> str:
+    """Remove the tables that -G puts at the end for a debugger. The lines stay."""
+    tables = re.compile(r"^\s*\.section\s+\.debug_\w+\s*\{[^}]*\}", re.MULTILINE)
+    return re.sub(r"(?m)^(\.target .*), debug$", r"\1", tables.sub("", text), count=1)

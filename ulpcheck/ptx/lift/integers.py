@@ -119,7 +119,9 @@ def arithmetic(steps: Steps, instruction: Instruction, operands: Sequence[Value]
     opcode, modifiers = instruction.opcode, instruction.modifiers
     kind = modifiers[-1] if modifiers else ""
     if opcode == "mad":
-        product = arithmetic(steps, instruction.rewritten(".".join(("mul", *modifiers))), operands[:2])
+        product = arithmetic(
+            steps, instruction.rewritten(".".join(("mul", *modifiers))), operands[:2]
+        )
         wide = f"{kind[0]}{2 * TYPE_BITS[kind]}" if "wide" in modifiers else kind
         return arithmetic(steps, instruction.rewritten(f"add.{wide}"), [product, operands[2]])
     if opcode not in _KNOWN or kind not in TYPE_BITS or set(modifiers[:-1]) - {"lo", "hi", "wide"}:
@@ -182,7 +184,9 @@ def _masked(steps: Steps, opcode: str, size: int, a: Value, b: Value) -> Value |
     if size < 4 or not (isinstance(a, Joined) or isinstance(b, Joined)):
         return None
     half = size // 2
-    low, high = (_masked(steps, opcode, half, part(a, at, half), part(b, at, half)) for at in (0, half))
+    low, high = (
+        _masked(steps, opcode, half, part(a, at, half), part(b, at, half)) for at in (0, half)
+    )
     return None if low is None or high is None else join([(low, half), (high, half)])
 
 

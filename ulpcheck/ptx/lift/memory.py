@@ -80,7 +80,9 @@ class Memory:
         found = self.copy()
         for region in self.stored.keys() | other.stored.keys():
             own, theirs = self.stored.get(region, {}), other.stored.get(region, {})
-            unlike = sorted(at for at in own.keys() | theirs.keys() if own.get(at) != theirs.get(at))
+            unlike = sorted(
+                at for at in own.keys() | theirs.keys() if own.get(at) != theirs.get(at)
+            )
             sources = {at: (self._source(region, at), other._source(region, at)) for at in unlike}
             for _, run in itertools.groupby(unlike, sources.__getitem__):
                 first, *rest = run
