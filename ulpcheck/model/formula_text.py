@@ -62,6 +62,7 @@ _LONGEST_REPEAT = 30  # Characters. A longer part that is used again gets a name
 class _Text:
     text: str
     level: int = _ATOM
+    is_number: bool = False
 
     def within(self, level: int) -> str:
         return self.text if self.level >= level else f"({self.text})"
@@ -92,12 +93,14 @@ def _operation(step: Operation, operands: Sequence[_Text]) -> _Text:
         return _Text(step.written)
     if step.op == "number":
         text = number_text(step.value)
-        return _Text(text, _UNARY if text[0] == "-" else _ATOM)
+        return _Text(text, _UNARY if text[0] == "-" else _ATOM, is_number=True)
     if step.op == "convert":
         return operands[0]
     if step.op in ("negative", "logical_not"):
         sign = "-" if step.op == "negative" else "~"
         return _Text(sign + operands[0].within(_UNARY if sign == "-" else _ATOM), _UNARY)
+    if step.op == "multiply" and operands[1].is_number and operands[0].level == _ATOM:
+        operands = operands[::-1]  # The compiler turns 2 * x round.
     if step.op in _OPERATORS:
         symbol, level = _OPERATORS[step.op]
         sides = {_OR: (_UNARY, _UNARY), _AND: (_UNARY, _UNARY), _COMPARISON: (_SUM, _SUM)}

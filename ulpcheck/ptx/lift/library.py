@@ -25,7 +25,7 @@ _FUNCTIONS = {
     **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **dict.fromkeys(("pow", "powi", "powr"), "power"),
     **dict.fromkeys(("fdivide", "div"), "divide"),
-    **dict.fromkeys(("signbitd",), "signbit"),
+    "signbitd": "signbit",
     "isnand": "isnan",
     "isinfd": "isinf",
     "isfinited": "isfinite",

@@ -266,10 +266,9 @@ class Thread:
         steps.within = (within or name) if is_library else ""
         memory = self.run(routine, addresses, path.memory)
         steps.location, steps.within = location, within
-        is_opaque = is_library and not any(own.location for own in routine.instructions)
-        if memory and is_opaque and len(steps.found) - before > _MOST_LIBRARY_STEPS:
-            if not routine.name.startswith("_Z"):
-                raise steps.refusal(f"calls {name}, for which a reference has no function")
+        is_c_function = is_library and not routine.name.startswith("_Z")
+        if is_c_function and len(steps.found) - before > _MOST_LIBRARY_STEPS:
+            raise steps.refusal(f"calls {name}, for which a reference has no function")
         return memory
 
     def _call_library(
