@@ -17,15 +17,21 @@ def _logic(steps: Steps, opcode: str, a: Value, b: Value) -> Value:
     return steps.select(a, b, 0) if opcode == "and" else steps.select(a, 1, b)
 
 
+def _is_plain_number(bits: Value, dtype: str) -> bool:
+    """Whether these are the bits of a float that is neither zero nor NaN."""
+    if not isinstance(bits, int) or bits >> 8 * size_of(dtype):
+        return False
+    return abs(to_number(bits, dtype)) > 0
+
+
 def _test(steps: Steps, instruction: Instruction, kind: str, a: Value, b: Value) -> Value:
     test = instruction.modifiers[0]
     if kind in FLOAT_TYPES:
         return floats.compare(steps, test, kind, a, b, "ftz" in instruction.modifiers)
     # Equal bits are equal numbers, except for zeros and NaNs. Libraries find infinity so.
     dtype = steps.dtype_of(a)
-    if dtype in FLOAT_TYPES and test in ("eq", "ne") and isinstance(b, int):
-        if b >> 8 * size_of(dtype) == 0 and abs(to_number(b, dtype)) > 0:
-            return floats.compare(steps, "eq" if test == "eq" else "neu", dtype, a, b)
+    if dtype in FLOAT_TYPES and test in ("eq", "ne") and _is_plain_number(b, dtype):
+        return floats.compare(steps, "eq" if test == "eq" else "neu", dtype, a, b)
     return integers.compare(steps, test, kind, a, b)
 
 
@@ -75,6 +81,8 @@ def compute(steps: Steps, instruction: Instruction, operands: Sequence[Value]) -
         a, b, selector = operands
         if isinstance(selector, int) and not selector & 0x8888:
             return [_permuted(a, b, selector)]
+    if opcode == "cvt" and set(modifiers) & set(floats.FP8_PAIRS):
+        return [floats.convert_fp8(steps, instruction, operands)]
     if opcode == "cvt" and instruction.float_type:
         return [floats.convert(steps, instruction, operands)]
     if opcode == "cvt" and len(modifiers) == 2:

@@ -44,6 +44,7 @@ TESTS: dict[str, tuple[str, str, Callable[[float, float], bool]]] = {
 # A test that a NaN passes is the opposite of one that it fails.
 _OPPOSITES = {"ltu": "ge", "leu": "gt", "gtu": "le", "geu": "lt", "equ": "ne", "num": "nan"}
 _CLASSES = {"finite": "isfinite", "infinite": "isinf", "notanumber": "isnan"}
+FP8_PAIRS = ("e4m3x2", "e5m2x2")
 CASTS = {"f16": "(half)", "bf16": "(bfloat16)", "f32": "(float)", "f64": "(double)"}
 
 
@@ -139,6 +140,24 @@ def convert(steps: Steps, instruction: Instruction, operands: Sequence[Value]) -
     if target == types[0]:
         return one(operands[0])
     return join([(one(value), size_of(target)) for value in reversed(operands)])
+
+
+def convert_fp8(steps: Steps, instruction: Instruction, operands: Sequence[Value]) -> Value:
+    """A cvt to or from fp8, which PTX has only for pairs."""
+    target, source = (word.removesuffix("x2") for word in instruction.modifiers[-2:])
+    if "relu" in instruction.modifiers:
+        raise steps.refusal(f"uses the instruction {instruction.name}")
+    name, size = instruction.name, size_of(source)
+    if source == "f32":
+        lanes, ptx = list(reversed(operands)), f"{name} %out, 0f00000000, %in0;"
+    else:
+        lanes = [part(operands[0], start, size) for start in (0, size)]
+        narrows = f"mov.b32 pair, {{%in0, %in0}}; {name} %out, pair;"
+        widens = f"{name} pair, %in0; cvt.u16.u32 %out, pair;"
+        ptx = f"{{ .reg .b32 pair; {widens if size == 1 else narrows} }}"
+    inputs = [steps.step(lane, source) for lane in lanes]
+    results = (steps.add("convert", target, [own], f"({target})", ptx) for own in inputs)
+    return join([(result, size_of(target)) for result in results])
 
 
 def _from_integer(

@@ -178,10 +178,10 @@ def _masked(steps: Steps, opcode: str, size: int, a: Value, b: Value) -> Value |
         if mask == 0 and opcode == "and":
             return 0
         dtype = steps.dtype_of(value) or steps.dtype_of(mask)
-        if dtype in FLOAT_TYPES and size_of(dtype) == size:
-            if (found := _with_sign(steps, opcode, dtype, value, mask)) is not None:
-                return found
-    if size < 4 or not (isinstance(a, Joined) or isinstance(b, Joined)):
+        is_float = dtype in FLOAT_TYPES and size_of(dtype) == size
+        if is_float and (found := _with_sign(steps, opcode, dtype, value, mask)) is not None:
+            return found
+    if size < 2 or not (isinstance(a, Joined) or isinstance(b, Joined)):
         return None
     half = size // 2
     low, high = (

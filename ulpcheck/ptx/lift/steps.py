@@ -9,7 +9,7 @@ from fractions import Fraction
 from ulpcheck.floats.dtypes import DTYPES, F32
 from ulpcheck.model.formula import CONDITION, INTEGER, NoFormula, Operation
 from ulpcheck.model.location import Location
-from ulpcheck.ptx.lift.values import Choice, Joined, Term, Unknown, Value, choose, part
+from ulpcheck.ptx.lift.values import Choice, Joined, Slice, Term, Unknown, Value, choose, part
 
 ON_BITS = "works on the bits of a number"
 
@@ -120,6 +120,11 @@ class Steps:
                 return self.number(to_number(value, dtype), dtype)
             case Term() if self.dtype_of(value) == dtype:
                 return value.step
+            case Slice(term, 0, 1) if dtype == "i8" and self.is_integer(term):
+                narrow = self.add(
+                    "convert", dtype, [term.step], "(int8_t)", "cvt.s8.s32 %out, %in0;"
+                )
+                return self.step(narrow, dtype)
             case Choice():
                 return self._where(value, dtype)
             case Unknown():
@@ -137,7 +142,7 @@ class Steps:
     def _where(self, choice: Choice, dtype: str) -> int:
         if (choice, dtype) not in self._of_choice:
             operands = (choice.test, self.step(choice.yes, dtype), self.step(choice.no, dtype))
-            ptx = f"selp.b{DTYPES[dtype].bits} %out, %in1, %in2, %in0;"
+            ptx = f"selp.b{max(DTYPES[dtype].bits, 16)} %out, %in1, %in2, %in0;"
             step = Operation("where", dtype, operands, "?:", location=choice.location, ptx=ptx)
             self._of_choice[choice, dtype] = self._intern(step)
         return self._of_choice[choice, dtype]
