@@ -113,6 +113,7 @@ class Topic(Enum):
     REFERENCE = auto()
     REFERENCE_CODE = auto()
     REFERENCE_VALUES = auto()
+    SATURATE = auto()
     RANGE_WIDENED = auto()
     RANGE_NARROWED = auto()
     REGIME_DROPPED = auto()

@@ -68,7 +68,7 @@ def _finding(finding: Finding) -> str:
 
 def _summaries(chosen: Sequence[ResultStatus]) -> Iterator[str]:
     for start in range(0, len(chosen), _ROWS_IN_TABLE):
-        yield _table([tables.summary_row(own) for own in chosen[start : start + _ROWS_IN_TABLE]])
+        yield _table(tables.summary_table(chosen[start : start + _ROWS_IN_TABLE]))
 
 
 def _small(sentences: Sequence[str]) -> list[str]:

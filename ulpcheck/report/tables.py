@@ -1,9 +1,10 @@
 """What the tables of a report hold, in plain text that each format escapes and lays out."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 from ulpcheck.floats.error import OFF_SCALE, is_off_scale
+from ulpcheck.model.budget import uses_noise
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import RegimeResult, Result
 from ulpcheck.report.status import ResultStatus, Status
@@ -42,6 +43,7 @@ INPUTS = Column("inputs")
 TRIED = Column("tried", numeric=True)
 FAILING = Column("failing", numeric=True)
 MAX_ULP = Column("max ULP", numeric=True)
+MAX_NOISE = Column("max noise", numeric=True)
 WRONG_CLASS = Column("wrong class", numeric=True)
 GOT = Column("got", numeric=True)
 EXACT = Column("exact", numeric=True)
@@ -63,7 +65,17 @@ def without(table: Table, columns: Container[Column]) -> Table:
     return [{column: row[column] for column in row if column not in columns} for row in table]
 
 
-def summary_row(own: ResultStatus) -> Row:
+def _with_noise_if_used(table: Table, shown: Iterable[Result]) -> Table:
+    used = any(uses_noise(result.build.budgets) for result in shown)
+    return table if used else without(table, [MAX_NOISE])
+
+
+def summary_table(shown: Sequence[ResultStatus]) -> Table:
+    """One row for each result."""
+    return _with_noise_if_used([_summary_row(own) for own in shown], (own.result for own in shown))
+
+
+def _summary_row(own: ResultStatus) -> Row:
     result = own.result
     return {
         KERNEL: printable(result.kernel),
@@ -71,6 +83,7 @@ def summary_row(own: ResultStatus) -> Row:
         MODE: printable(result.mode),
         INPUTS: "exhaustive" if result.exhaustive else "sampled",
         MAX_ULP: numbers.largest_error(result),
+        MAX_NOISE: numbers.largest_error(result, "noise"),
         WRONG_CLASS: f"{result.wrong_class:,}",
         BUDGET: results.budget(result),
         VERDICT: Verdict(own.verdict, own.status),
@@ -110,6 +123,7 @@ def _failing_row(own: ResultStatus, regime: RegimeResult) -> Row:
         INPUTS: results.regime_text(regime.regime),
         FAILING: numbers.share(regime),
         MAX_ULP: numbers.largest_error(regime) + (ELSEWHERE if _peaks_elsewhere(regime) else ""),
+        MAX_NOISE: numbers.largest_error(regime, "noise"),
         worst_input_column(kernel): numbers.point(kernel, example),
         GOT: got,
         EXACT: exact,
@@ -122,22 +136,25 @@ def _failing_row(own: ResultStatus, regime: RegimeResult) -> Row:
 
 def failing_regimes(own: ResultStatus) -> Table:
     """The regimes that break their budget. Under a gate, a column says which are known."""
-    return [_failing_row(own, regime) for regime in own.result.regimes if not regime.passed]
+    table = [_failing_row(own, regime) for regime in own.result.regimes if not regime.passed]
+    return _with_noise_if_used(table, [own.result])
 
 
 def every_regime(result: Result) -> Table:
-    return [
+    table: Table = [
         {
             REGIME: printable(regime.name),
             INPUTS: results.regime_text(regime.regime),
             TRIED: f"{regime.inputs:,}",
             FAILING: numbers.share(regime),
             MAX_ULP: numbers.largest_error(regime),
+            MAX_NOISE: numbers.largest_error(regime, "noise"),
             WRONG_CLASS: f"{regime.wrong_class:,}",
             BUDGET: results.budget_text(regime.budget),
         }
         for regime in result.regimes
     ]
+    return _with_noise_if_used(table, [result])
 
 
 def regime_legend(result: Result) -> list[str]:

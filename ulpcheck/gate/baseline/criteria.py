@@ -8,6 +8,7 @@ import textwrap
 
 from ulpcheck.config.regimes import parse_over
 from ulpcheck.errors import UsageError
+from ulpcheck.floats.dtypes import DTYPES
 from ulpcheck.formula.expression import Expression
 from ulpcheck.gate.baseline.entry import Criteria, RegimeCriteria
 from ulpcheck.model.budget import Bound, Budget
@@ -48,6 +49,13 @@ def regime_criteria(regime: Regime, budget: Budget) -> RegimeCriteria:
     )
 
 
+def _saturates(kernel: Kernel) -> bool:
+    expression = kernel.reference.expression
+    steps = expression.steps if expression else ()
+    in_reference = any(step.op.endswith("_unsaturated") for step in steps)
+    return kernel.dtype == DTYPES[kernel.dtype.name] and not in_reference
+
+
 def criteria_of(kernel: Kernel, build: Build) -> Criteria:
     return Criteria(
         dict(kernel.arguments),
@@ -56,6 +64,7 @@ def criteria_of(kernel: Kernel, build: Build) -> Criteria:
         dict(kernel.domain),
         tuple(map(regime_criteria, kernel.regimes, build.budgets)),
         (*(("require", i) for i in build.require), *(("forbid", i) for i in build.forbid)),
+        _saturates(kernel),
     )
 
 

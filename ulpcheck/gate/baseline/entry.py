@@ -24,6 +24,7 @@ FIGURES = {
     "ulp": Figure("maximum", 1, rechecked=True),
     "abs": Figure("maximum", 2, rechecked=True),
     "rel": Figure("maximum", 3),
+    "noise": Figure("maximum", 3),  # Only where it is measured.
     "failing": Figure("count", 4, known=True),
     "wrong_class": Figure("count", 0, known=True),
     "flushes": Figure("count", 5),
@@ -127,6 +128,7 @@ class Criteria:
     domain: Mapping[str, Range]
     regimes: tuple[RegimeCriteria, ...]
     rules: tuple[tuple[str, str], ...]  # Each is "require" or "forbid", and an instruction.
+    saturates: bool = True  # False only if the key turns off what the dtype or the reference does.
 
 
 @dataclass(frozen=True)

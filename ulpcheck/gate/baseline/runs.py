@@ -116,6 +116,8 @@ def _runs(
 
 def _line(binades: Binades, cells: Sequence[BinadeFigures]) -> FigureLine:
     maxima = {name: round_up(max(cell.maxima[name] for cell in cells)) for name in MAXIMA}
+    if not maxima["noise"]:
+        del maxima["noise"]
     counts = {
         name: LineCount(total, round_up(max(cell.percent(name) for cell in cells)))
         for name in COUNTED

@@ -163,6 +163,8 @@ def _entry_text(entry: Entry) -> Iterator[str]:
     yield _say(1, "arguments", *_flat({name: d.name for name, d in criteria.arguments.items()}))
     body = (criteria.body,) if criteria.body else ()
     yield _say(1, "reference", criteria.reference, *body)
+    if not criteria.saturates:
+        yield _say(1, "saturate", "false")
     yield from (_say(1, "range", name, *map(repr, ends)) for name, ends in criteria.domain.items())
     yield from (_say(1, "rule", *rule) for rule in criteria.rules)
     if entry.settings:
@@ -240,6 +242,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         {argument: (float(low), float(high)) for argument, low, high in said("range")},
         tuple(_read_regime(*words) for words in said("regime")),
         tuple((verb, instruction) for verb, instruction in said("rule")),
+        not said("saturate"),
     )
     built = _pairs(said("built")[0])
     settings = typical = None

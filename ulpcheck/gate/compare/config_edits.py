@@ -28,6 +28,8 @@ def other_function(old: Criteria, new: Criteria, kernel: Kernel) -> Remark | Non
         return Remark(Topic.ARGUMENTS, before=was, after=now)
     if not _same_meaning(old.reference, new.reference, kernel):
         return Remark(Topic.REFERENCE, before=old.reference, after=new.reference)
+    if old.saturates != new.saturates:
+        return Remark(Topic.SATURATE, after=str(new.saturates).lower())
     if old.body != new.body:
         return Remark(Topic.REFERENCE_CODE, (new.reference,))
     return None

@@ -118,6 +118,8 @@ def shrunk(tally: Tally, regime: int, recorded: RegimeRecord) -> Iterator[Figure
             continue
         for name, before in line.maxima.items():
             after = max(cell.maxima[name] for cell in held.values())
+            if name == "noise" and not after:  # The budget no longer has it measured.
+                continue
             if round_up(after) * screen_margin(line.maxima["ulp"]) < before:
                 yield FigureChange(regime, name, before, after, line.binades)
 

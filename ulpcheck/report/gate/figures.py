@@ -15,6 +15,7 @@ FIGURE_NAMES = {
     "ulp": "largest ULP error",
     "abs": "largest absolute error",
     "rel": "largest relative error",
+    "noise": "largest error in units of noise",
     "failing": "failing inputs",
     "wrong_class": "wrong classes",
     "flushes": "flushes or other lost subnormals",

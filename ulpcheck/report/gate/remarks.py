@@ -11,6 +11,7 @@ _OTHER_SAMPLE = "The baseline's sample cannot be drawn again here, or by this ve
 SENTENCES = {
     Topic.ARGUMENTS: "The arguments changed from ({before}) to ({after})." + _INCOMPARABLE,
     Topic.REFERENCE: 'The reference changed from "{before}" to "{after}".' + _INCOMPARABLE,
+    Topic.SATURATE: "The key saturate is now {after}." + _INCOMPARABLE,
     Topic.REFERENCE_CODE: 'The code of the reference "{names}" changed.' + _INCOMPARABLE,
     Topic.REFERENCE_VALUES: (
         'The reference "{names}" gives other values than it did.' + _INCOMPARABLE

@@ -24,7 +24,7 @@ def page_text(report: Report, gate: Gate | None = None) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters.update(printable=printable, summary_row=tables.summary_row)
+    templates.filters.update(printable=printable)
     templates.globals.update(
         tables=tables, numbers=numbers, results=results, details=details, plots=plots
     )

@@ -20,6 +20,7 @@ _HEX = Column("in hex", numeric=True)
 _ULP = Column("ULP error", numeric=True)
 _DISTANCE = Column("distance", numeric=True)
 _ABS = Column("abs error", numeric=True)
+_NOISE = Column("noise", numeric=True)
 _REL = Column("rel error", numeric=True)
 
 
@@ -45,6 +46,7 @@ def _row(result: Result, example: Example) -> Row:
         _DISTANCE: f"{errors['distance']:,}" if errors else "-",
         _ABS: numbers.error_figure(errors["abs"], passed=True) if errors else "-",
         _REL: numbers.error_figure(errors["rel"], passed=True) if errors else "-",
+        _NOISE: numbers.error_figure(errors["noise"], passed=True) if "noise" in errors else "-",
         VERDICT: _verdict(result, example),
     }
 
@@ -73,6 +75,8 @@ def _kernel(results: Sequence[Result]) -> list[Text]:
         sign = ":" if name in ("regime", "budget") else " ="
         lines += paragraph(printable(f"{name}{sign} {text}"))
     rows: Table = [_row(result, example) for result, example in shown]
+    if not any("noise" in example.errors for _, example in shown):
+        rows = without(rows, [_NOISE])
     for dispensable in ([_ABS, _REL], [_DISTANCE]):
         if not fits(rows):
             rows = without(rows, dispensable)

@@ -29,7 +29,7 @@ def heading(report: Report) -> list[Text]:
 
 def summary(shown: Sequence[Result], gate: Gate | None = None) -> list[Text]:
     """The table with one row for each result, and its legend."""
-    rows: Table = [tables.summary_row(own) for own in statuses(shown, gate)]
+    rows: Table = tables.summary_table(statuses(shown, gate))
     above = []
     # What every row shares goes above the table, if that keeps the rows from wrapping.
     for column in (KERNEL, DTYPE, INPUTS, BUDGET):

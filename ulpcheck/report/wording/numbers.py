@@ -86,14 +86,15 @@ def error_figure(error: float, passed: bool) -> str:
     return next((text for text, hides in zip(texts, hidden, strict=True) if not hides), texts[0])
 
 
-def largest_error(figures: Figures) -> str:
-    """Write the largest ULP error. A sampled maximum is a lower bound, and is marked as one."""
-    if "ulp" not in figures.examples:
+def largest_error(figures: Figures, metric: str = "ulp") -> str:
+    """Write the largest error. A sampled maximum is a lower bound, and is marked as one."""
+    if metric not in figures.examples:
         return "-"
-    text = error_figure(figures.max_ulp, figures.passed)
+    largest = getattr(figures, f"max_{metric}")
+    text = error_figure(largest, figures.passed)
     if figures.exhaustive or text == OFF_SCALE:
         return text
-    return f"≥ {text}" if figures.max_ulp else "0 seen"
+    return f"≥ {text}" if largest else "0 seen"
 
 
 def share(regime: RegimeResult) -> str:
