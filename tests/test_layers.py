@@ -21,6 +21,7 @@ ORDER = [
     "frontends",
     "auditor",
     "explain",
+    "fix",
     "gate",
     "report",
     "commands",

@@ -1,4 +1,4 @@
-"""The commands that run kernels: run, check, explain and eval."""
+"""The commands that run kernels: run, check, explain, fix and eval."""
 
 import re
 from collections.abc import Sequence
@@ -86,6 +86,29 @@ def explain(names: Sequence[str], request: "Request", reports: Reports) -> int:
 
     with progress() as note:
         found = audits.explain(request, names, note)
+    emit(render(*found), reports, {"json": lambda: json_text(document(*found))})
+    return 0
+
+
+@click.command(cls=options.RequestCommand, sections=options.EVERY_SECTION)
+@click.argument("names", metavar="KERNEL", nargs=-1)
+@options.config
+@options.backend
+@options.threads
+@options.json
+def fix(names: Sequence[str], request: "Request", reports: Reports) -> int:
+    """Print more accurate code for a kernel, and its audit.
+
+    It rewrites the kernel's formula, and prints the cheapest code that meets the budget, or else
+    the best. It changes no file, and exits 0 whatever it finds.
+    """
+    from ulpcheck.commands import audits
+    from ulpcheck.report.as_json import json_text
+    from ulpcheck.report.fix_json import document
+    from ulpcheck.report.terminal.fix import render
+
+    with progress() as note:
+        found = audits.fix(request, names, note)
     emit(render(*found), reports, {"json": lambda: json_text(document(*found))})
     return 0
 

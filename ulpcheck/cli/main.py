@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ulpcheck.cli.audits import check, evaluate, explain, run
+from ulpcheck.cli.audits import check, evaluate, explain, fix, run
 from ulpcheck.cli.failures import end_on_thread_failure, reporting_failures
 from ulpcheck.cli.recordings import inputs, judge
 from ulpcheck.cli.setting_up import doctor, init, listing
@@ -41,7 +41,7 @@ def cli() -> None:
     """
 
 
-for command in (run, check, init, evaluate, explain, listing, inputs, judge, doctor):
+for command in (run, check, init, evaluate, explain, fix, listing, inputs, judge, doctor):
     cli.add_command(command)
 
 

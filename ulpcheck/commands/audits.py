@@ -1,4 +1,4 @@
-"""`ulpcheck run`, `eval` and `explain`."""
+"""`ulpcheck run`, `eval`, `explain` and `fix`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from ulpcheck.model.result import Report
 
 if TYPE_CHECKING:
     from ulpcheck.explain.explanation import Explanation
+    from ulpcheck.fix.fixes import Fix
 
 
 def run(request: Request, selection: Selection, progress: Progress | None = None) -> Report:
@@ -48,3 +49,15 @@ def explain(
         raise UsageError("Name a kernel to explain, or give --expr. `ulpcheck list` shows them.")
     scheduler = Scheduler(request.threads, progress)
     return explain_kernels(request.kernels(names), request.builder(), scheduler)
+
+
+def fix(
+    request: Request, names: Sequence[str], progress: Progress | None = None
+) -> "tuple[Report, list[Fix]]":
+    """Audit kernels, and find more accurate code for those that fail."""
+    from ulpcheck.fix.fixes import fix_kernels
+
+    if not (names or request.options.code):
+        raise UsageError("Name a kernel to fix, or give --expr. `ulpcheck list` shows them.")
+    scheduler = Scheduler(request.threads, progress)
+    return fix_kernels(request.kernels(names), request.builder(), scheduler)

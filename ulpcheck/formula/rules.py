@@ -37,6 +37,7 @@ def _stable(left: str, right: str, holds: str = "", unless: str = "") -> Rule:
     return Rule(left, right, holds, for_references=True, unless=unless)
 
 
+SIMPLIFYING = "simplifying"  # The kind of rule that is applied wherever it makes a term cheaper.
 _FINITE = "isfinite(a)"
 
 # References take their rules in this order, so a pattern comes before those that are part of it.
@@ -188,6 +189,38 @@ RULES = (
         Rule("erfc(a * b)", "erfc(a * b) * (1 - 2 * (a * b) * fmaf(a, b, -(a * b)))"),
         Rule("sin(a * b)", "sin(a * b) + cos(a * b) * fmaf(a, b, -(a * b))"),
         Rule("cos(a * b)", "cos(a * b) - sin(a * b) * fmaf(a, b, -(a * b))"),
+    ),
+    *_group(
+        "a guard",
+        # C's fmin and fmax lose a NaN, and these keep one of either operand.
+        Rule("fmin(a, b)", "b if b < a else a"),
+        Rule("fmin(a, b)", "a if a < b else b"),
+        Rule("fmax(a, b)", "b if a < b else a"),
+        Rule("fmax(a, b)", "a if b < a else b"),
+    ),
+    *_group(
+        "an identity",
+        # These spell out the functions that Metal lacks.
+        Rule("expm1(a)", "2 * sinh(a / 2) * exp(a / 2)"),
+        Rule("expm1(a)", "exp(a) - 1"),
+        Rule("log1p(a)", "2 * arctanh(a / (2 + a))"),
+        Rule("hypot(a, b)", "sqrt(a * a + b * b)"),
+        Rule("hypot(a, b)", "abs(a) * sqrt(1 + (b / a) ** 2)"),
+        Rule("hypot(a, b)", "abs(b) * sqrt(1 + (a / b) ** 2)"),
+        Rule("cbrt(a)", "copysign(power(abs(a), 1 / 3), a)"),
+    ),
+    *_group(
+        SIMPLIFYING,
+        Rule("log(exp(a))", "a"),
+        Rule("log1p(expm1(a))", "a"),
+        Rule("exp(log(a))", "a"),
+        Rule("expm1(log1p(a))", "a"),
+        Rule("sqrt(a * a)", "abs(a)"),
+        Rule("abs(abs(a))", "abs(a)"),
+        Rule("abs(-a)", "abs(a)"),
+        Rule("cos(-a)", "cos(a)"),
+        Rule("cosh(-a)", "cosh(a)"),
+        Rule("hypot(-a, b)", "hypot(a, b)"),
     ),
 )
 

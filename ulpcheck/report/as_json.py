@@ -61,7 +61,7 @@ def _environment(environment: Environment) -> dict[str, Any]:
     return {name: getattr(environment, name) for name in names}
 
 
-def _result(result: Result, report: Report) -> dict[str, Any]:
+def result_json(result: Result, report: Report) -> dict[str, Any]:
     ranges = result.within_budget
     return {
         "kernel": result.kernel,
@@ -98,7 +98,7 @@ def json_document(report: Report, gate: Gate | None = None) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "environment": _environment(report.environment),
-        "results": [_result(result, report) for result in report.results],
+        "results": [result_json(result, report) for result in report.results],
         **({"skipped": skipped} if skipped else {}),
         **({"gate": _gate(gate)} if gate else {}),
     }

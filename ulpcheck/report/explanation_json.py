@@ -12,7 +12,7 @@ from ulpcheck.model.result import Report
 from ulpcheck.report.as_json import json_document
 
 
-def _speedup(gain: Gain | None) -> dict[str, Any] | None:
+def speedup_json(gain: Gain | None) -> dict[str, Any] | None:
     if not gain:
         return None
     cases = {"memory_bound": gain.memory_bound, "compute_bound": gain.compute_bound}
@@ -37,7 +37,7 @@ def _mode(mode: ModeCode) -> dict[str, Any]:
         "mode": mode.result.mode,
         "instructions": _uses(mode.uses),
         "half_arithmetic": mode.half,
-        "speedup": _speedup(mode.gain),
+        "speedup": speedup_json(mode.gain),
     }
 
 
@@ -47,7 +47,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
         "flag": switch(effect.part),
         "removes": _uses([use for change in effect.changes for use in change.removed]),
         "adds": _uses([use for change in effect.changes for use in change.added]),
-        "speedup": _speedup(effect.gain),
+        "speedup": speedup_json(effect.gain),
     }
 
 
@@ -68,7 +68,7 @@ def _explanation(explanation: Explanation) -> dict[str, Any]:
             "parts": ordered(advice.parts),
             "max_ulp": advice.result.max_ulp,
             "exhaustive": advice.result.exhaustive,
-            "speedup": _speedup(advice.gain),
+            "speedup": speedup_json(advice.gain),
         },
     }
 

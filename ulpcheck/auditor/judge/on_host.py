@@ -162,7 +162,7 @@ def due_value(dtype: Dtype, facts: Facts, got: Array) -> Enclosure:
     return ties.chosen(choices, ties.nearest(choices, results))
 
 
-def _limits(budgets: Sequence[Budget], facts: Facts) -> Array:
+def limits_at(budgets: Sequence[Budget], facts: Facts) -> Array:
     """The limits at each input, as [metric, input]. With no bound it is -inf, and unmet.
 
     A bound on noise becomes one on absolute error, so the rows are those of EXACT_METRICS.
@@ -190,7 +190,7 @@ def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> 
         return np.asarray(np.array([getattr(budget, name) for budget in budgets])[facts.regime])
 
     limits, overflow, flush = (
-        _limits(budgets, facts),
+        limits_at(budgets, facts),
         *map(allowance, ("allow_overflow", "allow_flush")),
     )
     exact = as_due(dtype, due_value(dtype, facts, got))

@@ -1,0 +1,147 @@
+"""A rough model of a GPU's arithmetic in NumPy. It only ranks candidates, and proves nothing."""
+
+import functools
+import math
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.fix.probe import Probe
+from ulpcheck.floats.dtypes import F32, Array, Dtype
+from ulpcheck.formula.expression import formula
+from ulpcheck.formula.functions import DEFINITIONS
+from ulpcheck.formula.terms import Term, to_expression
+from ulpcheck.reference import numpy_ops
+from ulpcheck.reference.host import WIDEST, evaluate
+
+# The steps that are one correctly rounded instruction, which has a form that keeps subnormals.
+ARITHMETIC = frozenset({"add", "multiply", "divide", "sqrt", "fma", "negative", "abs"})
+
+# A library function is not correctly rounded. The model moves its result past the exact value, by
+# this many times the rounding error, so that a form with fewer calls is preferred.
+_USUAL_SPREAD = 2.0
+_SPREADS = {
+    **dict.fromkeys(("exp", "exp2", "exp10", "tanh", "sinh", "cosh", "arctan2", "arctanh"), 3.5),
+    **dict.fromkeys(("tan", "erfc", "erfcx", "ndtr", "gamma", "gammaln"), 6.0),
+}
+_QUICK: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("fmin", "fmax", "copysign", "trunc", "ceil")},
+    "fma": lambda a, b, c: a * b + c,
+}
+
+_COSTS = {
+    **dict.fromkeys(("negative", "abs", "logical_not"), 0.25),
+    **dict.fromkeys(("add", "multiply", "fma", "fmin", "fmax", "copysign", "where"), 1.0),
+    **dict.fromkeys(("less", "less_equal", "equal", "logical_and", "logical_or"), 1.0),
+    **dict.fromkeys(("floor", "ceil", "trunc", "rint", "isnan", "isinf", "signbit"), 1.0),
+    **dict.fromkeys(("divide", "sqrt"), 4.0),
+    **dict.fromkeys(("exp", "exp2"), 6.0),
+    "power": 30.0,
+}
+_FUNCTION_COST = 10.0
+
+
+def cost(term: Term) -> float:
+    """Roughly how long the term takes, in additions. A constant's steps count only for length."""
+    steps = (part for part in term.parts if part.operands)
+    return sum(_COSTS.get(step.op, _FUNCTION_COST) if step.varies else 0.01 for step in steps)
+
+
+@functools.lru_cache(maxsize=4096)
+def constant(term: Term) -> float:
+    """The value of a term that has no variable."""
+    return float(evaluate(to_expression(term, ""), {}))
+
+
+Values = dict[Term, Array]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Computes terms at a probe's inputs, with each step rounded to one dtype."""
+
+    probe: Probe
+    dtype: Dtype
+    flushes: bool = False
+    unflushed: Container[Term] | None = ()  # The steps that keep subnormals. None: all arithmetic.
+
+    def errors(self, term: Term, known: Values | None = None) -> Array:
+        """The term's error at each input, in budgets. `known` collects its steps' values."""
+        got = np.broadcast_to(self.value(term, {} if known is None else known), self.probe.hi.shape)
+        result = self.probe.dtype
+        if result is not self.dtype:
+            got = result.widen(result.round(got))
+        return self.probe.errors(got.astype(np.float64), self.flushes)
+
+    @np.errstate(all="ignore")
+    def value(self, term: Term, known: Values) -> Array:
+        for part in term.parts:
+            if part not in known:
+                known[part] = self._step(part, known)
+        return known[term]
+
+    def flushed(self, values: Array) -> Array:
+        if not self.flushes or self.dtype is not F32:
+            return values
+        return np.where(np.abs(values) < F32.smallest_normal, values * 0, values)
+
+    @property
+    def _wide(self) -> Any:
+        """The type in which a step is computed before it is rounded."""
+        return WIDEST if self.probe.dtype.bits == 64 else np.float64
+
+    def _rounded(self, values: Array) -> Array:
+        return np.asarray(values).astype(self.dtype.numpy).astype(self._wide)
+
+    def _step(self, term: Term, known: Values) -> Array:
+        if term.name:
+            return self._rounded(self.probe.values[term.name])
+        if not term.varies:
+            return self._rounded(np.array(constant(term)))
+        operands = [known[operand] for operand in term.operands]
+        if term.op == "where":
+            return np.where(*operands)
+        keeps = term.op in ARITHMETIC and (self.unflushed is None or term in self.unflushed)
+        flush = (lambda values: values) if keeps else self.flushed
+        op = term.op
+        if op == "add" and (fused := _fused(term, known)):
+            op, operands = "fma", fused
+        exact = _exact(op, [each if each.dtype == bool else flush(each) for each in operands])
+        if exact.dtype == bool:
+            return exact
+        result = self._rounded(exact)
+        if op not in ARITHMETIC:
+            moved = result + (exact - result) * _SPREADS.get(op, _USUAL_SPREAD)
+            is_normal = np.isfinite(moved) & (np.abs(result) >= self.dtype.smallest_normal)
+            result = np.where(is_normal, self._rounded(moved), result)
+        return flush(result)
+
+
+def _fused(term: Term, known: Values) -> list[Array]:
+    """The operands of the fma that the compiler makes of a sum, if it has a product in it."""
+    for one, other in (term.operands, term.operands[::-1]):
+        sign = 1
+        if one.op == "negative":
+            one, sign = one.operands[0], -1
+        if one.op == "multiply" and one.varies:
+            return [sign * known[one.operands[0]], known[one.operands[1]], known[other]]
+    return []
+
+
+def _exact(op: str, operands: list[Array]) -> Array:
+    if op in _QUICK:
+        return np.asarray(_QUICK[op](*operands))
+    if op in DEFINITIONS:
+        narrow = (np.asarray(each, np.float64) for each in operands)
+        return numpy_ops.run(formula(DEFINITIONS[op]), dict(zip("xy", narrow, strict=False)))
+    if op in numpy_ops.FLOAT64_ONLY:
+        operands = [each.astype(np.float64) for each in operands]
+    return numpy_ops.compute(op, operands)
+
+
+def loss(errors: Array, probe: Probe) -> tuple[Array, Array]:
+    """What each input counts against a candidate: for failing, and for being near to failing."""
+    failing = np.where(errors > 1, probe.weight * (1 + np.log2(np.fmax(errors, 1)) / math.e), 0)
+    return failing, np.square(np.square(np.fmin(errors, 1)))
