@@ -31,8 +31,13 @@ class Parameter:
     is_written: bool = False  # True as well where the pointer goes out of sight.
     is_const: bool = False
     bounds_threads: bool = False  # It is compared with a thread's index, as a count is.
+    name: str = ""  # In the source, where that is known.
 
     def __str__(self) -> str:
+        return f"{self.name}: {self._type}" if self.name else self._type
+
+    @property
+    def _type(self) -> str:
         if self.kind == Kind.POINTER:
             name = f"{self.dtype}*" if self.dtype else "pointer"
             return f"const {name}" if self.is_const else name

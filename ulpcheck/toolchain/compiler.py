@@ -1,143 +1,46 @@
-"""Compiles a user's source with whichever compiler can read it."""
+"""Compiles a user's source in the first of three ways that works.
 
-import json
+NVRTC gets the files whole, then nvcc does if it is installed, and last NVRTC gets only what the
+kernel reaches.
+"""
+
+import contextlib
+import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import UlpcheckError, UsageError
 from ulpcheck.model.source import Mode
-from ulpcheck.toolchain import cache, nvcc, nvrtc
+from ulpcheck.ptx import outline
+from ulpcheck.ptx.edit import with_only_entry
+from ulpcheck.toolchain import as_written, assembler_flags, nvcc, nvrtc
+from ulpcheck.toolchain.cpp.functions import Function
+from ulpcheck.toolchain.definitions import entry_names
 from ulpcheck.toolchain.diagnostics import blames_a_flag, tidy
-from ulpcheck.toolchain.host_code import device_words, without_host_functions
-from ulpcheck.toolchain.includes import Unit, gather, include_lines, stand_ins
+from ulpcheck.toolchain.includes import gather
+from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
+from ulpcheck.toolchain.pruning.build import compile_reached
+from ulpcheck.toolchain.pruning.reading import read
+from ulpcheck.toolchain.signature import PROBE, read_probe, with_probe_variables
+from ulpcheck.toolchain.user_code import LINE_INFO, Job, Tail, UserCode, make_job
 
-LINE_INFO = "--generate-line-info"
+__all__ = [
+    "LINE_INFO",
+    "Tail",
+    "UserCode",
+    "compile_code",
+    "compile_each",
+    "included_files",
+    "list_functions",
+    "parameter_names",
+]
 
-# Headers that a kernel gets unasked, but only if its text seems to need them: each takes time.
-_IMPLIED = {
-    "cuda_fp16.h": r"half|__h[a-z]|\bh2?(exp|log|sin|cos|r?sqrt|rcp|tanh|floor|ceil|rint|trunc)",
-    "cuda_bf16.h": r"bfloat",
-    "math_constants.h": r"CUDART_",
-    "cstdint": r"int(\d+|ptr|max)_t|INT\d+_|SIZE_MAX|\bu(int|short)\b|\bstd\b",
-    "cmath": r"\bstd\b|#[ \t]*include <(c?math|cuda_runtime)",
-    "limits": r"numeric_limits",
-    "algorithm": r"\bstd\b",
-    "cstring": r"std::(mem|printf|array)",
-}
-# Code written for NVRTC declares these itself, and the header would clash with it.
-_HOMEMADE = {
-    "cstdint": r"typedef\b[^;]*\bu?int\d+_t\s*;|using\s+u?int\d+_t\s*=",
-    "cmath": r"namespace\s+std\s*\{[^}]*\bstruct\s+(enable_if|is_same)\b",
-    "limits": r"\b(struct|class)\s+numeric_limits\s*[{;]",
-}
-_OWN_HALF = r"\b(float|double|auto|struct|class|using)\s+half\b|typedef\b[^;]*\bhalf\s*;"
-_SHOW_KERNELS = "#undef __global__\n#define __global__ __location__(global)\n"
-_NVCC_PRELUDE = ("cfloat", "climits", "cmath", "cstdint", "cassert")
-
-_FOLDER_FLAG = re.compile(r"(?:-I=?|--include-path=?|-isystem=?)(.*)", re.DOTALL)
-_FILE_FLAG = re.compile(r"(?:-include=?|--pre-include=?)(.*)", re.DOTALL)
-_ARCH_FLAG = re.compile(r"-(arch|-gpu-architecture|gencode|-generate-code)\b")
-# nvcc's flags for host code, which a mode copied from a build file holds, and NVRTC refuses.
-_HOST_FLAG = re.compile(r"-O[0-3]|-g|--?expt-(relaxed-constexpr|extended-lambda)|--extended-lambda")
-_LINE_FLAGS = ("-lineinfo", LINE_INFO)
-
-
-@dataclass(frozen=True, kw_only=True)
-class UserCode:
-    """A user's CUDA. Each field but the last is the config key of that name."""
-
-    code: str = ""
-    include: tuple[Path, ...] = ()
-    include_dirs: tuple[Path, ...] = ()
-    defines: tuple[str, ...] = ()
-    compiler: str = "auto"
-    directory: Path = Path()  # Where relative names are looked for.
-
-
-@dataclass(frozen=True)
-class Tail:
-    """The code that ulpcheck puts after the user's, around the value of one key."""
-
-    text: str
-    key: str  # `text` has a #line directive with this name, so that an error can quote `value`.
-    value: str
-    needs_kernels: bool  # If not, the user's __global__ functions are left out, to save time.
-
-
-def _split_flags(source: UserCode, mode: Mode) -> tuple[list[str], list[Path], list[Path]]:
-    """The compiler's flags, the folders to search, and the files to include."""
-    flags, folders = [], [*source.include_dirs]
-    files: list[Path] = []
-    words = iter(mode.flags)
-    for word in words:
-        if path := _FOLDER_FLAG.fullmatch(word) or _FILE_FLAG.fullmatch(word):
-            found = folders if path.re is _FOLDER_FLAG else files
-            found.append(source.directory / (path[1] or next(words, "")))
-        elif _ARCH_FLAG.match(word):
-            raise UsageError(f'Mode "{mode.name}" has the flag {word}. Use --arch instead.')
-        elif not _HOST_FLAG.fullmatch(word) and word not in _LINE_FLAGS:
-            flags.append(word)
-    for define in (*source.defines, *mode.defines):
-        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=.*)?", define):
-            raise UsageError(f'"{define}" is not a macro. Write NAME or NAME=VALUE.')
-        flags.append(f"-D{define}")
-    for folder in folders:
-        if not folder.is_dir():
-            raise UsageError(f"The include folder {folder} does not exist.")
-    files += [_find_include(path, source.directory, folders) for path in source.include]
-    return flags, [folder.absolute() for folder in folders], [path.absolute() for path in files]
-
-
-def _find_include(path: Path, base: Path, folders: Sequence[Path]) -> Path:
-    name = path.relative_to(base) if path.is_relative_to(base) else path
-    for found in (path, *(folder / name for folder in folders)):
-        if found.is_file():
-            return found
-    raise UsageError(f"The include file {path} does not exist.")
-
-
-def _implied(text: str) -> Iterator[str]:
-    """The lines that give the text the headers that it seems to need."""
-    if re.search(_OWN_HALF, text):
-        yield "#define CUDA_NO_HALF\n"
-    for header, sign in _IMPLIED.items():
-        is_homemade = header in _HOMEMADE and re.search(_HOMEMADE[header], text)
-        if re.search(sign, text) and not is_homemade:
-            yield f"#include <{header}>\n"
-
-
-def _host_code_version() -> list[bytes]:
-    """The code that finds host functions, so that a change to it makes a new cache key."""
-    return [Path(__file__).with_name(f"{n}.py").read_bytes() for n in ("declarations", "host_code")]
-
-
-def _with_nvrtc(unit: Unit, flags: Sequence[str], arch: str) -> Module:
-    # PTX with lines is only read. It names the working folder, and a quote there stops ptxas.
-    cubin = LINE_INFO not in flags
-
-    def attempt(text: str, headers: dict[str, str]) -> Module:
-        return nvrtc.compile_source(text, flags, arch, cubin=cubin, headers=stand_ins() | headers)
-
-    # The second attempt drops host functions, and has the overloads that sqrt(2) needs. Its source
-    # is stored once it has compiled, which spares later runs both the failure and the parsing.
-    name = cache.key("second attempt", unit, flags, arch, stand_ins(), _host_code_version())
-    if stored := cache.read(name):
-        return attempt(*json.loads(stored))
-    try:
-        return attempt(unit.text, dict(unit.headers))
-    except CompileError as error:
-        if blames_a_flag(str(error)):
-            raise
-    defines = (f"#define {flag[2:].replace('=', ' ', 1)}" for flag in flags if flag[:2] == "-D")
-    device = device_words([unit.text, *unit.headers.values(), *defines])
-    text = "#include <cmath>\n" + without_host_functions(unit.text, device)
-    headers = {key: without_host_functions(own, device) for key, own in unit.headers.items()}
-    module = attempt(text, headers)
-    cache.write(name, json.dumps([text, headers]).encode())
-    return module
+_FEW_KERNELS = 4  # Compiling so many for each entry costs less than sharing them does.
+_SHARING: defaultdict[Job, threading.Lock] = defaultdict(threading.Lock)
 
 
 def _described(error: CompileError, mode: Mode, tail: Tail) -> str:
@@ -146,60 +49,133 @@ def _described(error: CompileError, mode: Mode, tail: Tail) -> str:
     return tidy(str(error), tail.key, tail.value)
 
 
-def _which_log(from_nvrtc: str, from_nvcc: str) -> str:
-    """The log to show when both compilers fail: nvcc's if it reached the code, as it reads more."""
-    if from_nvrtc.partition("\n")[0] == from_nvcc.partition("\n")[0]:
-        return from_nvrtc  # It quotes the text as written, and nvcc as preprocessed.
-    if not from_nvrtc or re.search(r"\(\d+\): error", from_nvcc):
-        return from_nvcc
-    return f"{from_nvrtc}\nnvcc failed too:\n{from_nvcc}"
+def _only_reached(job: Job, tail: Tail) -> Module:
+    (outcome,) = compile_reached(job, [tail])
+    if isinstance(outcome, CompileError):
+        raise outcome
+    return outcome
 
 
-def included_files(source: UserCode, mode: Mode) -> Sequence[Path]:
-    """The files that the code could include. Empty if it has an error that stops that."""
+def _whole(job: Job, tail: Tail, compiler: str, *, cubin: bool) -> Module:
+    """The whole files from NVRTC or else from nvcc. If both fail, the error is NVRTC's."""
+    if compiler == "nvcc":
+        return as_written.with_nvcc(job, tail)
     try:
-        flags, folders, files = _split_flags(source, mode)
-        text = include_lines(files) + source.code
-        return gather(text, folders, source.directory.absolute(), flags).files
-    except UsageError:  # Compiling reports it, with the kernel's name.
-        return ()
+        return as_written.with_nvrtc(job, tail, cubin=cubin)
+    except CompileError:
+        if compiler == "auto" and (job.files or job.code) and nvcc.find():
+            with contextlib.suppress(CompileError):
+                return as_written.with_nvcc(job, tail)
+        raise
+
+
+def _kernels(job: Job, tail: Tail) -> list[Function]:
+    try:
+        return [each for each in read(job, tail.text).functions if each.is_kernel]
+    except UlpcheckError:  # nvcc may read what ulpcheck cannot.
+        return []
+
+
+def _has_many_kernels(job: Job, tail: Tail) -> bool:
+    return sum(not each.template_parameters for each in _kernels(job, tail)) > _FEW_KERNELS
+
+
+def _from_shared(job: Job, tail: Tail, compiler: str) -> Module | None:
+    """The entry's code, out of one compile of its file. None if the entry needs one of its own.
+
+    A template's instance does, as it is not in the file. Raises CompileError if the file fails.
+    """
+    if not tail.shared or "<" in tail.value or not _has_many_kernels(job, tail):
+        return None
+    with _SHARING[job]:  # The first entry fills the cache, and the others wait for that.
+        whole = _whole(job, tail.shared, compiler, cubin=False)
+    try:
+        # This checks the entry's name, and finds its mangled name and its parameters.
+        own = _only_reached(dataclasses.replace(job, flags=(*job.flags, LINE_INFO)), tail)
+    except CompileError:
+        return None
+    entries, codes = read_probe(own.ptx, PROBE)
+    if len(entries) != 1 or not entries <= dict(outline.entries(whole.ptx)).keys():
+        return None
+    (entry,) = entries
+    ptx = with_probe_variables(with_only_entry(whole.ptx, entry), own.ptx)
+    module = dataclasses.replace(whole, ptx=ptx, entry=entry, parameter_codes=codes)
+    if module.cubin or not job.wants_cubin:
+        return module
+    options = assembler_flags.from_nvrtc(job.nvrtc_flags)
+    return with_cubin(dataclasses.replace(module, assembler_options=options))
 
 
 def compile_code(
     source: UserCode, mode: Mode, tail: Tail, arch: str, extra: Sequence[str] = ()
 ) -> Module:
     """Compile the user's files and code, followed by `tail`. A CompileError's log is tidied."""
-    base = source.directory.absolute()
-    flags, folders, files = _split_flags(source, mode)
-    flags += [*extra, "--disable-warnings"]
-    own = include_lines(files)
-    own += f'#line 1 "code"\n{source.code}\n\n#line 1 "{nvrtc.MAIN_FILE}"\n'
-    unit = gather(own + tail.text, folders, base, flags)
-    implied = "".join(_implied("\n".join([unit.text, *unit.headers.values(), *flags])))
-    plain = not files and not source.code
-    refusal = ""
+    job = make_job(source, mode, arch, extra)
+    is_plain = not job.files and not job.code
     if source.compiler != "nvcc":
         nvrtc.check_arch(arch)
-        hidden = f"#include <ulpcheck/hide_kernels.cuh>\n{own}{_SHOW_KERNELS}"
-        body = own if tail.needs_kernels or plain else hidden
-        # Gathered again: the user's folders may hold CUDA's headers, and one copy must serve all.
-        unit = gather(
-            f"#include <ulpcheck/prelude.cuh>\n{implied}{body}{tail.text}", folders, base, flags
-        )
-        dialect = nvrtc.quick_flags() if plain else ["--device-as-default-execution-space"]
-        try:
-            return _with_nvrtc(unit, [*flags, *dialect], arch)
-        except CompileError as error:
-            refusal = _described(error, mode, tail)
-        if plain or source.compiler == "nvrtc":
-            raise CompileError(refusal)
-        if not nvcc.find():
-            if "cannot open" in refusal or "std" in refusal:
-                refusal += "\nIf it needs headers that NVRTC lacks, put nvcc on PATH."
-            raise CompileError(refusal)
-    prelude = "".join(f"#include <{header}>\n" for header in _NVCC_PRELUDE) + implied
+        # A debug build is only read, and no baseline holds its hash.
+        if "-G" in extra and not is_plain:
+            with contextlib.suppress(UsageError):
+                if not (module := _only_reached(job, tail)).warnings:
+                    return module
     try:
-        return nvcc.compile_source(prelude + own + tail.text, flags, arch, folders, base)
+        shared = _from_shared(job, tail, source.compiler) if source.compiler != "nvcc" else None
+        return shared or _whole(job, tail, source.compiler, cubin=job.wants_cubin)
     except CompileError as error:
-        log = _described(error, mode, tail).replace(f"{base}/", "")
-        raise CompileError(_which_log(refusal, log)) from None
+        refusal = _described(error, mode, tail).replace(f"{job.base}/", "")
+        if is_plain or source.compiler == "nvcc" or blames_a_flag(str(error)):
+            raise CompileError(refusal) from None
+    try:
+        return _only_reached(job, tail)
+    except CompileError as error:
+        raise CompileError(_better_log(refusal, str(error))) from None
+
+
+def _better_log(of_whole: str, of_reached: str) -> str:
+    """The errors in what the kernel reaches, or the other log, with its carets, if it agrees."""
+
+    def errors(log: str) -> list[str]:
+        return re.findall(r"^\S.*", log, re.MULTILINE)
+
+    return of_whole if errors(of_whole) == errors(of_reached) else of_reached
+
+
+def compile_each(
+    source: UserCode, mode: Mode, tails: Sequence[Tail], arch: str, extra: Sequence[str] = ()
+) -> list[Module | CompileError]:
+    """Compile many tails after the same code, in one run of NVRTC on what they reach.
+
+    A tail that fails gets its error in place of a module, and does not stop the others.
+    """
+    nvrtc.check_arch(arch)
+    try:
+        return compile_reached(make_job(source, mode, arch, extra), tails)
+    except CompileError as error:
+        return [CompileError(_described(error, mode, tail)) for tail in tails]
+
+
+def list_functions(source: UserCode, mode: Mode, arch: str) -> list[Function]:
+    """The functions that the code and its headers define after macros, host functions included."""
+    return read(make_job(source, mode, arch)).functions
+
+
+def parameter_names(
+    source: UserCode, mode: Mode, tail: Tail, arch: str, count: int
+) -> tuple[str, ...]:
+    """Those of the entry in `tail`, which has `count`. Empty if the source leaves them in doubt."""
+    found = {
+        tuple(parameter.name for parameter in each.parameters)
+        for each in _kernels(make_job(source, mode, arch), tail)
+        if each.name in entry_names(tail.value) and len(each.parameters) == count
+    }
+    return found.pop() if len(found) == 1 else ()
+
+
+def included_files(source: UserCode, mode: Mode) -> Sequence[Path]:
+    """The files that the code could include. Empty if it has an error that stops that."""
+    try:
+        job = make_job(source, mode, "")
+        return gather(job.own_text, job.folders, job.base, job.flags).files
+    except UsageError:  # Compiling reports it, with the kernel's name.
+        return ()

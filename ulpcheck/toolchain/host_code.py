@@ -47,16 +47,20 @@ def _is_host_function(found: Declaration, code: bytes, device: set[str]) -> bool
     return found.kind is Kind.FUNCTION
 
 
-def without_host_functions(text: str, device: set[str]) -> str:
-    """The text with spaces in place of each function that no word of `device` marks."""
+def host_functions(text: str, device: set[str]) -> list[Declaration]:
+    """The functions that no word of `device` marks."""
     code = only_code(text)
     if code.count(b"{") != code.count(b"}"):
-        return text  # The branches of an #if each open a brace, so no function's end is certain.
+        return []  # The branches of an #if each open a brace, so no function's end is certain.
+    return [found for found in declarations(text) if _is_host_function(found, code, device)]
+
+
+def without_host_functions(text: str, device: set[str]) -> str:
+    """The text with spaces in place of each host function."""
     whole = text.encode(errors="replace")
     kept = bytearray(whole)
-    for found in declarations(text):
-        if _is_host_function(found, code, device):
-            kept[found.span] = blank(whole[found.span])
+    for found in host_functions(text, device):
+        kept[found.span] = blank(whole[found.span])
     for directive in directives(text):
         kept[directive.start() : directive.end()] = directive[0]
     return kept.decode()

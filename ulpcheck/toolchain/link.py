@@ -19,13 +19,18 @@ def exporting_only(module: Module, name: str) -> Module:
     ptx = edit.with_only_export(module.ptx, name)
     if ptx == module.ptx:
         return module
+    return with_cubin(dataclasses.replace(module, ptx=ptx), "-r")
+
+
+def with_cubin(module: Module, *extra: str) -> Module:
+    """The module with its PTX assembled, by its own options and nvJitLink's `extra`."""
     words = assembler_flags.command_line(module.assembler_options)
-    options = [f"-arch={module.arch}", "-r", "-no-cache", *(f"-Xptxas={word}" for word in words)]
+    options = [f"-arch={module.arch}", *extra, "-no-cache", *(f"-Xptxas={word}" for word in words)]
     cubin = cache.cached(
-        cache.key("private", ptx, options, toolkit()),
-        lambda: to_cubin("PTX", [ptx.encode() + b"\0"], options, "failed"),
+        cache.key("assembled", module.ptx, options, toolkit()),
+        lambda: to_cubin("PTX", [module.ptx.encode() + b"\0"], options, "could not assemble it"),
     )
-    return dataclasses.replace(module, ptx=ptx, cubin=cubin)
+    return dataclasses.replace(module, cubin=cubin)
 
 
 def link(modules: Sequence[Module], arch: str) -> Module:

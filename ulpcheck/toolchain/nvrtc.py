@@ -4,7 +4,7 @@ import contextlib
 import functools
 import importlib.metadata
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,9 @@ class Module:
     parameter_codes: tuple[int, ...] = ()  # The entry's C++ types, as signature.cuh spells them.
     arch: str = ""  # What it is to run on, which PTX alone does not say.
     assembler_options: str = ""  # Those that made the cubin, as assembler_flags writes them.
+    parameter_names: tuple[str, ...] = ()  # The entry's, where the source shows them.
+    warnings: tuple[str, ...] = ()  # On what was left out of the source, and could matter.
+    left_out: tuple[str, ...] = ()  # All that was left out, each with the reason.
 
 
 class CompileError(UsageError):
@@ -82,6 +85,11 @@ def cuda_headers() -> Path:
     raise BackendError(f"CUDA's headers are missing. Run: pip install nvidia-cuda-runtime{suffix}")
 
 
+def header_folders() -> list[Path]:
+    """The folders in which NVRTC finds CUDA's own headers."""
+    return [cuda_headers(), cuda_headers() / "cccl"]
+
+
 def compile_source(
     source: str,
     flags: Sequence[str],
@@ -89,20 +97,38 @@ def compile_source(
     *,
     cubin: bool = True,
     headers: Mapping[str, str] | None = None,
+    errors: bool = False,
 ) -> Module:
     """Compile `source` for `arch` (such as sm_90), or take it from the cache.
 
     It may include CUDA's own headers and those in `headers`, by name. The cache would not notice
-    an edit to any other file.
+    an edit to any other file. With `errors`, the cache keeps a refusal too.
     """
     target = arch if cubin else arch.replace("sm_", "compute_")
     options = [f"--gpu-architecture={target}", *flags]
     name = cache.key(source, options, sorted((headers or {}).items()), toolkit())
     make = functools.partial(_compile, source, options, arch, headers or {})
-    module = make() if names_a_file_of_flags(options) else cache.cached(name, make)
+    if names_a_file_of_flags(options):
+        module = make()
+    else:
+        module = cached_with_errors(name, make) if errors else cache.cached(name, make)
     ptx, _, binary = module.partition(b"\0")
     passed = assembler_flags.from_nvrtc(flags) if cubin else ""
     return Module(ptx.decode(errors="replace"), binary, arch=arch, assembler_options=passed)
+
+
+def cached_with_errors(name: str, make: Callable[[], bytes]) -> bytes:
+    """As `cache.cached`, and an error at a line of the source is kept and raised again."""
+    refused = cache.key("refused", name)
+    if log := cache.read(refused):
+        raise CompileError(log.decode())
+    try:
+        return cache.cached(name, make)
+    except CompileError as error:
+        # A header that is missing now may be installed later.
+        if re.search(r"\(\d+\): error", str(error)) and "catastrophic" not in str(error):
+            cache.write(refused, str(error).encode())
+        raise
 
 
 def names_a_file_of_flags(flags: Sequence[str]) -> bool:
@@ -113,6 +139,11 @@ def names_a_file_of_flags(flags: Sequence[str]) -> bool:
 def quick_flags() -> list[str]:
     """Flags that leave out textures and runtime types, and save a third of a small compile."""
     return ["--minimal"] if _release() >= (12, 4) else []
+
+
+def checking_flags() -> list[str]:
+    """Flags with which NVRTC only looks for errors, and makes no code."""
+    return ["--fdevice-syntax-only"] if _release() >= (12, 8) else []
 
 
 def check_arch(arch: str) -> None:

@@ -1,7 +1,7 @@
 """The front end of a __global__ function in CUDA C++."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -15,13 +15,22 @@ from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location
+from ulpcheck.model.source import Mode
 from ulpcheck.ptx.edit import with_only_entry
-from ulpcheck.toolchain.compiler import LINE_INFO, Tail
+from ulpcheck.toolchain.compiler import LINE_INFO, Tail, parameter_names
 from ulpcheck.toolchain.definitions import entry_names, find_definition
 from ulpcheck.toolchain.nvrtc import Module
-from ulpcheck.toolchain.signature import read_probe
+from ulpcheck.toolchain.signature import PROBE, read_probe
 
-_PROBE = "ulpcheck_probe"
+_NO_KERNEL = "(void (*)(char))nullptr"
+
+
+def _probe(entry: str) -> Tail:
+    text = Path(__file__).with_name("signature.cuh").read_text() + (
+        f'extern "C" __global__ void {PROBE}(void** ulpcheck_address) {{\n'
+        f'ulpcheck_types::describe(\n#line 1 "entry"\n{entry}\n, ulpcheck_address);}}\n'
+    )
+    return Tail(text, "entry", entry, needs_kernels=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +41,9 @@ class CudaEntry(CudaSource, WholeKernel):
     def definition(self) -> Location | None:
         return find_definition(entry_names(self.entry), self.include, self.include_dirs)
 
-    def _probe(self) -> Tail:
+    def tail(self, kernel: Kernel) -> Tail:
         """A kernel that takes the entry's address, so that the PTX gives its name and types."""
-        text = Path(__file__).with_name("signature.cuh").read_text() + (
-            f'extern "C" __global__ void {_PROBE}(void** ulpcheck_address) {{\n'
-            f'ulpcheck_types::describe(\n#line 1 "entry"\n{self.entry}\n, ulpcheck_address);}}\n'
-        )
-        return Tail(text, "entry", self.entry, needs_kernels=True)
+        return dataclasses.replace(_probe(self.entry), shared=_probe(_NO_KERNEL))
 
     def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
         if not (self.include or self.code):
@@ -46,16 +51,24 @@ class CudaEntry(CudaSource, WholeKernel):
                 f'Kernel "{kernel.name}" has no code. An `entry` needs `include`, `code` or `ptx`.'
             )
         flags = [LINE_INFO] if lines else []
-        module = self.compile_with(self._probe(), kernel, build.mode, arch, flags)
-        entries, codes = read_probe(module.ptx, _PROBE)
-        if len(entries) != 1:
-            raise UsageError(
-                f'Kernel "{kernel.name}": {self.entry} is not a __global__ function with a body. '
-                "For a __device__ function, call it in `expr`."
-            )
-        (entry,) = entries
-        ptx = with_only_entry(module.ptx, entry)
-        return dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
+        return self.compile_entry(kernel, build.mode, arch, flags)
+
+    def compile_entry(self, kernel: Kernel, mode: Mode, arch: str, flags: Sequence[str]) -> Module:
+        """A module that has this entry and no other."""
+        tail = self.tail(kernel)
+        module = self.compile_with(tail, kernel, mode, arch, flags)
+        if not module.entry:
+            entries, codes = read_probe(module.ptx, PROBE)
+            if len(entries) != 1:
+                raise UsageError(
+                    f'Kernel "{kernel.name}": {self.entry} is not a __global__ function with a '
+                    "body. For a __device__ function, call it in `expr`."
+                )
+            (entry,) = entries
+            ptx = with_only_entry(module.ptx, entry)
+            module = dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
+        names = parameter_names(self, mode, tail, arch, len(module.parameter_codes))
+        return dataclasses.replace(module, parameter_names=names)
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         module = self.compile(kernel, build, backend.device.arch)

@@ -77,7 +77,7 @@ class CudaExpression(CudaSource, Inlinable):
         )
         return Tail(function + caller, "expr", self.expr, needs_kernels=False)
 
-    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+    def tail(self, kernel: Kernel) -> Tail:
         arguments = kernel.arguments
         macros = {
             "ARRAYS": ", ".join(f"const {d.cuda}* ulpcheck_{n}" for n, d in arguments.items()),
@@ -86,7 +86,10 @@ class CudaExpression(CudaSource, Inlinable):
             "COUNTED": int(self._takes_count),
         }
         defined = "".join(f"#define ULPCHECK_{name} {value}\n" for name, value in macros.items())
-        tail = self._called_by(kernel, defined + (_HERE / "wrapper.cu").read_text())
+        return self._called_by(kernel, defined + (_HERE / "wrapper.cu").read_text())
+
+    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+        tail = self.tail(kernel)
         module = self.compile_with(tail, kernel, build.mode, arch, [LINE_INFO] if lines else [])
         return dataclasses.replace(module, ptx=with_only_entry(module.ptx, ENTRY), entry=ENTRY)
 

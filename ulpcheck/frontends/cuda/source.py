@@ -1,7 +1,8 @@
 """What an expression and an entry share: the user's CUDA, and how it is compiled."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from ulpcheck.model.kernel import BUILT_IN_MODES, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.source import Mode
 from ulpcheck.toolchain import nvcc
+from ulpcheck.toolchain.batch import Batch
 from ulpcheck.toolchain.compiler import Tail, UserCode, compile_code, included_files
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 
@@ -36,6 +38,9 @@ class CudaSource(HasPtx, UserCode):
     }
     takes_flags = True
 
+    # Other kernels with the same files, which are compiled together with this one.
+    batch: Batch | None = field(default=None, compare=False, repr=False)
+
     @classmethod
     def default_modes(cls, cases: Sequence[str]) -> Sequence[str]:
         return list(BUILT_IN_MODES)
@@ -46,19 +51,25 @@ class CudaSource(HasPtx, UserCode):
     def included_files(self, mode: Mode) -> Sequence[Path]:
         return included_files(self, mode)
 
+    @abstractmethod
+    def tail(self, kernel: Kernel) -> Tail:
+        """What follows the user's code to make the kernel that is launched."""
+
     def compile_with(
         self, tail: Tail, kernel: Kernel, mode: Mode, arch: str, flags: Sequence[str]
     ) -> Module:
         """Compile the user's code, followed by `tail`."""
         try:
+            if self.batch and self.batch.holds(self, mode, tail):
+                return self.batch.compile(self, mode, tail, arch, flags)
             return compile_code(self, mode, tail, arch, flags)
         except CompileError as error:
             raise CompileError(f'Kernel "{kernel.name}" does not compile:\n{error}') from None
 
 
 def compiler_notes(module: Module) -> list[str]:
-    """Warnings that say so if nvcc compiled the module, and what it added to the flags."""
+    """Warnings on what the build went without, or that nvcc made it and added to the flags."""
     if not module.nvcc:
-        return []
+        return list(module.warnings)
     added = (f"{name} adds: {flags}" for name, flags in nvcc.added_flags().items())
     return [f"It was compiled with {module.nvcc}, not NVRTC.", *added]

@@ -109,7 +109,7 @@ class _Splitter(Brackets):
                 at -= 1  # Metal lets an explicit instantiation go without its semicolon.
                 break
             if word == "<" and is_name(before) and (closed := self.after_angles(at)):
-                if before == "template" and not template:
+                if before == "template" and template is None:
                     template = range(at + 1, closed - 1)
                 at = closed
                 continue

@@ -4,10 +4,12 @@ It reads the user's files. The compiler's own headers stay as #include lines for
 and a `Library` answers the conditions that depend on their macros.
 """
 
+import functools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
@@ -50,7 +52,8 @@ class OpenTest:
     after: int  # How many headers had been missed by then.
     file: str
     lines: range
-    words: frozenset[str]  # The names in all its branches.
+    defined: frozenset[str]  # The macros that any of its branches defines.
+    declared: frozenset[str]  # Roughly, the names that any of its branches declares.
 
 
 @dataclass
@@ -79,6 +82,7 @@ class Preprocessor:
     open_tests: list[OpenTest] = field(default_factory=list)
     # Each path that was tried, with its text. None if there is no such file.
     files: dict[Path, str | None] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # By the names that tokens have.
     directives: list[str] = field(default_factory=list)  # Those that change the library's macros.
     read_once: set[Path | str] = field(default_factory=set)
 
@@ -104,13 +108,40 @@ class Preprocessor:
             raise UsageError(f"Macros or conditions in {file} are nested too deeply.") from None
         return reading.tokens
 
+    def words_on(self, file: str, line: int) -> list[str]:
+        """The words on a line as it is written."""
+        return re.findall(r"\w+", "".join(_split(self.texts.get(file, ""))[line - 1 : line]))
+
     def is_current(self) -> bool:
         """Whether the files are still as they were read, and the missing ones still missing."""
         return all(_text_of(path) == text for path, text in self.files.items())
 
 
+@functools.lru_cache(maxsize=64)
+def _split(text: str) -> list[str]:
+    return text.split("\n")
+
+
 def _text_of(path: Path) -> str | None:
     return read_text(path) if os.path.isfile(path) else None
+
+
+def _defined_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
+    for line in lines:
+        if line[0].text == "#" and len(line) > 2 and line[1].text in ("define", "undef"):
+            yield line[2].text
+
+
+def _declared_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
+    """The names outside braces that are followed by what follows a declared name."""
+    depth = 0
+    for line in lines:
+        if line[0].text == "#":
+            continue
+        for token, after in pairwise(line):
+            if depth <= 0 and after.text in ("(", "=", ";", "{", "[") and is_name(token.text):
+                yield token.text
+        depth += sum({"{": 1, "}": -1}.get(token.text, 0) for token in line)
 
 
 class _Reading:
@@ -138,6 +169,7 @@ class _Reading:
     def read_file(self, text: str, file: str, folder: Path, own: Path | str, depth: int) -> None:
         """`own` identifies the file for `#pragma once`."""
         lines = logical_lines(text, file)
+        self.state.texts[file] = text
         groups: list[_Group] = []
         renamed, shift = file, 0  # By #line.
         for index, line in enumerate(lines):
@@ -194,10 +226,16 @@ class _Reading:
     def _close(self, group: _Group, lines: Sequence[Sequence[Token]], end: int, at: Token) -> None:
         if group.unknown and not self.only_directives:
             inside = lines[group.start + 1 : end]
-            words = frozenset(token.text for line in inside for token in line)
             first = at.line - (lines[end][0].line - lines[group.start][0].line)
             span = range(first, at.line + 1)
-            test = OpenTest(frozenset(group.unknown), group.after, at.file, span, words)
+            test = OpenTest(
+                frozenset(group.unknown),
+                group.after,
+                at.file,
+                span,
+                frozenset(_defined_in(inside)),
+                frozenset(_declared_in(inside)),
+            )
             self.state.open_tests.append(test)
 
     def _condition(self, tokens: Sequence[Token], folder: Path) -> list[str]:

@@ -1,0 +1,185 @@
+"""Compiles what some tails reach of a user's code, all in one run of NVRTC."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ulpcheck.errors import BackendError
+from ulpcheck.ptx.unused import without_unused
+from ulpcheck.toolchain import assembler_flags
+from ulpcheck.toolchain.cpp.outline import Declaration, Kind
+from ulpcheck.toolchain.cpp.reach import kept_indices, reached, words_in
+from ulpcheck.toolchain.cpp.tokens import Token
+from ulpcheck.toolchain.diagnostics import tidy
+from ulpcheck.toolchain.link import with_cubin
+from ulpcheck.toolchain.nvrtc import CompileError, Module
+from ulpcheck.toolchain.pruning import headers
+from ulpcheck.toolchain.pruning.reading import Reading, read, read_checked
+from ulpcheck.toolchain.pruning.repair import DEVICE_WORDS, Fault, Program
+from ulpcheck.toolchain.user_code import Job, Tail
+
+_OWN = "ulpcheck_"  # Every name that a tail declares begins so.
+_UNDEFINED = re.compile(r"^\.extern \.func\s+(?:\([^)]*\)\s*)?(\S+)", re.MULTILINE)
+_FROM_THE_DRIVER = re.compile(r"vprintf|malloc|free|__assertfail|__cuda_syscall.*")
+_TORCH_TYPE = re.compile(r"\b(c10|at)::(Half|BFloat16|Float8)")
+_MOST_LISTED = 12
+
+
+def _is_launcher(tokens: Sequence[Token], declaration: Declaration) -> bool:
+    words = set(words_in(tokens, declaration.span))
+    return declaration.kind is Kind.FUNCTION and "<<<" in words and not words & DEVICE_WORDS
+
+
+def _apart(name: str, number: int) -> str:
+    """A tail's own name, made different from those of the other tails."""
+    return f"{_OWN}{number}t_{name.removeprefix(_OWN)}" if name.startswith(_OWN) else name
+
+
+def _as_if_alone(ptx: str, number: int) -> str:
+    """The PTX with the tail's names as they were. A mangled name has its length before it."""
+    own = f"{_OWN}{number}t_"
+    longer = len(own) - len(_OWN)
+    ptx = re.sub(rf"([1-9]\d){own}", lambda match: f"{int(match[1]) - longer}{_OWN}", ptx)
+    return ptx.replace(own, _OWN)
+
+
+def _line_text(reading: Reading, token: Token, job: Job, tail: Tail) -> str:
+    texts = {"code": job.code, tail.key: tail.value}
+    lines = texts.get(token.file, reading.state.texts.get(token.file, "")).split("\n")
+    return "".join(lines[token.line - 1 : token.line]).strip()
+
+
+def _refusal(
+    faults: Sequence[Fault], program: Program, reading: Reading, job: Job, tail: Tail
+) -> CompileError:
+    """The errors as the compiler words them, and what may explain them."""
+    lines = []
+    for fault in program.causes(faults):
+        token = program.tokens[fault.at]
+        lines += [f"{token.file}({token.line}): {fault.what}"]
+        lines += [f"  {_line_text(reading, token, job, tail)}"]
+        if fault.instance:
+            lines.append(f'  in "{fault.instance}"')
+    log = tidy("\n".join(lines), tail.key, tail.value)
+    missing = headers.once_each(reading.state.missing)
+    missing.sort(key=lambda each: headers.known_macros(each.header) is not None)
+    if _TORCH_TYPE.search(log + tail.value):
+        log += "\nFor Torch's c10::Half and c10::BFloat16, write __half and __nv_bfloat16."
+    if missing:
+        log += (
+            f"\nNot found: {headers.some_of([headers.placed(each) for each in missing])}. If the "
+            "kernel needs one, give its folder with -I, or for a standard header put nvcc on PATH."
+        )
+    return CompileError(log)
+
+
+def _described(program: Program, each: Declaration) -> str:
+    token = program.tokens[each.name_at]
+    fault = (program.removed | program.emptied)[each][0]
+    reason = fault.what.partition("error: ")[2] or fault.what
+    return f"{each.name or 'a declaration'} ({token.file}:{token.line}): {reason}"
+
+
+def _left_out(program: Program, reading: Reading, kept: Sequence[Declaration]) -> Iterator[str]:
+    for include in headers.once_each(reading.state.missing):
+        yield f"header {headers.placed(include)}: not found"
+    for each in (*program.removed, *program.emptied):
+        yield _described(program, each)
+    wanted = set(kept)
+    by_file = defaultdict(list)
+    for each in reading.declarations:
+        if each not in wanted and each.name:
+            by_file[reading.tokens[each.name_at].file].append(each.name)
+    for file, names in by_file.items():
+        yield f"{headers.some_of(list(dict.fromkeys(names)), _MOST_LISTED)} ({file}): not reached"
+
+
+def _warnings(
+    program: Program, reading: Reading, kept: Sequence[Declaration], tail: Sequence[Token]
+) -> Iterator[str]:
+    yield from headers.warnings(reading.state, reading.tokens, reading.declarations, kept, tail)
+    for each in program.rivals_removed():
+        if any(each.span.start in own.span for own in kept):
+            yield (
+                "A declaration that does not compile was left out, and the kernel may have been "
+                f"meant to use it: {_described(program, each)}"
+            )
+
+
+def _finished(module: Module, job: Job) -> Module:
+    """The module with machine code, unless it is only to be read."""
+    for name in _UNDEFINED.findall(module.ptx):
+        if not _FROM_THE_DRIVER.fullmatch(name):
+            raise CompileError(
+                f"error: the function {name} is declared and has no body. Add the file that "
+                "defines it to `include`."
+            )
+    if module.cubin or not job.wants_cubin:
+        return module
+    options = assembler_flags.from_nvrtc(job.nvrtc_flags)
+    try:
+        return with_cubin(dataclasses.replace(module, assembler_options=options))
+    except BackendError as error:
+        raise CompileError(str(error)) from None
+
+
+def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
+    """A module for each tail, or the error that it alone has.
+
+    Raises CompileError for one that they all share, such as an #error.
+    """
+    reading = read(job, "\n".join(tail.text for tail in tails))
+    results: dict[int, Module | CompileError] = {}
+    tokens = list(reading.tokens)
+    spans: dict[int, range] = {}
+    for number, tail in enumerate(tails):
+        try:
+            own = read_checked(reading.state, tail.text, job)[1]
+        except CompileError as error:
+            results[number] = error
+            continue
+        if len(tails) > 1:
+            own = [token._replace(text=_apart(token.text, number)) for token in own]
+        spans[number] = range(len(tokens), len(tokens) + len(own))
+        tokens += own
+    candidates = [each for each in reading.declarations if not _is_launcher(tokens, each)]
+    everything = reached(
+        tokens, candidates, words_in(tokens, range(len(reading.tokens), len(tokens)))
+    )
+    indices = list(kept_indices(tokens, reading.declarations, everything))
+    program = Program(reading.prelude(), tokens, indices, everything, list(spans.values()))
+    try:
+        whole = program.compile(job, cubin=job.wants_cubin and len(tails) == 1)
+    except CompileError:
+        if len(tails) == 1:
+            raise
+        # The error names no tail, as one of the optimizer's does not. Halving finds whose it is.
+        half = len(tails) // 2
+        return [*_or_errors(job, tails[:half]), *_or_errors(job, tails[half:])]
+    for number, span in spans.items():
+        words = set(words_in(tokens, span))
+        ptx = without_unused(whole.ptx, words) if whole and span not in program.failed else ""
+        faults = program.failed.get(span) or program.marked_in(ptx)
+        if faults or not whole:
+            results[number] = _refusal(faults, program, reading, job, tails[number])
+            continue
+        kept = reached(tokens, candidates, words) if len(tails) > 1 else everything
+        module = dataclasses.replace(
+            whole,
+            ptx=_as_if_alone(ptx, number),
+            warnings=tuple(_warnings(program, reading, kept, tokens[span.start : span.stop])),
+            left_out=tuple(_left_out(program, reading, kept)),
+        )
+        try:
+            results[number] = _finished(module, job)
+        except CompileError as error:
+            results[number] = error
+    return [results[number] for number in range(len(tails))]
+
+
+def _or_errors(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
+    try:
+        return compile_reached(job, tails)
+    except CompileError as error:
+        return [error for _ in tails]

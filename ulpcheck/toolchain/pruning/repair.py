@@ -1,0 +1,186 @@
+"""Gets the declarations that a kernel may reach through the compiler, though some have errors.
+
+Names only tell what a kernel may reach. So a function whose body has an error keeps its signature
+and gets a body that leaves a mark in the PTX. It still competes among its overloads, and the mark
+shows whether the kernel really calls it. Any other declaration with an error is removed.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ulpcheck.toolchain.cpp.outline import Declaration, Kind
+from ulpcheck.toolchain.cpp.reach import words_in
+from ulpcheck.toolchain.cpp.tokens import Token, is_directive, render
+from ulpcheck.toolchain.nvrtc import CompileError, Module
+from ulpcheck.toolchain.pruning.reading import compile_text
+from ulpcheck.toolchain.user_code import Job
+
+MARK = "ulpcheck_left_out_"
+DEVICE_WORDS = frozenset({"__device__", "__global__", "__constant__", "constexpr", "consteval"})
+
+# In a trial, each token stands on the line of this file that is its index plus one.
+_TOKENS = "ulpcheck_tokens"
+_DIAGNOSTIC = re.compile(r"^(?P<file>\S.*?)\((?P<line>\d+)\): (?P<what>.*)((?:\n[ \t].*)*)", re.M)
+_INSTANTIATION = re.compile(r'instantiation of (?:\w+ )?"(.*)".* at line (\d+)(?: of (.*))?')
+_NO_STORAGE = ("using", "typedef", "friend", "static", "template")
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One error of the compiler's."""
+
+    what: str  # From the word "error" on.
+    at: int  # The token that it is at. For an error in a library, the one that leads there.
+    blamed: int  # The same, or the token outside any template that asked for the instance.
+    instance: str = ""
+
+
+def _faults(log: str) -> Iterator[Fault]:
+    for error in _DIAGNOSTIC.finditer(log):
+        if not re.match(r"(catastrophic )?error", error["what"]):
+            continue
+        steps = _INSTANTIATION.findall(error[0])
+        places = [(error["file"], error["line"]), *((f or error["file"], n) for _, n, f in steps)]
+        own = [int(line) - 1 for file, line in places if file.strip('"') == _TOKENS]
+        if own:
+            yield Fault(error["what"], own[0], own[-1], steps[0][0] if steps else "")
+
+
+@dataclass
+class Program:
+    """Kept declarations and the tails after them, with the repairs that have been made so far."""
+
+    prelude: str
+    tokens: Sequence[Token]
+    indices: Sequence[int]  # The tokens to compile.
+    kept: Sequence[Declaration]
+    tails: Sequence[range]
+    emptied: dict[Declaration, list[Fault]] = field(default_factory=dict)
+    removed: dict[Declaration, list[Fault]] = field(default_factory=dict)
+    failed: dict[range, list[Fault]] = field(default_factory=dict)  # Tails.
+
+    def _code_start(self, function: Declaration) -> int:
+        """Where its body begins, or a constructor's initializers."""
+        between = range(function.parameters.stop, function.body.start)
+        return next((at for at in between if self.tokens[at].text == ":"), function.body.start)
+
+    def text(self, *, is_trial: bool) -> str:
+        gone = {at for each in self.removed for at in each.span}
+        gone.update(at for tail in self.failed for at in tail)
+        bodies = {}
+        for each in self.emptied:
+            gone.update(range(self._code_start(each), each.body.stop - 1))
+            gone.update(at for at in each.span if self.tokens[at].text == "constexpr")
+            bodies[each.body.stop - 1] = (
+                f'{{ for (;;) asm volatile("// {MARK}{each.span.start}_"); }}'
+            )
+        tokens = []
+        for at in self.indices:
+            token = self.tokens[at]
+            if at not in gone or (is_directive(token) and "#include" in token.text):
+                place = (_TOKENS, at + 1) if is_trial else (token.file, token.line)
+                tokens.append(Token(bodies.get(at, token.text), *place))
+        return self.prelude + render(tokens)
+
+    def _owner(self, at: int, among: Sequence[Declaration]) -> Declaration | None:
+        """The smallest declaration around a token that can go without changing a class's layout."""
+        index = bisect_right(among, at, key=lambda each: each.span.start) - 1
+        if index < 0 or at not in among[index].span:
+            return None
+        member = self._owner(at, among[index].members)
+        if member and member.kind is Kind.FUNCTION:
+            return among[index] if "virtual" in words_in(self.tokens, member.span) else member
+        if member and self.tokens[member.span.start].text in _NO_STORAGE:
+            return member
+        return among[index]
+
+    def repair(self, log: str) -> bool:
+        """Leave out what a trial's errors point to. False if they point to nothing."""
+        emptied: dict[Declaration, list[Fault]] = {}
+        removed: dict[Declaration, list[Fault]] = {}
+        failed: dict[range, list[Fault]] = {}
+        for fault in _faults(log):
+            if owner := self._owner(fault.blamed, self.kept):
+                has_code = owner.kind is Kind.FUNCTION and owner.body and owner not in self.emptied
+                in_code = has_code and fault.blamed >= self._code_start(owner)
+                (emptied if in_code else removed).setdefault(owner, []).append(fault)
+            elif tail := next((each for each in self.tails if fault.blamed in each), None):
+                failed.setdefault(tail, []).append(fault)
+        for each, faults in removed.items():  # The first errors are the cause of any later ones.
+            self.removed[each] = self.emptied.pop(each, faults)
+        self.emptied |= {each: own for each, own in emptied.items() if each not in removed}
+        if not (emptied or removed):  # Until then, an error in a tail may be an echo.
+            self.failed |= failed
+        return bool(emptied or removed or failed)
+
+    def compile(self, job: Job, *, cubin: bool) -> Module | None:
+        """Repair the program until it compiles. None if every tail has an error."""
+        try:
+            return compile_text(self.text(is_trial=False), job, cubin=cubin)
+        except CompileError as error:
+            if not _DIAGNOSTIC.search(str(error)):
+                raise
+        while len(self.failed) < len(self.tails):
+            try:
+                compile_text(self.text(is_trial=True), job, only_check=True)
+                break
+            except CompileError as error:
+                if not self.repair(str(error)):
+                    break
+        else:
+            return None
+        return compile_text(self.text(is_trial=False), job, cubin=cubin)
+
+    def marked_in(self, ptx: str) -> list[Fault]:
+        """The errors of the emptied functions that this PTX runs."""
+        starts = {int(start) for start in re.findall(rf"{MARK}(\d+)_", ptx)}
+        return [f for each, own in self.emptied.items() if each.span.start in starts for f in own]
+
+    def causes(
+        self, faults: Sequence[Fault], seen: frozenset[Declaration] = frozenset()
+    ) -> list[Fault]:
+        """The errors, with each that follows from a repair replaced by that repair's cause."""
+        found = []
+        for fault in faults:
+            named = {self.tokens[fault.at].text}
+            for quote in re.findall(r'"([^"]*)"', fault.what):
+                named.update(re.findall(r"\w+", quote.partition("(")[0]))
+            # An emptied function is no longer constexpr, and an `auto` one returns nothing.
+            changed = dict(self.removed)
+            if re.search("constant|constexpr|void", fault.what):
+                changed |= self.emptied
+                named.update(words_in(self.tokens, self._statement_around(fault.at)))
+            earlier = {
+                each
+                for each, own in changed.items()
+                if each.names & named and each not in seen and fault not in own
+            }
+            roots = [f for each, own in changed.items() if each in earlier for f in own]
+            found += self.causes(roots, seen | earlier) or [fault]
+        return list(dict.fromkeys(found))
+
+    def _statement_around(self, at: int) -> range:
+        start, end = at, at
+        while start > 0 and self.tokens[start - 1].text not in (";", "{", "}"):
+            start -= 1
+        while end < len(self.tokens) and self.tokens[end].text not in (";", "{", "}"):
+            end += 1
+        return range(start, end)
+
+    def rivals_removed(self) -> Iterator[Declaration]:
+        """The removed declarations in whose place the compiler may have taken another."""
+        for each in self.removed:
+            head = words_in(self.tokens, range(each.span.start, each.body.start or each.span.stop))
+            if each.kind is Kind.FUNCTION:
+                is_rival = bool(DEVICE_WORDS.intersection(head))
+            elif head[0] == "using" and "=" not in head:
+                is_rival = bool(each.names)
+            else:
+                others = (own for own in self.kept if own not in self.removed)
+                is_rival = each.template is not None or any(
+                    own.names & each.names for own in others
+                )
+            if is_rival:
+                yield each
