@@ -132,7 +132,7 @@ def test_a_bad_expression_is_shown_as_the_user_wrote_it(expr, complaint):
         ({"include": "absent.cuh"}, "absent.cuh does not exist"),
         ({"include_dirs": "absent"}, "folder absent does not exist"),
         ({"defines": "1=2"}, "is not a macro"),
-        ({"code": '#include "absent.h"', "compiler": "nvrtc"}, r"code\(1\).*absent.h"),
+        ({"code": '#include "absent.h"\n#error stop', "compiler": "nvrtc"}, r"code\(2\).*stop"),
     ],
 )
 def test_a_bad_setting_is_named(keys, message):

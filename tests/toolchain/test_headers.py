@@ -150,10 +150,11 @@ def test_a_header_that_appears_changes_has_include(write):
     assert results(0, expr="K", code=code) == 2
 
 
-def test_an_include_that_cannot_be_followed_is_an_error_and_not_a_stale_result(write):
-    write("k.h", "#define K 1\n")
-    with pytest.raises(UsageError, match=r"k\.h"):
-        compiled(expr="K", code="#define TEXT(a) #a\n#include TEXT(k.h)", compiler="nvrtc")
+def test_an_edit_takes_effect_in_a_file_whose_name_macros_put_together(write):
+    code = "#define TEXT(a) #a\n#define NAME(a, b) TEXT(a##b.h)\n#include NAME(k, 2)"
+    for value in (1, 2):
+        write("k2.h", f"#define K {value}\n")
+        assert results(0, expr="K", code=code, compiler="nvrtc") == value
 
 
 def test_an_edit_takes_effect_in_a_file_whose_absolute_path_macros_put_together(write, tmp_path):

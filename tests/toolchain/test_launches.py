@@ -59,7 +59,7 @@ def test_a_kernel_that_writes_to_its_input_leaves_the_judges_copy_alone(keys, ba
     [
         (
             {"entry": "plain", "args": "x,out"},
-            r"2 values for 3 parameters \(const f32\*, f32",
+            r"2 values for 3 parameters \(x: const f32\*, out: f32",
         ),
         ({"entry": "plain", "args": "x,out,n,1"}, "4 values for 3"),
         ({"entry": "plain", "args": "out,x,n"}, "parameter 1 .* never writes there"),

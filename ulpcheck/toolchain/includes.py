@@ -25,6 +25,8 @@ _STANDARD = {
     "integers": "cstdint stdint.h cstddef stddef.h cinttypes inttypes.h sys/types.h",
     "traits": "type_traits utility",
     "limits": "limits",
+    "cub": "cub/cub.cuh",
+    "cccl_integers": "cuda/std/cstdint",
     "algorithm": "algorithm bit",
     "libraries": """
         ATen/ATen.h ATen/cuda/CUDAContext.h c10/cuda/CUDAException.h c10/cuda/CUDAGuard.h

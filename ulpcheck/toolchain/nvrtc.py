@@ -65,7 +65,10 @@ def toolkit() -> tuple[str, ...]:
     """The patch releases of NVIDIA's tools and headers, for cache keys. `version` omits them."""
     found = [version()]
     suffix = "-cu12" if _release()[0] == 12 else ""
-    paired = (f"nvidia-{name}{suffix}" for name in ("cuda-nvrtc", "cuda-runtime", "nvjitlink"))
+    paired = (
+        f"nvidia-{name}{suffix}"
+        for name in ("cuda-nvrtc", "cuda-runtime", "nvjitlink", "cuda-cccl")
+    )
     for wheel in (*paired, "nvidia-cuda-nvdisasm"):
         try:
             found.append(importlib.metadata.version(wheel))
@@ -85,9 +88,14 @@ def cuda_headers() -> Path:
     raise BackendError(f"CUDA's headers are missing. Run: pip install nvidia-cuda-runtime{suffix}")
 
 
+@functools.cache
 def header_folders() -> list[Path]:
     """The folders in which NVRTC finds CUDA's own headers."""
-    return [cuda_headers(), cuda_headers() / "cccl"]
+    # CCCL has CUB, and what cooperative groups need.
+    major = _release()[0]
+    folder = "cuda_cccl/include" if major == 12 else f"cu{major}/include/cccl"
+    cccl = libraries.in_wheels(f"{folder}/nv/target")
+    return [cuda_headers(), cccl.parents[1]] if cccl else [cuda_headers()]
 
 
 def compile_source(
@@ -156,13 +164,24 @@ def check_arch(arch: str) -> None:
         raise UsageError(f"{version()} cannot compile for {arch}. Choose from: {', '.join(known)}.")
 
 
+def _needs_neighbours(text: str) -> bool:
+    """Whether to look beside a header for those that it includes, as cooperative groups need.
+
+    NVRTC would then look in the working folder too, unseen by the cache. It does not for an include
+    in angle brackets, which all of the user's are by now, unless a macro makes the name.
+    """
+    return "cooperative_groups" in text and not re.search(r"#[ \t]*include[ \t]+\w", text)
+
+
 def _compile(source: str, options: list[str], arch: str, headers: Mapping[str, str]) -> bytes:
     nvrtc = _library()
     check_arch(arch)
-    options = [*options, "--no-source-include"]
+    options = [*options]
+    if not _needs_neighbours("\n".join([source, *headers.values()])):
+        options.append("--no-source-include")
     # Only a source that includes one of CUDA's headers needs them installed.
     with contextlib.suppress(BackendError):
-        options.append(f"-I{cuda_headers()}")
+        options += [f"-I{folder}" for folder in header_folders()]
     if _release() >= (12, 9):
         # With a driver present, NVRTC's own cache ignores --use_fast_math.
         options.append("--no-cache")

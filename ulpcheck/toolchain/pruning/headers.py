@@ -1,7 +1,7 @@
 """What ulpcheck knows of a header that it cannot read, and the warnings for going on without it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ulpcheck.toolchain.cpp.outline import Declaration
 from ulpcheck.toolchain.cpp.preprocess import Include, OpenTest, Preprocessor
@@ -29,6 +29,12 @@ _KNOWN = {
     r"cuda_profiler_api\.h|cudaProfiler\.h|cuda(GL|EGL|VDPAU)?Typedefs\.h": r"PFN_.*",
     r"(thrust|cub/device)/.*": r"THRUST_.*",
 }
+# NVIDIA's headers that take seconds to compile, and the names by which code uses them.
+_HEAVY = re.compile(r"^#include <(cub/.*|cuda/.*|cooperative_groups.*|mma\.h)>$", re.MULTILINE)
+_HEAVY_NAME = re.compile(
+    r"cub|cuda|cooperative_groups|nv|nvcuda|thrust"
+    r"|_*(CUB|CCCL|CG|THRUST|LIBCUDACXX|NV|COOPERATIVE|CUDA_(STD|FP\d+|BF16|MMA)|cccl|cpp_lib)_.*"
+)
 _COMPILERS_OWN = re.compile(r"_[A-Z_].*|CUDA(RT)?_VERSION")
 _MOST_NAMED = 4
 
@@ -36,6 +42,15 @@ _MOST_NAMED = 4
 def known_macros(header: str) -> str | None:
     """A pattern for the macros of a well-known header for host code. None for any other header."""
     return next((own for names, own in _KNOWN.items() if re.fullmatch(names, header)), None)
+
+
+def is_heavy(directive: str) -> bool:
+    """Whether a directive includes a header that takes seconds to compile."""
+    return bool(_HEAVY.search(directive))
+
+
+def uses_heavy(words: Iterable[str]) -> bool:
+    return any(_HEAVY_NAME.fullmatch(word) for word in set(words))
 
 
 def some_of(names: Sequence[str], most: int = _MOST_NAMED) -> str:

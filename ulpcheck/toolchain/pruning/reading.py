@@ -20,12 +20,14 @@ from ulpcheck.toolchain.cpp.preprocess import Library, Preprocessor
 from ulpcheck.toolchain.cpp.tokens import Token, is_name
 from ulpcheck.toolchain.includes import gather, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
-from ulpcheck.toolchain.pruning.headers import known_macros
+from ulpcheck.toolchain.pruning.headers import known_macros, uses_heavy
 from ulpcheck.toolchain.user_code import Job, implied_includes
 
 _TORCH = re.compile(r"(torch|c10|ATen)/.*")
 _TORCH_TYPES = "ulpcheck/torch_types.cuh"
 _PLAIN = re.compile(r"cuda_(runtime|fp16|bf16)\.h|math_constants\.h")  # NVRTC always takes these.
+# These compile too, but slowly, so a probe has them only if it asks about their macros.
+_SOUND = re.compile(r"^#include <(cub/cub\.cuh|cub/(block|warp)/.*|cooperative_groups.*)>$", re.M)
 _ANSWER = "ulpcheck_holds_"
 _MOST_KEPT = 8  # Readings, each of which holds all of a file's tokens.
 
@@ -104,8 +106,11 @@ def read_checked(start: Preprocessor, text: str, job: Job) -> tuple[Preprocessor
         added = [each.header for each in state.left_to_compiler[len(start.left_to_compiler) :]]
         if not questions and all(own in stand_ins() or _PLAIN.fullmatch(own) for own in added):
             break
+        directives = state.directives
+        if not uses_heavy(word for _, words in questions for word in words):
+            directives = ["" if _SOUND.search(own) else own for own in directives]
         try:
-            ptx = compile_text(_probe(state.directives, questions), job).ptx
+            ptx = compile_text(_probe(directives, questions), job).ptx
         except CompileError:
             header = _first_unusable(state, job)
             if header is None or header in library.unusable:

@@ -5,15 +5,18 @@ and gets a body that leaves a mark in the PTX. It still competes among its overl
 shows whether the kernel really calls it. Any other declaration with an error is removed.
 """
 
+import contextlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind
 from ulpcheck.toolchain.cpp.reach import words_in
 from ulpcheck.toolchain.cpp.tokens import Token, is_directive, render
 from ulpcheck.toolchain.nvrtc import CompileError, Module
+from ulpcheck.toolchain.pruning.headers import is_heavy, uses_heavy
 from ulpcheck.toolchain.pruning.reading import compile_text
 from ulpcheck.toolchain.user_code import Job
 
@@ -117,6 +120,23 @@ class Program:
 
     def compile(self, job: Job, *, cubin: bool) -> Module | None:
         """Repair the program until it compiles. None if every tail has an error."""
+        every = self.indices
+        if not uses_heavy(self.tokens[at].text for at in every):
+            self.indices = [at for at in every if not is_heavy(self.tokens[at].text)]
+        if len(self.indices) < len(every):
+            with contextlib.suppress(CompileError):
+                if (module := self._repaired(job, cubin)) and not self._lacks_a_name():
+                    return module
+            # One of those headers may include another that the code needs.
+            self.indices, self.emptied, self.removed, self.failed = every, {}, {}, {}
+        return self._repaired(job, cubin)
+
+    def _lacks_a_name(self) -> bool:
+        """Whether an error is about a name that may be CUDA's own."""
+        faults = chain(*self.emptied.values(), *self.removed.values(), *self.failed.values())
+        return any(re.search(r'"(__|CU|cu)\w+" is undefined', fault.what) for fault in faults)
+
+    def _repaired(self, job: Job, cubin: bool) -> Module | None:
         try:
             return compile_text(self.text(is_trial=False), job, cubin=cubin)
         except CompileError as error:
