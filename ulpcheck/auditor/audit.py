@@ -7,9 +7,10 @@ from ulpcheck.auditor.checks.elementwise import require_elementwise
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.inputs.plan import plan_inputs
-from ulpcheck.auditor.inputs.sets import InputSet, Points
+from ulpcheck.auditor.inputs.sets import InputSet, Points, points_in_domain
 from ulpcheck.auditor.inputs.user_cases import own_inputs
-from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts
+from ulpcheck.auditor.judge.tallying import Screened, argument_bits, join, resolve_doubts
+from ulpcheck.auditor.rows.audit import audit_rows
 from ulpcheck.auditor.search import search
 from ulpcheck.auditor.singled_out.choice import try_singled_out
 from ulpcheck.auditor.sweep.dispatch import Sweeper
@@ -18,14 +19,14 @@ from ulpcheck.auditor.verdict import build_result
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Plan, Report, Result
-from ulpcheck.model.tally import Tally, merge
+from ulpcheck.model.tally import Tally, Witness, merge
 
 # The inputs that a search tries by default.
 SEARCH = 1 << 21
 HOST_SEARCH = 1 << 17  # Where only NumPy can judge.
 
 # Inputs that a kernel's audit must try besides its own, such as a baseline's worst.
-Extra = Callable[[Kernel], Points | None]
+Extra = Callable[[Kernel], Points | Sequence[Witness]]
 
 
 def _search_effort(sweeper: Sweeper, plan: Plan) -> int:
@@ -61,8 +62,11 @@ def _sweep_all(sweeper: Sweeper, parts: Iterable[InputSet]) -> list[Tally]:
 
 def _added_inputs(kernel: Kernel, extra: Extra | None) -> Iterator[Points]:
     yield from own_inputs(kernel)
-    if points := extra and extra(kernel):
-        yield points
+    added = extra(kernel) if extra else ()
+    if isinstance(added, Points):
+        yield added
+    elif added:
+        yield points_in_domain(kernel, argument_bits(kernel, added))
 
 
 def audit_kernel(
@@ -71,6 +75,10 @@ def audit_kernel(
     """Audits one kernel, and returns a result for each of its modes."""
     scheduler.advance()
     built = scheduler.map(lambda build: builder.built(kernel, build), kernel.builds)
+    if kernel.rows:
+        witnesses = extra(kernel) if extra else ()
+        assert not isinstance(witnesses, Points)
+        return audit_rows(kernel, built, scheduler, witnesses)
     runners = [each.runner for each in built]
     sweeper = Sweeper(kernel, runners, scheduler)
     stages = sweeper.stages

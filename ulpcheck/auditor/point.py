@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs, witnesses_of
+from ulpcheck.auditor.rows.point import audit_row
 from ulpcheck.auditor.verdict import build_result
 from ulpcheck.backends.runner import outputs
 from ulpcheck.errors import UsageError
@@ -36,8 +37,13 @@ def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
 
 
 def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> Report:
-    """The report for the one input that these numbers spell."""
-    results = (r for kernel in kernels for r in audit_point(kernel, builder, _bits(kernel, words)))
+    """The report for the one input, or the one row, that these words spell."""
+    results = []
+    for kernel in kernels:
+        if kernel.rows:
+            results += audit_row(kernel, builder, words)
+        else:
+            results += audit_point(kernel, builder, _bits(kernel, words))
     return builder.report(results)
 
 

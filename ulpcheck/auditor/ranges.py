@@ -95,13 +95,13 @@ def _inputs_in(stretch: Stretch, binades: Sequence[Stretch], tried: Counter[int]
 def within_budget(
     kernel: Kernel, swept: Tally, everything: Tally, exhaustive: bool
 ) -> tuple[Range, ...] | None:
-    """The ranges with no failing input, or None unless the kernel has one float argument.
+    """The ranges with no failing input, or None unless the kernel takes one float at a time.
 
     `swept` is the sweep or the fixed sample, and `everything` takes in the search too. After a
     sample, a range keeps clear of the failures and must itself hold enough inputs.
     """
     dtype = kernel.x_dtype
-    if len(kernel.arguments) > 1 or not dtype.is_float:
+    if kernel.rows or len(kernel.arguments) > 1 or not dtype.is_float:
         return None
     whole = _numbers(kernel)
     binades = _binades(dtype, whole)

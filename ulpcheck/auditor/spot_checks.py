@@ -6,34 +6,44 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from ulpcheck.auditor.inputs.sample import fixed_sample
-from ulpcheck.auditor.inputs.sets import InputSet, Points, domain, inputs_at, points_in_domain
+from ulpcheck.auditor.inputs.sets import InputSet, domain, inputs_at
 from ulpcheck.auditor.inputs.user_cases import own_inputs
 from ulpcheck.auditor.judge import digest
+from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.on_host import Facts, describe, judge, screen
 from ulpcheck.auditor.judge.tallying import argument_bits, input_words, witnesses_of
+from ulpcheck.auditor.rows.examples import row_examples
+from ulpcheck.auditor.rows.making import RowMaker
+from ulpcheck.auditor.rows.spot_checks import own_rows_checksum, run_rows_again, survey_rows
 from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.floats.error import place
-from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.result import InputErrors
+from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.result import Example, InputErrors
 from ulpcheck.model.tally import WRONG_CLASSES, Witness
 
 MOST_SURVEYED = 1 << 16
 
 
-def inputs_of(kernel: Kernel, witnesses: Sequence[Witness]) -> Points | None:
-    """Those of the witnesses' inputs that are in the kernel's range, for an audit to add."""
-    return points_in_domain(kernel, argument_bits(kernel, witnesses)) if witnesses else None
+def examples_at(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -> list[Example]:
+    """An example for each witness, with its exact error. The kernel is not run."""
+    if kernel.rows:
+        return row_examples(RowMaker(kernel), build, witnesses)
+    return exact_examples(kernel, build, witnesses)
 
 
 def run_again(kernel: Kernel, runner: Runner, witnesses: Sequence[Witness]) -> list[Witness]:
     """The same inputs, with the results that this runner gives."""
+    if kernel.rows:
+        return run_rows_again(kernel, runner, witnesses)
     args = argument_bits(kernel, witnesses)
     return witnesses_of(args, outputs(runner, args, kernel.dtype))
 
 
 def own_inputs_checksum(kernel: Kernel) -> tuple[int, str]:
     """How many inputs the kernel's files hold, and a checksum that ignores their order."""
+    if kernel.rows:
+        return own_rows_checksum(kernel)
     count = checksum = 0
     for points in own_inputs(kernel):
         keys = digest.input_keys(list(kernel.arguments.values()), points.args)
@@ -75,6 +85,8 @@ def _errors(
 
 def survey(kernel: Kernel, runner: Runner, samples: int) -> InputErrors:
     """Run a kernel that has one mode on a small fixed sample, or on all inputs if they are few."""
+    if kernel.rows:
+        return survey_rows(kernel, runner, samples)
     args = _inputs(kernel, samples)
     got = outputs(runner, args, kernel.dtype)
     return _errors(kernel, samples, args, describe(kernel, args, screen(kernel)), got)

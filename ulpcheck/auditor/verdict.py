@@ -1,7 +1,8 @@
 """Turns tallies into a result, with every figure confirmed."""
 
+import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from ulpcheck.auditor.ranges import within_budget
 from ulpcheck.model.budget import METRICS
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Example, Plan, RegimeResult, Result, why_nothing_is_judged
-from ulpcheck.model.tally import EVENTS, WRONG_CLASSES, Tally, merge
+from ulpcheck.model.tally import EVENTS, WRONG_CLASSES, Tally, Witness, merge
+
+Confirm = Callable[[Sequence[Witness]], list[Example]]  # Gives each its exact error.
 
 _SHOWN = (*METRICS, "failing", *EVENTS)
 _UNREPEATABLE = (
@@ -21,14 +24,14 @@ _UNREPEATABLE = (
 )
 
 
-def _examples(kernel: Kernel, build: Build, tally: Tally) -> dict[int, dict[str, Example]]:
+def _examples(tally: Tally, confirm: Confirm) -> dict[int, dict[str, Example]]:
     """For each regime, its best witness of each kind."""
     found = {
         index: {name: witness for name in _SHOWN if (witness := part.best_witness(name))}
         for index, part in tally.by_regime().items()
     }
     distinct = list(dict.fromkeys(witness for own in found.values() for witness in own.values()))
-    examples = dict(zip(distinct, exact_examples(kernel, build, distinct), strict=True))
+    examples = dict(zip(distinct, confirm(distinct), strict=True))
     return {
         index: {name: examples[witness] for name, witness in own.items()}
         for index, own in found.items()
@@ -37,7 +40,8 @@ def _examples(kernel: Kernel, build: Build, tally: Tally) -> dict[int, dict[str,
 
 def _severity(name: str, example: Example) -> tuple[bool, float]:
     wrong = name == "failing" and any(kind in example.events for kind in WRONG_CLASSES)
-    return wrong, example.errors.get(name if name in METRICS else "ulp", 0)
+    usual = "noise" if example.row else "ulp"
+    return wrong, example.errors.get(name if name in METRICS else usual, 0)
 
 
 def _figures(
@@ -99,6 +103,7 @@ def build_result(
     code: str = "",
     warnings: Sequence[str] = (),
     broken_rules: Sequence[str] = (),
+    confirm: Confirm | None = None,
 ) -> Result:
     """Makes one mode's result from its tallies, and has the arbiter judge its examples.
 
@@ -106,7 +111,7 @@ def build_result(
     """
     found = found or swept.emptied()
     everything = merge([swept, found])
-    examples = _examples(kernel, build, everything)
+    examples = _examples(everything, confirm or functools.partial(exact_examples, kernel, build))
     doubts = bool(swept.total("doubtful"))
     regimes, notes = [], list(warnings)
     for index, own in examples.items():

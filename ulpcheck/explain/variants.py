@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.inputs.sets import Points
+from ulpcheck.auditor.rows.sample import default_rows
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.explain.parts import DIVIDE, FUNCTIONS, Parts, flags_for, parts_of
 from ulpcheck.frontends.builder import Builder
@@ -18,6 +18,7 @@ from ulpcheck.frontends.ptx import PtxFile
 from ulpcheck.model.flags import without_math_switches
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.result import Result
+from ulpcheck.model.tally import Witness
 from ulpcheck.ptx.edit import with_approximate_divide
 from ulpcheck.toolchain import cache
 from ulpcheck.toolchain.assembled import as_assembled, identity
@@ -104,12 +105,10 @@ class VariantCache:
                 return result
         return None
 
-    def _witnesses(self, kernel: Kernel) -> Points | None:
+    def _witnesses(self, kernel: Kernel) -> list[Witness]:
         """Every input that has failed so far, so that no variant passes by missing one."""
         regimes = (regime for each in self._results for regime in each.result.regimes)
-        rows = [e.args for regime in regimes for e in regime.examples.values() if not e.passed]
-        columns = zip(kernel.arguments.values(), zip(*rows, strict=True), strict=False)
-        return Points(tuple(dtype.round(values) for dtype, values in columns)) if rows else None
+        return [e.witness for regime in regimes for e in regime.examples.values() if not e.passed]
 
     def audit(self, builds: Iterable[Build], thorough: bool = False) -> list[Result]:
         """Audit each build on a small sample or, if `thorough`, as fully as the kernel itself."""
@@ -129,7 +128,9 @@ class VariantCache:
     def _run(self, builds: Sequence[Build], thorough: bool) -> Sequence[Result]:
         coverage = self.kernel.coverage
         if not thorough:
-            samples = min(coverage.samples or QUICK_SAMPLES, QUICK_SAMPLES)
+            layout = self.kernel.rows
+            most = max(default_rows(layout) // 8, 1) if layout else QUICK_SAMPLES
+            samples = min(coverage.samples or most, most)
             coverage = dataclasses.replace(coverage, exhaustive=None, samples=samples, search=0)
         kernel = dataclasses.replace(self.kernel, builds=tuple(builds), coverage=coverage)
         return audit_kernels([kernel], self.builder, self.scheduler, self._witnesses).results

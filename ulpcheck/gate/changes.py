@@ -110,6 +110,7 @@ class Topic(Enum):
 
     # The criteria.
     ARGUMENTS = auto()
+    ROWS = auto()
     REFERENCE = auto()
     REFERENCE_CODE = auto()
     REFERENCE_VALUES = auto()

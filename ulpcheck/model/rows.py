@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ulpcheck.errors import UsageError
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.rows import result_width
 
@@ -44,6 +45,13 @@ class RowLayout:
         width = self.width(name, cols)
         return {WHOLE: (rows, width), SHARED: (width,), PER_ROW: (rows,)}[self.shapes[name]]
 
+    def takes(self, cols: int) -> bool:
+        """Whether the reference has a meaning for rows of this length."""
+        try:
+            return self.width(OUT, cols) > 0
+        except UsageError:
+            return False
+
     def width(self, name: str, cols: int) -> int:
         """How many of an array's elements belong to one row."""
         if name == OUT and self.reference:  # It may give a result for only a part of the row.
@@ -56,11 +64,10 @@ class RowLayout:
 class ShownRow:
     """The row behind an example. The example's own figures are of one result in it."""
 
-    name: str  # What `ulpcheck eval --row` takes to make it again. Empty for a row of the user's.
+    name: str  # What `ulpcheck eval` takes to run it again. Empty for one that was typed in.
     family: str
     size: float  # The largest finite |x| in it.
     cols: int
     column: int | None  # That of the result. None if the row has only one.
     condition: str  # Such as "the first 16 entries are -inf".
     start: tuple[float, ...]  # Its first few values of x.
-    place: tuple[str, ...] = ()  # For a row from a file: the file and the row's number.

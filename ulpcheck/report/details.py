@@ -31,5 +31,5 @@ def details(own: ResultStatus) -> Details | None:
     example = shown_example(new[0] if 0 < len(new) < len(failing) else result)
     if not (failing and example):
         return Details(table, legend, noted)
-    command = eval_command(result.definition, result.mode, example.args)
+    command = eval_command(result.definition, result.mode, example)
     return Details(table, legend, noted, within_budget(result), command)

@@ -14,6 +14,7 @@ from ulpcheck.auditor.inputs.sets import MOST_INPUTS, Span, domain
 from ulpcheck.auditor.judge.tallying import Screened, join, resolve_doubts, screen_outputs
 from ulpcheck.auditor.recorded import misread
 from ulpcheck.auditor.recorded.judge_recorded import judge_recorded
+from ulpcheck.auditor.rows.recorded import audit_recorded_rows
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.dispatch import DEVICE_FROM, HOST_CHUNK
 from ulpcheck.auditor.sweep.scheduler import Scheduler
@@ -197,6 +198,10 @@ def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -
     kernel.require_reference()
     build = dataclasses.replace(kernel.builds[0], source=Recorded())
     kernel = dataclasses.replace(kernel, builds=(build,))
+    environment = Environment("recorded", f"outputs recorded in {recording.outputs}", "", "")
+    if kernel.rows:
+        files = recording.inputs, recording.outputs, recording.format
+        return Report(environment, (audit_recorded_rows(kernel, *files, scheduler),))
     screened: list[Screened] = []
     samples: list[Columns] = []
     read = kept = 0
@@ -236,6 +241,4 @@ def audit_recorded(kernel: Kernel, recording: Recording, scheduler: Scheduler) -
         warnings=warnings,
         broken_rules=broken_rules(build, None),
     )
-    return Report(
-        Environment("recorded", f"outputs recorded in {recording.outputs}", "", ""), (result,)
-    )
+    return Report(environment, (result,))

@@ -8,6 +8,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.plan import plan_inputs
 from ulpcheck.auditor.inputs.sets import inputs_at
 from ulpcheck.auditor.inputs.user_cases import own_inputs
+from ulpcheck.auditor.rows.recorded import export_rows
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.frontends.recorded.files import format_to_write, write_rows
@@ -19,6 +20,8 @@ _CHUNK = 1 << 16
 def export_inputs(kernel: Kernel, destination: str, format: str, scheduler: Scheduler) -> str:
     """Writes an audit's inputs to a file, and returns a sentence that says what it wrote."""
     kernel.require_reference()
+    if kernel.rows:
+        return export_rows(kernel, destination, format, scheduler)
     format = format_to_write(destination, format)
     parts, plan = plan_inputs(kernel, compiled_judge=True, on_gpu=False)
     # They are read twice, since a .npy file starts with its length.

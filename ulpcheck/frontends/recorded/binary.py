@@ -68,7 +68,7 @@ def _header(reading: Reading, file: IO[bytes]) -> tuple[tuple[int, ...], bool, n
     return shape, fortran, item
 
 
-def _bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
+def as_bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
     """The values as bit patterns of `dtype`. Only a list of hard cases may be rounded to it."""
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     kind, fits = values.dtype.kind, values.itemsize * 8 == dtype.bits
@@ -112,7 +112,7 @@ def read_npy(reading: Reading, file: IO[bytes]) -> tuple[int, Iterator[Rows]]:
     def rows(chunk: Array) -> Rows:
         columns = [chunk[name][:, 0] for name in names] if names else chunk.T
         return {
-            name: _bits(reading, columns[at], reading.dtypes[name]) for name, at in places.items()
+            name: as_bits(reading, columns[at], reading.dtypes[name]) for name, at in places.items()
         }
 
     return count, map(rows, _chunks(file, item, count, width, "F" if fortran else "C"))

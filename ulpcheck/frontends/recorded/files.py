@@ -141,14 +141,15 @@ def format_to_write(destination: str, chosen: str = "") -> str:
 
 
 @contextlib.contextmanager
-def _created(destination: str) -> Iterator[IO[bytes]]:
+def created(destination: str) -> Iterator[IO[bytes]]:
     """Open the file to write, or standard output for -."""
-    if destination == "-":
-        with flushing(sys.stdout):
-            yield sys.stdout.buffer
-    else:
-        with writing(destination) as file:
-            yield file
+    with _reporting(f"{destination} cannot be written"):
+        if destination == "-":
+            with flushing(sys.stdout):
+                yield sys.stdout.buffer
+        else:
+            with writing(destination) as file:
+                yield file
 
 
 def write_rows(
@@ -160,7 +161,7 @@ def write_rows(
 ) -> None:
     """Write `count` rows, which come as chunks of bits for each column. - is standard output."""
     separator = _SEPARATORS.get(Path(destination).suffix.lower(), " ")
-    with _reporting(f"{destination} cannot be written"), _created(destination) as file:
+    with created(destination) as file:
         if format == "npy":
             binary.write_npy_header(dtypes, count, file)
         for chunk in chunks:

@@ -14,6 +14,7 @@ from ulpcheck.gate.baseline.entry import Criteria, RegimeCriteria
 from ulpcheck.model.budget import Bound, Budget
 from ulpcheck.model.kernel import Build, Kernel, Regime
 from ulpcheck.model.result import Environment, Result
+from ulpcheck.model.rows import WHOLE, RowLayout
 from ulpcheck.reference.importing import import_callable
 from ulpcheck.reference.load import names_callable
 
@@ -56,6 +57,13 @@ def _saturates(kernel: Kernel) -> bool:
     return kernel.dtype == DTYPES[kernel.dtype.name] and not in_reference
 
 
+def _row_words(layout: RowLayout | None) -> tuple[str, ...]:
+    if layout is None:
+        return ()
+    shapes = (f"{name}={shape}" for name, shape in layout.shapes.items() if shape != WHOLE)
+    return (f"cols={','.join(map(str, layout.cols))}", *shapes)
+
+
 def criteria_of(kernel: Kernel, build: Build) -> Criteria:
     return Criteria(
         dict(kernel.arguments),
@@ -64,6 +72,7 @@ def criteria_of(kernel: Kernel, build: Build) -> Criteria:
         dict(kernel.domain),
         tuple(map(regime_criteria, kernel.regimes, build.budgets)),
         (*(("require", i) for i in build.require), *(("forbid", i) for i in build.forbid)),
+        _row_words(kernel.rows),
         _saturates(kernel),
     )
 

@@ -128,6 +128,7 @@ class Criteria:
     domain: Mapping[str, Range]
     regimes: tuple[RegimeCriteria, ...]
     rules: tuple[tuple[str, str], ...]  # Each is "require" or "forbid", and an instruction.
+    rows: tuple[str, ...] = ()  # For a row kernel: its lengths and shapes, as cols=7,33 y=cols.
     saturates: bool = True  # False only if the key turns off what the dtype or the reference does.
 
 

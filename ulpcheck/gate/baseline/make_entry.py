@@ -61,10 +61,12 @@ def settings_of(result: Result) -> dict[str, int]:
 
 def _record(result: Result, device: str) -> Record:
     dtype, sums = result.swept.axis, digests(result.swept)
-    regimes = {
-        index: RegimeRecord(sums[index], pack(cells, dtype, result.plan.exhaustive))
-        for index, cells in figures_of(result.swept).items()
-    }
+    regimes = {}
+    for index, cells in figures_of(result.swept).items():
+        # A binade holds too few rows for its figures to mean much.
+        is_row = result.definition.rows
+        lines = (one_line(cells, dtype),) if is_row else pack(cells, dtype, result.plan.exhaustive)
+        regimes[index] = RegimeRecord(sums[index], lines)
     return Record(result.plan.name, settings_of(result), device, regimes)
 
 
@@ -88,7 +90,7 @@ def unjudged_witnesses(tally: Tally) -> list[Witness]:
 
 
 def _worst(tally: Tally, judge: Judge) -> tuple[StoredWitness, ...]:
-    names = ["ulp", "failing", *WRONG_CLASSES, "flushes"]
+    names = ["ulp", "failing", *WRONG_CLASSES, "flushes", "noise"]
     if tally.maximum("distance").any():
         names.append("abs")
     best = dict.fromkeys(witness for name in names if (witness := tally.best_witness(name)))

@@ -31,10 +31,11 @@ from ulpcheck.gate.baseline.entry import (
 )
 from ulpcheck.gate.baseline.runs import stretches
 from ulpcheck.model.budget import METRICS
+from ulpcheck.model.recipe import RowWitness, parse_recipe
 from ulpcheck.model.result import EXHAUSTIVE
 from ulpcheck.model.tally import Witness
 
-# Format 2 adds the lines settings, group, survey, typical and natural.
+# Format 2 adds the lines settings, group, survey, typical, natural and rows.
 VERSION = 2
 
 _TITLE, _LAST_LINE = "ulpcheck baseline", "end of baseline"
@@ -125,7 +126,12 @@ def _regime_text(entry: Entry, index: int, regime: RegimeCriteria) -> Iterator[s
         if pieces := stretches(entry.known.get((index, name), ()), dtypes[0]):
             yield _say(2, "known", name, *(_binades_text(piece, dtypes[0]) for piece in pieces))
     for stored in entry.worst.get(index, ()):
-        *args, got = map(_number_text, (*stored.witness.input, stored.witness.got), dtypes)
+        if entry.criteria.rows:
+            own = RowWitness.of(stored.witness)
+            args = [str(own.recipe), str(own.column), "nan" if own.has_nan else "numbers"]
+            got = _number_text(own.got, dtypes[-1])
+        else:
+            *args, got = map(_number_text, (*stored.witness.input, stored.witness.got), dtypes)
         error = () if stored.ulp is None else ("ulp", f"{stored.ulp:.5g}")
         yield _say(2, "worst", *args, "gives", got, *error)
     for typical in entry.typical.lines.get(index, ()) if entry.typical else ():
@@ -161,6 +167,8 @@ def _entry_text(entry: Entry) -> Iterator[str]:
     criteria = entry.criteria
     yield _say(0, "kernel", *entry.key, "from", "config" if entry.declared else "command")
     yield _say(1, "arguments", *_flat({name: d.name for name, d in criteria.arguments.items()}))
+    if criteria.rows:
+        yield _say(1, "rows", *criteria.rows)
     body = (criteria.body,) if criteria.body else ()
     yield _say(1, "reference", criteria.reference, *body)
     if not criteria.saturates:
@@ -190,6 +198,15 @@ def _read_regime(name: str, where: str, *words: str) -> RegimeCriteria:
     return RegimeCriteria(name, where, expect, bounds, tuple(key for key, eq, _ in parts if not eq))
 
 
+def _read_witness(words: Sequence[str], dtypes: Sequence[Dtype], is_row: bool) -> Witness:
+    if is_row:
+        recipe, column, others, _, result = words[:5]
+        got = _read_number(result, dtypes[-1])
+        return RowWitness(parse_recipe(recipe), int(column), others == "nan", got).witness
+    *args, got = map(_read_number, (*words[: len(dtypes) - 1], words[len(dtypes)]), dtypes)
+    return Witness(tuple(args), got)
+
+
 def _read_entry(lines: Sequence[str]) -> Entry:
     rows = [[json.loads(w) if w[0] == '"' else w for w in _WORD.findall(line)] for line in lines]
 
@@ -211,10 +228,8 @@ def _read_entry(lines: Sequence[str]) -> Entry:
             pieces = (_read_binades(word, first) for word in words[1:])
             known[index, words[0]] = frozenset(b for piece in pieces for b in piece.members(first))
         elif tag == "worst":
-            numbers = (*words[: len(arguments)], words[len(dtypes)])
             ulp = float(words[-1]) if words[-2] == "ulp" else None
-            *args, got = map(_read_number, numbers, dtypes)
-            witness = StoredWitness(Witness(tuple(args), got), ulp)
+            witness = StoredWitness(_read_witness(words, dtypes, bool(said("rows"))), ulp)
             worst[index] = (*worst.get(index, ()), witness)
         elif tag == "typical":
             line = TypicalLine(_read_binades(words[0], first), float(words[1]))
@@ -242,6 +257,7 @@ def _read_entry(lines: Sequence[str]) -> Entry:
         {argument: (float(low), float(high)) for argument, low, high in said("range")},
         tuple(_read_regime(*words) for words in said("regime")),
         tuple((verb, instruction) for verb, instruction in said("rule")),
+        tuple(word for words in said("rows") for word in words),
         not said("saturate"),
     )
     built = _pairs(said("built")[0])

@@ -17,7 +17,7 @@ from ulpcheck.gate.changes import (
     Topic,
     UnjudgedChange,
 )
-from ulpcheck.gate.compare import config_edits, growth
+from ulpcheck.gate.compare import config_edits, growth, rows
 from ulpcheck.gate.compare.budgets import broken_budgets
 from ulpcheck.gate.compare.regressions import regressions
 from ulpcheck.gate.compare.singled_out import untried_faults
@@ -106,7 +106,10 @@ def _unknown_broken_budgets(measurement: Measurement, named: set[str]) -> Iterat
 def _improvements(measurement: Measurement) -> Iterator[Change]:
     record, update = measurement.record, _update(measurement.entry)
     for index in sorted(measurement.new_bits & record.regimes.keys()):
-        if fallen := list(growth.shrunk(measurement.on_record.swept, index, record.regimes[index])):
+        fallen = list(growth.shrunk(measurement.on_record.swept, index, record.regimes[index]))
+        if measurement.result.definition.rows:
+            fallen = [change for change in fallen if rows.is_beyond_chance(change)]
+        if fallen:
             detail = Improvement(growth.most_telling(fallen)[0], record.plan == EXHAUSTIVE)
             yield Change("improvement", detail, measurement.result, measurement.name(index), update)
 

@@ -26,6 +26,9 @@ def other_function(old: Criteria, new: Criteria, kernel: Kernel) -> Remark | Non
     if old.arguments != new.arguments:
         was, now = (", ".join(f"{d.name} {n}" for n, d in c.arguments.items()) for c in (old, new))
         return Remark(Topic.ARGUMENTS, before=was, after=now)
+    if old.rows != new.rows:
+        was, now = (" ".join(criteria.rows) or "none" for criteria in (old, new))
+        return Remark(Topic.ROWS, before=was, after=now)
     if not _same_meaning(old.reference, new.reference, kernel):
         return Remark(Topic.REFERENCE, before=old.reference, after=new.reference)
     if old.saturates != new.saturates:

@@ -7,7 +7,7 @@ from ulpcheck.gate.baseline.criteria import regime_criteria
 from ulpcheck.gate.baseline.entry import RECHECKED
 from ulpcheck.gate.baseline.make_entry import settings_of
 from ulpcheck.gate.changes import BuildChanges, Change, FigureChange, NextStep, Quantity, Regression
-from ulpcheck.gate.compare import growth, singled_out
+from ulpcheck.gate.compare import growth, rows, singled_out
 from ulpcheck.gate.compare.config_edits import same_budget
 from ulpcheck.gate.measure.measurement import Measurement
 from ulpcheck.model.gate import Level
@@ -98,7 +98,8 @@ def _allows_growth(measurement: Measurement) -> bool:
 
 def regressions(measurement: Measurement, build_changes: BuildChanges) -> Iterator[Change]:
     """One change for each regime that got worse. The first also says how the build differs."""
-    every = list(_all_growth(measurement))
+    is_row = measurement.result.definition.rows
+    every = list(rows.row_growth(measurement) if is_row else _all_growth(measurement))
     untried = singled_out.untried(measurement.entry, measurement.fullest)
     for index in sorted({change.regime for change in every}):
         own = [change for change in every if change.regime == index]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from ulpcheck.auditor.audit import audit_kernel
 from ulpcheck.auditor.inputs.plan import HOST_SAMPLES, SAMPLES
-from ulpcheck.auditor.inputs.sets import MOST_INPUTS, Points, domain
-from ulpcheck.auditor.judge.confirm import exact_examples
+from ulpcheck.auditor.inputs.sets import MOST_INPUTS, domain
 from ulpcheck.auditor.many import audit_or_skip
+from ulpcheck.auditor.rows.spot_checks import can_run_again
 from ulpcheck.auditor.spot_checks import (
     MOST_SURVEYED,
-    inputs_of,
+    examples_at,
     own_inputs_checksum,
     run_again,
     survey,
@@ -36,6 +36,7 @@ from ulpcheck.gate.measure.measurement import Measurement, Rechecked, is_new_cod
 from ulpcheck.gate.project import Project
 from ulpcheck.model.kernel import Build, Coverage, Kernel
 from ulpcheck.model.result import EXHAUSTIVE, Report, Result
+from ulpcheck.model.tally import Witness
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,17 @@ def audit_project(
 ) -> Report:
     """Audit each kernel on its own inputs and on the baseline's worst, or list it as skipped."""
 
-    def worst_inputs(kernel: Kernel) -> Points | None:
+    def worst_inputs(kernel: Kernel) -> list[Witness]:
         entries = (_entry(project.baseline, kernel, build) for build in kernel.builds)
-        witnesses = [
+        return [
             stored.witness
             for entry in entries
-            if entry and entry.criteria.arguments == kernel.arguments
+            if entry
+            and entry.criteria.arguments == kernel.arguments
+            and bool(entry.criteria.rows) == bool(kernel.rows)
             for own in entry.worst.values()
             for stored in own
         ]
-        return inputs_of(kernel, witnesses)
 
     def audit(kernel: Kernel, scheduler: Scheduler) -> list[Result]:
         if not repeat_search:
@@ -114,13 +116,15 @@ def _survey(kernel: Kernel, samples: int, context: CheckContext) -> Survey:
 def _recheck_worst(kernel: Kernel, entry: Entry, context: CheckContext) -> list[Rechecked]:
     """Run the entry's worst inputs again. `kernel` has only the entry's mode."""
     kept = [(index, stored) for index, own in entry.worst.items() for stored in own]
+    if kernel.rows:
+        kept = [(index, stored) for index, stored in kept if can_run_again(kernel, stored.witness)]
     if not kept:
         return []
     (build,) = kernel.builds
     old = [stored.witness for _, stored in kept]
     new = run_again(kernel, context.builder.runner(kernel, build), old)
-    before = exact_examples(kernel, build, old)
-    after = before if old == new else exact_examples(kernel, build, new)
+    before = examples_at(kernel, build, old)
+    after = before if old == new else examples_at(kernel, build, new)
     return [
         Rechecked(index, stored.ulp, was, now, witness)
         for (index, stored), was, now, witness in zip(kept, before, after, new, strict=True)
@@ -181,8 +185,8 @@ def measure(result: Result, entry: Entry, other_cells: bool, context: CheckConte
         criteria=criteria_of(result.definition, result.build),
         built=built,
         device=environment.device,
-        can_sweep=domain(result.definition).count <= MOST_INPUTS,
-        exact=lambda witness: exact_examples(kernel, kernel.builds[0], [witness])[0],
+        can_sweep=not kernel.rows and domain(result.definition).count <= MOST_INPUTS,
+        exact=lambda witness: examples_at(kernel, kernel.builds[0], [witness])[0],
     )
     if measurement.changed and (before := entry.typical or _recover_typical(kernel, entry)):
         after = _survey(kernel, before.samples, context)
@@ -231,7 +235,7 @@ def new_entry(project: Project, results: Sequence[Result], context: CheckContext
     result = results[0]
     key, kernel = key_of(result), _in_own_mode(result)
     environment = context.builder.environment([result.definition])
-    judge = functools.partial(exact_examples, kernel, result.build)
+    judge = functools.partial(examples_at, kernel, result.build)
     samples = min(_sample_size(project, result) or MOST_SURVEYED, MOST_SURVEYED)
     new = dataclasses.replace(
         make_entry(results, environment, key in project.declared, judge),

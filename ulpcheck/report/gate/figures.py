@@ -8,6 +8,7 @@ from ulpcheck.gate.baseline.text import edge
 from ulpcheck.gate.changes import BuildChanges, FigureChange, Quantity
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Example
+from ulpcheck.report.wording.rows import row_phrase
 from ulpcheck.report.wording.text import listed
 
 # One for each of the baseline's FIGURES.
@@ -44,14 +45,19 @@ def _figure_text(change: FigureChange, value: float | None) -> str:
 
 def figure_sentence(change: FigureChange, kernel: Kernel) -> str:
     name, where = FIGURE_NAMES[change.figure], _where(change.binades, kernel.x_dtype)
+    if kernel.rows:
+        name, where = name.replace("inputs", "rows"), ""
     if change.quantity is Quantity.FOUND:
-        return f"There are {name}{where or ' at an input'}, where the baseline has none."
+        somewhere = "" if kernel.rows else " at an input"
+        return f"There are {name}{where or somewhere}, where the baseline has none."
     before, after = (_figure_text(change, value) for value in (change.before, change.after))
     verb = "grew" if change.before is None or change.after > change.before else "fell"
     return f"The {name} {verb} from {before} to {after}{where}."
 
 
 def point_text(example: Example, kernel: Kernel) -> str:
+    if example.row:
+        return row_phrase(example.row)
     values = zip(kernel.arguments.items(), example.args, strict=True)
     return ", ".join(f"{name} = {shortest(value, dtype)}" for (name, dtype), value in values)
 
@@ -63,6 +69,8 @@ def example_sentence(example: Example, kernel: Kernel) -> str:
         leading_zeros = len(digits) - len(digits.lstrip("-0."))
         digits = digits[: kept + leading_zeros].rstrip("0").rstrip(".")
     point, got = point_text(example, kernel), shortest(example.got, kernel.dtype)
+    if example.row:
+        point = point[0].upper() + point[1:]
     return f"{point} gives {got}, and the exact value is {digits}{e}{exponent}."
 
 

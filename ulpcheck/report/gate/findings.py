@@ -33,6 +33,7 @@ from ulpcheck.report.gate.figures import (
 )
 from ulpcheck.report.gate.remarks import remark_sentence
 from ulpcheck.report.wording.commands import command, eval_command, project_command
+from ulpcheck.report.wording.rows import tried_noun
 
 _MAY_BE_OLDER = (
     "The baseline never tried this kernel's thresholds, related arguments and round numbers, so "
@@ -127,7 +128,11 @@ def _on_result(detail: Detail, kernel: Kernel) -> Iterator[str]:
             if not exhaustive:
                 yield "That is on the sample, and other inputs may be worse."
         case BrokenBudget(regime, example):
-            share = f" for {regime.failing:,} of {regime.inputs:,} inputs" if regime.failing else ""
+            share = (
+                f" for {regime.failing:,} of {regime.inputs:,} {tried_noun(kernel)}s"
+                if regime.failing
+                else ""
+            )
             yield f"It breaks its budget of {regime.budget}{share}."
             yield example_sentence(example, kernel)
         case UntriedFault(example, new_code=True):
@@ -169,7 +174,7 @@ def _command(change: Change, invocation: Invocation) -> str:
         return project_command(kernel.origin.location.file, *invocation.words(), "--update")
     if step is NextStep.EVALUATE:
         assert isinstance(detail, Regression | BrokenBudget | UntriedFault | UnjudgedChange)
-        return eval_command(kernel, result.mode, detail.example.args)
+        return eval_command(kernel, result.mode, detail.example)
     words = invocation.words(exhaustive=step is not NextStep.UPDATE)
     if step is not NextStep.CHECK_EXHAUSTIVE:
         words.append("--update")

@@ -10,6 +10,7 @@ _OTHER_SAMPLE = "The baseline's sample cannot be drawn again here, or by this ve
 # {names}, {before} and {after} are the remark's. {in_names} is " in: " and the names, if any.
 SENTENCES = {
     Topic.ARGUMENTS: "The arguments changed from ({before}) to ({after})." + _INCOMPARABLE,
+    Topic.ROWS: "The row lengths and shapes changed from {before} to {after}." + _INCOMPARABLE,
     Topic.REFERENCE: 'The reference changed from "{before}" to "{after}".' + _INCOMPARABLE,
     Topic.SATURATE: "The key saturate is now {after}." + _INCOMPARABLE,
     Topic.REFERENCE_CODE: 'The code of the reference "{names}" changed.' + _INCOMPARABLE,

@@ -1,11 +1,11 @@
 """The shell commands that a report suggests, quoted so that they can be copied."""
 
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from ulpcheck.floats.text import hex_float
 from ulpcheck.model.kernel import CONFIG_FILE, Kernel
+from ulpcheck.model.result import Example
 
 
 def _command(file: Path | str | None, *words: str) -> str:
@@ -31,10 +31,12 @@ def _quote(word: str) -> str:
     return f"$'{escaped}'"
 
 
-def eval_command(kernel: Kernel, mode: str, args: Sequence[float]) -> str:
+def eval_command(kernel: Kernel, mode: str, example: Example) -> str:
     """The command that runs one input again. It is empty for recorded outputs."""
     if not any(build.source.has_code for build in kernel.builds):
         return ""
-    dtypes = kernel.arguments.values()
+    if example.row:
+        return command("eval", kernel, example.row.name, "--mode", mode)
+    dtypes, args = kernel.arguments.values(), example.args
     words = (hex_float(v) if d.is_float else str(int(v)) for d, v in zip(dtypes, args, strict=True))
     return command("eval", kernel, *words, "--mode", mode)
