@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 @options.config
 @options.backend
 @options.threads
+@options.verbose
 @options.reports
-def run(names: Sequence[str], request: "Request", reports: Reports) -> int:
+def run(names: Sequence[str], verbose: bool, request: "Request", reports: Reports) -> int:
     """Audit kernels, and print the regimes that fail.
 
     KERNEL is a name or a group. With none, the config's kernels are audited, and with no config
@@ -31,7 +32,8 @@ def run(names: Sequence[str], request: "Request", reports: Reports) -> int:
 
     with progress() as note:
         report = audits.run_or_skip(request, names, note)
-    publish(report, render(report, strips=bool(names or request.options.code)), reports)
+    strips = bool(names or request.options.code)
+    publish(report, render(report, strips, verbose), reports)
     require_all_audited(report)
     return int(request.sets_budget and not report.passed)
 
@@ -43,9 +45,15 @@ def run(names: Sequence[str], request: "Request", reports: Reports) -> int:
 @options.config
 @options.backend
 @options.threads
+@options.verbose
 @options.reports
 def check(
-    names: Sequence[str], baseline: str | None, update: bool, request: "Request", reports: Reports
+    names: Sequence[str],
+    baseline: str | None,
+    update: bool,
+    verbose: bool,
+    request: "Request",
+    reports: Reports,
 ) -> int:
     """Fail if a kernel breaks its budget, or is less accurate than in the baseline.
 
@@ -54,6 +62,7 @@ def check(
     """
     from ulpcheck.commands.check import check as check_kernels
     from ulpcheck.report.terminal.findings import render_check, render_update
+    from ulpcheck.report.terminal.run import left_out_lines
 
     with progress() as note:
         done = check_kernels(request, names, baseline, update, note)
@@ -61,6 +70,8 @@ def check(
         lines = render_update(done.report, done.gate, done.baseline, done.updated)
     else:
         lines = render_check(done.report, done.gate, done.baseline if done.compared else None)
+    if verbose:
+        lines = [*lines, *left_out_lines(done.report)]
     about = {"path": str(done.baseline), "compared": done.compared, "updated": done.updated}
     publish(done.report, lines, reports, done.gate, {"baseline": about})
     require_all_audited(done.report)

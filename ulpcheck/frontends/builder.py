@@ -49,6 +49,11 @@ class Builder:
     def _placement(self, kernel: Kernel, build: Build) -> Placement:
         return self._placements.get(_key(kernel, build)) or self.built(kernel, build).placement
 
+    def left_out(self, kernel: Kernel, build: Build) -> tuple[str, ...]:
+        """What its build went without, such as headers and host code."""
+        built = self._kept.get(_key(kernel, build))
+        return built.runner.module.left_out if built and built.runner.module else ()
+
     def runner(self, kernel: Kernel, build: Build) -> Runner:
         return self.built(kernel, build).runner
 

@@ -128,6 +128,7 @@ class Result(Figures):
     code: str  # A hash of the compiled code, or empty where there is none to hash.
     warnings: tuple[str, ...] = ()
     broken_rules: tuple[str, ...] = ()  # Sentences on `require` and `forbid`; any one fails it.
+    left_out: tuple[str, ...] = field(default=(), repr=False)  # Of its source, to make it build.
     singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
     other_finds: Tally | None = field(default=None, repr=False)  # The rest, if it has that part.
     environment: "Environment | None" = field(default=None, repr=False)  # Set in a report.

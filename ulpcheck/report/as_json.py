@@ -72,6 +72,7 @@ def result_json(result: Result, report: Report) -> dict[str, Any]:
         "arguments": {name: dtype.name for name, dtype in result.definition.arguments.items()},
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
         "warnings": list(result.warnings),
+        "left_out": list(result.left_out),
         "broken_rules": list(result.broken_rules),
         "regimes": [_regime(regime) for regime in result.regimes],
     }

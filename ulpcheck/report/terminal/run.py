@@ -83,6 +83,19 @@ def skipped_lines(report: Report) -> list[Text]:
     return lines
 
 
+def left_out_lines(report: Report) -> list[Text]:
+    """What the builds went without. Results that went without the same are listed together."""
+    titles: dict[tuple[str, ...], list[str]] = {}
+    for result in report.results:
+        if result.left_out:
+            titles.setdefault(result.left_out, []).append(results.title(result))
+    lines = []
+    for items, own in titles.items():
+        lines += [BLANK, *paragraph(f"Left out of {'; '.join(own)}", "bold")]
+        lines += [Text(f"  {printable(item)}") for item in items]
+    return lines
+
+
 def _strips(every: Sequence[ResultStatus]) -> list[Text]:
     lines = []
     for modes in by_kernel(every):
@@ -91,10 +104,12 @@ def _strips(every: Sequence[ResultStatus]) -> list[Text]:
     return [*lines, strip_legend()] if lines else []
 
 
-def render(report: Report, strips: bool = False) -> list[Text]:
+def render(report: Report, strips: bool = False, verbose: bool = False) -> list[Text]:
     every = statuses(report.results)
     lines = [*heading(report), BLANK, *summary(report.results)]
     if strips and len(every) <= MOST_STRIPS:
         lines += _strips(every)
     lines += [line for own in every for line in detail_lines(own)]
+    if verbose:
+        lines += left_out_lines(report)
     return [*lines, *skipped_lines(report), BLANK, *paragraph(conclusion(report), "bold")]
