@@ -45,7 +45,7 @@ def place(dtype: Dtype, hi: Array, lo: Array, scale: Array) -> Target:
     hi = np.where(finite, np.abs(hi), 1.0)
     lo = np.where(finite, np.where(negative, -lo, lo), 0.0)
     fraction, exponent = np.frexp(hi)
-    exponent = exponent.astype(np.int64) - 1 + scale - ((fraction == 0.5) & (lo < 0))
+    exponent = exponent - 1 + scale - ((fraction == 0.5) & (lo < 0))
     exponent = np.where(hi == 0, dtype.min_exponent, np.maximum(exponent, dtype.min_exponent))
     step = exponent - dtype.precision + 1
     high, low = np.ldexp(hi, scale - step), np.ldexp(lo, scale - step)

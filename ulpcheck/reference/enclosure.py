@@ -62,7 +62,7 @@ class Enclosure:
     def flat(self) -> "Enclosure":
         return self._each(np.ravel)
 
-    def take(self, indices: Array) -> "Enclosure":
+    def take(self, indices: Array | slice) -> "Enclosure":
         return self._each(lambda field: field[indices])
 
     def _each(self, function: Callable[[Array], Array]) -> "Enclosure":

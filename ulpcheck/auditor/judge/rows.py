@@ -29,6 +29,7 @@ from ulpcheck.reference.precision import working_precision
 from ulpcheck.reference.row_screen import Intervals, as_enclosure, enclose_rows
 from ulpcheck.reference.rows import row_count
 
+_CHUNK = 1 << 14  # Results judged at a time, so that the many temporaries stay in the cache.
 _NEGLIGIBLE = 2.0**-880  # Far below any float32, and above the screen's bound on an underflow.
 
 Values = Mapping[str, Array]
@@ -207,29 +208,51 @@ def describe_rows(kernel: Kernel, args: Sequence[Array], regime: Array, cols: in
     return _describe(kernel, _widened(kernel, args), np.asarray(regime), cols, Effort(not signs))
 
 
-def _combined(one: Verdicts, other: Verdicts, merge: Callable[[Array, Array], Array]) -> Verdicts:
+def _combined(parts: Sequence[Verdicts], merge: Callable[[list[Array]], Array]) -> Verdicts:
+    """Verdicts in which each array is made from those of the parts."""
+    first = parts[0]
     return Verdicts(
-        one.regime,
-        {name: merge(own, other.errors[name]) for name, own in one.errors.items()},
-        merge(one.numeric, other.numeric),
-        {name: merge(own, other.events[name]) for name, own in one.events.items()},
-        merge(one.failing, other.failing),
-        merge(one.doubtful, other.doubtful),
-        merge(one.suspect, other.suspect),
+        merge([part.regime for part in parts]),
+        {name: merge([part.errors[name] for part in parts]) for name in first.errors},
+        merge([part.numeric for part in parts]),
+        {name: merge([part.events[name] for part in parts]) for name in first.events},
+        merge([part.failing for part in parts]),
+        merge([part.doubtful for part in parts]),
+        merge([part.suspect for part in parts]),
+    )
+
+
+def _part(facts: Facts, part: slice) -> Facts:
+    """The facts on some consecutive results."""
+    inside = slice(*np.searchsorted(facts.subnormal, [part.start, part.stop]))
+    return replace(
+        facts,
+        values={name: array[part] for name, array in facts.values.items()},
+        regime=facts.regime[part],
+        exact=facts.exact.take(part),
+        subnormal=facts.subnormal[inside] - part.start,
+        flushed=facts.flushed.take(inside),
+        noise=None if facts.noise is None else facts.noise[part],
+        choices=tuple(choice.take(part) for choice in facts.choices),
+        spreads=tuple(spread.take(part) for spread in facts.spreads),
     )
 
 
 def _judge_once(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Verdicts:
     """One pass of the judge. A row that holds a NaN fails only if no result has kept it."""
-    verdicts = judge(kernel.dtype, build.budgets, facts.flat, got.ravel())
+    parts = (slice(start, start + _CHUNK) for start in range(0, got.size, _CHUNK))
+    verdicts = _combined(
+        [judge(kernel.dtype, build.budgets, _part(facts.flat, p), got.ravel()[p]) for p in parts],
+        np.concatenate,
+    )
     if not facts.holds_nan.any():
         return verdicts
     in_row = np.repeat(facts.holds_nan, got.shape[-1])
     kept = np.repeat(np.isnan(kernel.dtype.widen(got)).any(-1), got.shape[-1])
     lost = in_row & ~kept & verdicts.events["number_for_nan"]
-    verdicts = _combined(
-        verdicts, verdicts, lambda own, _: np.where(in_row, own.dtype.type(0), own)
-    )
+    flags = (verdicts.numeric, verdicts.failing, verdicts.doubtful, verdicts.suspect)
+    for array in (*flags, *verdicts.errors.values(), *verdicts.events.values()):
+        array.reshape(got.shape)[facts.holds_nan] = 0
     accepted = np.array([budget.accept for budget in build.budgets])[verdicts.regime]
     events = {**verdicts.events, "number_for_nan": verdicts.events["number_for_nan"] | lost}
     if not kernel.dtype.has_nan:
@@ -257,7 +280,8 @@ def _finer_passes(
         rows = rows[left.any(-1)]
 
 
-def _overwritten(rows: Array, width: int, old: Array, new: Array) -> Array:
+def _overwritten(rows: Array, width: int, arrays: list[Array]) -> Array:
+    old, new = arrays
     merged = old.reshape(-1, width).copy()
     merged[rows] = new.reshape(-1, width)
     return merged.ravel()
@@ -268,7 +292,9 @@ def judge_rows(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Ver
     verdicts = _judge_once(kernel, build, facts, got)
     doubtful = verdicts.doubtful.reshape(got.shape)
     for rows, finer in _finer_passes(kernel, build, facts, got, doubtful):
-        verdicts = _combined(verdicts, finer, functools.partial(_overwritten, rows, got.shape[-1]))
+        verdicts = _combined(
+            [verdicts, finer], functools.partial(_overwritten, rows, got.shape[-1])
+        )
     return verdicts
 
 
