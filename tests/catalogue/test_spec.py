@@ -84,6 +84,8 @@ def test_every_row_of_a_spec_gives_a_budget_or_names_its_formula(spec):
             continue
         given = {"ref": (functions()[name]["forms"] or ["x"])[0], "spec": spec, "function": name}
         dtypes = [dtype for key in BOUND_KEYS for dtype in row.get(key, ())]
+        if "derived" in row:
+            dtypes += document.get("inherits", ())
         assert set(dtypes) <= DTYPES.keys()
         if dtypes:
             assert not declare(**given, dtype=dtypes[0]).builds[0].budgets[-1].is_default

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ulpcheck.config.cases import pick
+from ulpcheck.config.inherited import parse_with_inherited
 from ulpcheck.config.settings import Regimes, RegimeSettings
 from ulpcheck.errors import UsageError, suggest, within
 from ulpcheck.floats.dtypes import Dtype
@@ -55,7 +56,8 @@ class RegimeRow:
 
 def parse_over(text: str, arguments: Mapping[str, Dtype], dtype: Dtype) -> Expression:
     """A condition or a bound. MAX and MIN are the result's largest and smallest normal values."""
-    return parse(text, [*arguments, "exact"], {"MAX": dtype.largest, "MIN": dtype.smallest_normal})
+    constants = {"MAX": dtype.largest, "MIN": dtype.smallest_normal}
+    return parse_with_inherited(text, [*arguments, "exact"], constants, dtype)
 
 
 def fit_ranges(ranges: Mapping[str, Range], arguments: Mapping[str, Dtype]) -> dict[str, Range]:

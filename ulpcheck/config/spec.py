@@ -1,16 +1,14 @@
 """Budgets from a platform's published bounds. The figures and their sources are in specs/."""
 
 import dataclasses
-import functools
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ulpcheck.config import values
-from ulpcheck.config.cases import pick, read_cases
-from ulpcheck.config.keys import Table, checked, keys_of
-from ulpcheck.config.settings import BOUND_KEYS, Limit, Limits
-from ulpcheck.config.spec_function import FOLDER, arity, functions
+from ulpcheck.config.inherited import bound_name, inherits
+from ulpcheck.config.keys import Table
+from ulpcheck.config.settings import Limit
+from ulpcheck.config.spec_function import arity, functions
+from ulpcheck.config.spec_tables import Bounds, clause_condition, row_bounds, spec_document
 from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, F32, Dtype
 from ulpcheck.model.flags import math_switches
@@ -20,9 +18,6 @@ SPECS = ("cuda", "cuda-precise", "opencl", "metal", "metal-fast", "wgsl")
 
 class NoBound(UsageError):
     """The spec has nothing to hold this kernel to."""
-
-
-Bounds = dict[str, Limit]  # By metric.
 
 
 @dataclass(frozen=True)
@@ -68,25 +63,18 @@ def spec_name(given: str) -> str:
     return name
 
 
-@functools.cache
-def _document(spec: str) -> Table:
-    file = FOLDER / f"{spec.removesuffix('-precise')}.toml"
-    return tomllib.loads(file.read_text(encoding="utf-8"))
-
-
 def _settings(flags: Sequence[str]) -> set[str]:
     """The switches of float arithmetic, spelt as the keys of a spec's `substitutes` spell them."""
     return {name if on else f"{name}=false" for name, on in math_switches(flags).items()}
 
 
-def _bounds(row: Table, dtype: Dtype) -> Bounds:
-    written = {key: row[key] for key in BOUND_KEYS if key in row}
-    return Limits(**checked(written, keys_of(Limits), "The spec")).bounds(dtype)
-
-
 def _missing(spec: str, name: str, row: Table, dtype: Dtype) -> NoBound:
-    title = _document(spec)["title"]
-    dtypes = [other.name for other in DTYPES.values() if _bounds(row, other)]
+    title = spec_document(spec)["title"]
+    dtypes = [
+        other.name
+        for other in DTYPES.values()
+        if row_bounds(row, other) or inherits(spec, name, other)
+    ]
     if dtypes:
         return NoBound(
             f"spec {spec} has no bound for {name} in {dtype.name}, only in {', '.join(dtypes)}."
@@ -117,7 +105,7 @@ def find_rule(
     """`names` are the function as it was spelt, which may be an intrinsic, and its plain name."""
     if names is None:
         raise NoBound("neither its reference nor its name is a function that a spec bounds.")
-    document, (name, function) = _document(spec), names
+    document, (name, function) = spec_document(spec), names
     _check_arguments(function, arguments, dtype)
     settings = _settings(flags) if spec == "cuda" and dtype == F32 else set()
     if name == function or name not in document["functions"]:
@@ -125,8 +113,14 @@ def find_rule(
         substitutes = {} if name.endswith("_rn") else document.get("substitutes", {})
         applying = (table for when, table in substitutes.items() if {*when.split()} <= settings)
         name = next((table[function] for table in applying if function in table), function)
-    row = _document(document.get("borrows", {}).get(dtype.name, spec))["functions"].get(name, {})
-    if not (bounds := _bounds(row, dtype)):
+    row = spec_document(document.get("borrows", {}).get(dtype.name, spec))["functions"].get(
+        name, {}
+    )
+    bounds = row_bounds(row, dtype)
+    if inherited := inherits(spec, name, dtype):
+        formula, figure = bound_name(spec, name), bounds.get("abs")
+        bounds = {"abs": f"max({figure}, {formula})" if figure else formula}
+    if not bounds:
         raise _missing(spec, name, row, dtype)
     title, clauses = document["title"], {}
     if document.get("finite_only"):
@@ -136,10 +130,17 @@ def find_rule(
         clauses["not finite"] = Clause(
             f"not ({finite})", SpecLimits(unspecified=True), reason, text
         )
+    if inherited:
+        clauses["formula unbounded"] = Clause(
+            f"isnan({formula})",
+            SpecLimits(unspecified=True),
+            f"{title} gives {name} no bound here",
+            f"a step of {row['derived']} has no bound",
+        )
     for label, clause in row.get("clauses", {}).items():
-        own, allow_zero = _bounds(clause, dtype), clause.get("allow_zero", False)
+        own, allow_zero = row_bounds(clause, dtype), clause.get("allow_zero", False)
         limits = SpecLimits(own, unspecified=not (own or allow_zero), allow_zero=allow_zero)
-        where = pick(read_cases(clause["where"], values.text), dtype) or ""
+        where = clause_condition(clause, dtype)
         no_bound = f"{title} gives {name} no bound here"
         clauses[label] = Clause(
             where, limits, no_bound if limits.unspecified else clause.get("reason", "")
@@ -150,8 +151,8 @@ def find_rule(
         clauses |= _flush_clause(bounds, dtype)
     if "ulp" in bounds:
         clauses |= _ulp_clauses(document, function, bounds["ulp"], dtype)
-    reason = f"{title} also accepts the error of {row.get('derived')}, which is not checked"
-    return Rule(bounds, clauses, flushes, reason if "derived" in row else "")
+    reason = f"{title} allows {name} the error of {row['derived']}" if inherited else ""
+    return Rule(bounds, clauses, flushes, reason)
 
 
 def _flush_clause(bounds: Bounds, dtype: Dtype) -> dict[str, Clause]:
