@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ulpcheck.backends.runner import outputs
+from ulpcheck.auditor.rows.running import all_written
+from ulpcheck.backends.runner import Runner, outputs
 from ulpcheck.commands.audits import run
 from ulpcheck.commands.request import Request, Selection, read_request
 from ulpcheck.config.selection import on_the_spot
@@ -19,7 +20,9 @@ from ulpcheck.floats.dtypes import Array, Dtype, find_dtype
 from ulpcheck.floats.split import split
 from ulpcheck.floats.text import integer_name
 from ulpcheck.frontends.table import FRONT_ENDS
+from ulpcheck.model.kernel import Kernel as Definition
 from ulpcheck.model.result import Report
+from ulpcheck.model.rows import MAX_COLS, OUT, PER_ROW, SHARED, WHOLE
 
 
 class Kernel:
@@ -107,14 +110,36 @@ def _bits(name: str, dtype: Dtype, values: Array) -> Array:
     return bits
 
 
+def _evaluate_rows(kernel: Definition, runner: Runner, arrays: Sequence[Array]) -> Array:
+    """A row kernel's results. All axes of x but the last count as rows."""
+    assert kernel.rows
+    shapes, whole = kernel.rows.shapes, arrays[0].shape
+    if not whole or not arrays[0].size or whole[-1] > MAX_COLS:
+        raise UsageError(f"x must hold rows of 1 to {MAX_COLS:,} entries, not the shape {whole}.")
+    leading, cols = whole[:-1], whole[-1]
+    args = []
+    for (name, dtype), array in zip(kernel.arguments.items(), arrays, strict=True):
+        due = {WHOLE: whole, SHARED: (cols,), PER_ROW: leading}[shapes[name]]
+        if shapes[name] == PER_ROW and array.shape == (*leading, 1):
+            array = array[..., 0]
+        try:
+            values = np.broadcast_to(array, due)
+        except ValueError:
+            raise UsageError(f"{name} has the shape {array.shape}, where {due} is due.") from None
+        args.append(_bits(name, dtype, values.ravel()).reshape(-1, kernel.rows.width(name, cols)))
+    got = all_written(kernel, runner, args).view(kernel.dtype.numpy)
+    return got.reshape(leading if shapes[OUT] == PER_ROW else (*leading, -1))
+
+
 def evaluate(kernel: Kernel | str, *args: ArrayLike, **options: Any) -> Array:
     """A kernel's results for arrays of arguments, which are broadcast and rounded to their dtypes.
 
+    A row kernel takes and returns whole rows, along the last axis.
     The mode is the kernel's first, precise by default, unless `mode` names another.
     """
     request, selection = _request(kernel, options)
     kernels, backend = request.kernels(selection), request.builder()
-    arrays = _broadcast(*args)
+    arrays = tuple(map(np.asarray, args)) if kernels[0].rows else _broadcast(*args)
     given = [str(array.dtype) for array in arrays]
     fitting = [k for k in kernels if [d.numpy_name for d in k.arguments.values()] == given]
     if len(kernels) > 1 and len(fitting) != 1:
@@ -124,6 +149,8 @@ def evaluate(kernel: Kernel | str, *args: ArrayLike, **options: Any) -> Array:
         raise UsageError(
             f'Kernel "{chosen.name}" takes {", ".join(chosen.arguments)}; it got {len(args)}.'
         )
+    if chosen.rows:
+        return _evaluate_rows(chosen, backend.runner(chosen, chosen.builds[0]), arrays)
     bits = [
         _bits(name, dtype, array.ravel())
         for (name, dtype), array in zip(chosen.arguments.items(), arrays, strict=True)

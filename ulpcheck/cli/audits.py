@@ -124,7 +124,7 @@ def fix(names: Sequence[str], request: "Request", reports: Reports) -> int:
     return 0
 
 
-_NEGATIVE_NUMBER = re.compile(r"-(\.?\d.*|inf(inity)?|nan)", re.IGNORECASE)
+_NEGATIVE_NUMBER = re.compile(r"-(\.?\d.*|(inf(inity)?|nan)(,.*)?)", re.IGNORECASE)
 
 
 class _TakesNumbers(options.RequestCommand):
@@ -136,18 +136,20 @@ class _TakesNumbers(options.RequestCommand):
 
 @click.command("eval", cls=_TakesNumbers, sections=("kernel", "budget"))
 @click.argument("words", metavar="KERNEL X...", nargs=-1, required=True)
+@click.option("--save", metavar="FILE", help="Write a row kernel's row too, as .npy.")
 @options.config
 @options.backend
 @options.json
-def evaluate(words: Sequence[str], request: "Request", reports: Reports) -> int:
+def evaluate(words: Sequence[str], save: str | None, request: "Request", reports: Reports) -> int:
     """Show one input: each mode's result, the exact value and the error.
 
     X is a decimal, a hex float, inf or nan, one for each argument. With --expr, leave KERNEL out.
+    A row kernel takes a row's name from a report, a .npy file, or lists such as 1,2,-inf.
     """
     from ulpcheck.commands.audits import run_one_input
     from ulpcheck.report.as_json import json_document, json_text
     from ulpcheck.report.terminal.point import render_point
 
-    report = run_one_input(request, words)
+    report = run_one_input(request, words, save)
     emit(render_point(report), reports, {"json": lambda: json_text(json_document(report))})
     return int(request.sets_budget and not report.passed)

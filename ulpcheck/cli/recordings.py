@@ -35,6 +35,8 @@ _kernel_options = options.bundle(
     click.option(
         "--mode", metavar="NAME", help="The mode whose budgets apply. [the kernel's first]"
     ),
+    click.option("--cols", metavar="N", help="A row kernel's row length."),
+    click.option("--shape", metavar="ARG=SHAPE", multiple=True, help="rows,cols or cols or rows."),
     options.config,
 )
 

@@ -1,12 +1,16 @@
 """`ulpcheck run`, `eval`, `explain` and `fix`."""
 
+import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ulpcheck.auditor.audit import audit_kernel, audit_kernels
 from ulpcheck.auditor.many import audit_or_skip
 from ulpcheck.auditor.point import audit_at
+from ulpcheck.auditor.rows.point import save_row
 from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.commands import overwrite
 from ulpcheck.commands.request import Progress, Request, Selection
 from ulpcheck.errors import UsageError
 from ulpcheck.model.result import Report
@@ -33,10 +37,26 @@ def run_or_skip(request: Request, names: Sequence[str], progress: Progress | Non
     )
 
 
-def run_one_input(request: Request, words: Sequence[str]) -> Report:
+def _saving_row(request: Request, words: Sequence[str], destination: str) -> Request:
+    """The request with one more file to write, which must not be one that it reads."""
+    overwrite.refuse_by_suffix([destination])
+    overwrite.refuse_project_files([destination], request.config, request.options)
+    read = [Path(name) for word in words for name in (word, word.rpartition(":")[0]) if name]
+    overwrite.refuse([destination], read, "holds the row")
+    return dataclasses.replace(request, destinations=[*request.destinations, destination])
+
+
+def run_one_input(request: Request, words: Sequence[str], save: str | None = None) -> Report:
     """Audit one input. `words` are a kernel's name, unless an option gives code, and numbers."""
     names, numbers = ([], words) if request.options.code else (words[:1], words[1:])
-    return audit_at(request.kernels(names), request.builder(), numbers)
+    if save:
+        request = _saving_row(request, numbers, save)
+    kernels = request.kernels(names)
+    if save:
+        if len(kernels) > 1 or not kernels[0].rows:
+            raise UsageError("--save writes the row of one row kernel, at one --dtype.")
+        save_row(kernels[0], numbers, save)
+    return audit_at(kernels, request.builder(), numbers)
 
 
 def explain(

@@ -15,11 +15,19 @@ from ulpcheck.model.result import (
     Result,
     Skipped,
 )
+from ulpcheck.model.rows import ShownRow
 from ulpcheck.model.tally import WRONG_CLASSES
+from ulpcheck.report.wording.commands import eval_command
+from ulpcheck.report.wording.examples import shown_example, what_happens
 
 SCHEMA = 1
 
 _MAY_OVERFLOW = ("max_ulp", "max_abs", "max_rel", "max_noise")
+
+
+def _row(row: ShownRow) -> dict[str, Any]:
+    names = ("name", "family", "size", "cols", "column", "condition")
+    return {name: getattr(row, name) for name in names}
 
 
 def _example(example: Example) -> dict[str, Any]:
@@ -29,6 +37,7 @@ def _example(example: Example) -> dict[str, Any]:
         "exact": example.exact,
         "errors": dict(example.errors),
         "passed": example.passed,
+        **({"row": _row(example.row)} if example.row else {}),
     }
 
 
@@ -46,13 +55,23 @@ def _figures(figures: Figures) -> dict[str, Any]:
     }
 
 
-def _regime(regime: RegimeResult) -> dict[str, Any]:
+def _row_failure(result: Result, regime: RegimeResult) -> dict[str, str]:
+    """How a row kernel's regime fails, in words, and the command that shows it."""
+    example = shown_example(regime)
+    if regime.passed or not (example and example.row):
+        return {}
+    command = eval_command(result.definition, result.mode, example)
+    return {"what_happens": what_happens(result, example), "command": command}
+
+
+def _regime(result: Result, regime: RegimeResult) -> dict[str, Any]:
     return {
         "name": regime.name,
         **_figures(regime),
         "description": regime.regime.text,
         "budget": str(regime.budget),
         "reason": regime.regime.reason,
+        **_row_failure(result, regime),
     }
 
 
@@ -62,7 +81,7 @@ def _environment(environment: Environment) -> dict[str, Any]:
 
 
 def result_json(result: Result, report: Report) -> dict[str, Any]:
-    ranges = result.within_budget
+    ranges, layout = result.within_budget, result.definition.rows
     return {
         "kernel": result.kernel,
         "dtype": result.dtype,
@@ -70,11 +89,12 @@ def result_json(result: Result, report: Report) -> dict[str, Any]:
         "environment": _environment(result.environment or report.environment),
         **_figures(result),
         "arguments": {name: dtype.name for name, dtype in result.definition.arguments.items()},
+        **({"cols": list(layout.cols), "shape": dict(layout.shapes)} if layout else {}),
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
         "warnings": list(result.warnings),
         "left_out": list(result.left_out),
         "broken_rules": list(result.broken_rules),
-        "regimes": [_regime(regime) for regime in result.regimes],
+        "regimes": [_regime(result, regime) for regime in result.regimes],
     }
 
 

@@ -12,7 +12,7 @@ from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
 from ulpcheck.report.status import ResultStatus, loose_findings, statuses
 from ulpcheck.report.terminal.run import detail_lines
-from ulpcheck.report.wording import numbers, results, skipped
+from ulpcheck.report.wording import results, skipped
 from ulpcheck.report.wording.results import finding_place
 from ulpcheck.report.wording.text import printable
 
@@ -39,7 +39,7 @@ def _result_case(own: ResultStatus) -> _Case:
     result = own.result
     budget = results.budget_text(results.usual_budget(result))
     line = (
-        f"{results.title(result)}: {own.verdict}; max ULP {numbers.largest_error(result)}; "
+        f"{results.title(result)}: {own.verdict}; {results.largest(result)}; "
         f"budget {budget}; {results.coverage(result)}"
     )
     details = [detail.plain for detail in detail_lines(own)]

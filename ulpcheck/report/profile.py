@@ -25,7 +25,7 @@ class Profile:
     regime: Array  # An index into the kernel's regimes.
     negative: Array
     exponent: Array  # floor(log2 |x|); -inf for zero and the subnormals, inf for inf and NaN.
-    error: Array  # The largest, in ULP, or -1 where no result has one.
+    error: Array  # The largest, in ULP or a row kernel's in noise. -1 where no result has one.
     failing: Array
     wrong_class: Array
     reach: float  # log2 of the largest |x| in the kernel's range.
@@ -39,7 +39,8 @@ def profile(result: Result) -> Profile:
     exponent = field - float(field_of_one)
     exponent[field == 0] = -np.inf
     exponent[field == dtype.infinite_binade] = np.inf
-    error = np.where(tally.rank("ulp") > 0, tally.maximum("ulp"), -1)
+    metric = "noise" if result.definition.rows else "ulp"
+    error = np.where(tally.rank(metric) > 0, tally.maximum(metric), -1)
     failing, wrong = (tally.count(name) > 0 for name in ("failing", "wrong_class"))
     furthest = max(map(abs, result.definition.domain.get("x", (math.inf,))))
     return Profile(

@@ -9,6 +9,7 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import RegimeResult, Result
 from ulpcheck.report.status import ResultStatus, Status
 from ulpcheck.report.wording import examples, numbers, results
+from ulpcheck.report.wording.rows import NAME_LEGEND, tried_noun
 from ulpcheck.report.wording.text import printable
 
 ELSEWHERE = "†"  # Marks a maximum that is not at the input shown.
@@ -54,6 +55,8 @@ GATE = Column("gate")
 
 
 def worst_input_column(kernel: Kernel) -> Column:
+    if kernel.rows:
+        return Column("row")
     return Column(f"worst {', '.join(kernel.arguments)}")
 
 
@@ -121,7 +124,7 @@ def _failing_row(own: ResultStatus, regime: RegimeResult) -> Row:
     row: Row = {
         REGIME: printable(regime.name),
         INPUTS: results.regime_text(regime.regime),
-        FAILING: numbers.share(regime),
+        FAILING: numbers.share(regime, tried_noun(kernel)),
         MAX_ULP: numbers.largest_error(regime) + (ELSEWHERE if _peaks_elsewhere(regime) else ""),
         MAX_NOISE: numbers.largest_error(regime, "noise"),
         worst_input_column(kernel): numbers.point(kernel, example),
@@ -129,6 +132,8 @@ def _failing_row(own: ResultStatus, regime: RegimeResult) -> Row:
         EXACT: exact,
         WHAT_HAPPENS: examples.what_happens(own.result, example),
     }
+    if kernel.rows:  # The ULP error of a result that cancels says nothing.
+        del row[INPUTS], row[MAX_ULP]
     if own.gated:
         row[GATE] = "known" if own.status_of(regime) == "known" else "FAIL"
     return row
@@ -146,7 +151,7 @@ def every_regime(result: Result) -> Table:
             REGIME: printable(regime.name),
             INPUTS: results.regime_text(regime.regime),
             TRIED: f"{regime.inputs:,}",
-            FAILING: numbers.share(regime),
+            FAILING: numbers.share(regime, tried_noun(result.definition)),
             MAX_ULP: numbers.largest_error(regime),
             MAX_NOISE: numbers.largest_error(regime, "noise"),
             WRONG_CLASS: f"{regime.wrong_class:,}",
@@ -161,7 +166,10 @@ def regime_legend(result: Result) -> list[str]:
     """Explain the marks in the table of failing regimes, and give their budgets and reasons."""
     failing = [regime for regime in result.regimes if not regime.passed]
     lines = []
-    if any(map(_peaks_elsewhere, failing)):
+    if result.definition.rows:
+        if failing and result.plan.kind == "sample":
+            lines.append(NAME_LEGEND)
+    elif any(map(_peaks_elsewhere, failing)):
         lines.append(
             f"{ELSEWHERE} At another input than the one shown, which is the worst that fails."
         )

@@ -17,11 +17,15 @@ from ulpcheck.auditor.judge.digest import mix
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.recipe import Recipe
 
-# A float32 sum of n equal terms makes the same rounding error n times, and can be off by n/6 noise.
-# That is no fault of a kernel's. So in a longer row than this a constant, or an offset, has so few
-# bits that such a sum is exact.
-_LONGEST_WITH_ALL_BITS = 512
+# A float32 sum that makes the same rounding error n times is off by up to n/2 noise, which is no
+# fault of a kernel's. Long rows keep clear of the two ways in which that happens.
+# Equal terms: past this length a constant or an offset has so few bits that their sum is exact.
+_LONGEST_WITH_ALL_BITS = 64
 _FEW_BITS = 6
+# Terms near half an ULP of the total: no more than this many follow an outlier that dwarfs them.
+_MOST_DWARFED = 256
+_MILD_RATIO = 7
+_MILD_OUTLIER = 1.375  # Times no power of two is it near 16.6, where e^-x is half an ULP of 1.
 
 
 class Detail(enum.Enum):
@@ -70,8 +74,9 @@ class Draw:
 
     @property
     def position(self) -> Array:
-        """One column for each row."""
-        return np.asarray((self._key >> np.uint64(1)) % np.uint64(self.cols)).astype(np.int64)
+        """One column for each row, near the end of a long one."""
+        from_end = (self._key >> np.uint64(1)) % np.uint64(min(self.cols, _MOST_DWARFED))
+        return np.asarray(self.cols - 1 - from_end.astype(np.int64))
 
     @property
     def small(self) -> Array:
@@ -80,6 +85,11 @@ class Draw:
 
 def _outlier(draw: Draw, position: Array | int) -> Array:
     return np.where(draw.column == position, draw.sign * draw.centre, draw.small)
+
+
+def _outlier_first(draw: Draw) -> Array:
+    size = draw.centre if draw.cols <= _MOST_DWARFED else _MILD_OUTLIER
+    return np.where(draw.column == 0, draw.sign * size, draw.small)
 
 
 def _cancelling(draw: Draw) -> Array:
@@ -117,7 +127,7 @@ PATTERNS = {
         "offset", lambda d: d.small - d.centre, _OFFSET.format(sign="-"), Detail.RATIO, weight=3
     ),
     "outlier-first": Pattern(
-        "outlier", lambda d: _outlier(d, 0), _OUTLIER.format(which="the first"), Detail.RATIO
+        "outlier", _outlier_first, _OUTLIER.format(which="the first"), Detail.RATIO
     ),
     "outlier-last": Pattern(
         "outlier",
@@ -186,6 +196,8 @@ PATTERNS = {
 
 def details(pattern: str, cols: int, dtype: Dtype) -> range:
     """The values that a recipe's `detail` may take."""
+    if pattern == "outlier-first" and cols > _MOST_DWARFED:
+        return range(1, _MILD_RATIO + 1)
     return {
         Detail.NONE: range(1),
         # An outlier needs no precision. Past the dtype's, an offset row would be constant.

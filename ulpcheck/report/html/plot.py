@@ -68,9 +68,9 @@ class Frame:
                     yield (half + (1 - at if negative else at)) / len(self.signs), sign + label
 
 
-def ulp_bound(budget: Budget) -> float:
+def ulp_bound(budget: Budget, in_noise: bool = False) -> float:
     """The largest error that a budget is sure to pass, or -1 if it has no such bound."""
-    slack = {"ulp": 0.0, "distance": 0.5}
+    slack = {"noise": 0.0} if in_noise else {"ulp": 0.0, "distance": 0.5}
     limits = [
         bound.limit + slack[bound.metric]
         for bound in budget.bounds
@@ -88,7 +88,11 @@ def _frame(results: Sequence[Result], profiles: Sequence[Profile]) -> Frame:
     signs = sides([own.exponent > -np.inf for own in profiles]) or (True, False)
     axis = axis_for(profiles, _COLUMNS // len(signs), _END * 2 // len(signs))
     errors = [float(own.error.max(initial=0)) for own in profiles]
-    bounds = [ulp_bound(regime.budget) for result in results for regime in result.regimes]
+    bounds = [
+        ulp_bound(regime.budget, bool(result.definition.rows))
+        for result in results
+        for regime in result.regimes
+    ]
     return Frame(axis, signs, min(max(1.0, *errors, *bounds), _CEILING) * 1.3)
 
 
@@ -173,7 +177,9 @@ def _plot(mode: ResultStatus, own: Profile, frame: Frame) -> str:
     heights = np.where(errors >= 0, frame.height(errors), 0)
     failing = largest(cover[own.failing], own.error[own.failing])
     failing = np.where(failing >= 0, frame.height(failing), 0)
-    bounds = np.array([ulp_bound(budget) for budget in result.build.budgets])[own.regime]
+    bounds = np.array(
+        [ulp_bound(budget, bool(result.definition.rows)) for budget in result.build.budgets]
+    )[own.regime]
     # Where regimes share a column, the line is that of the worst row, or of the worst that fails.
     order = np.lexsort((-bounds, own.error, own.failing))
     bound = np.append(bounds[order], -1)[largest(cover[order], np.arange(len(order)))]

@@ -19,7 +19,7 @@ from ulpcheck.report.terminal import run
 from ulpcheck.report.terminal.layout import WIDTH, paragraph, table, wrap
 from ulpcheck.report.wording import numbers
 from ulpcheck.report.wording.examples import shown_example, what_happens
-from ulpcheck.report.wording.results import coverage
+from ulpcheck.report.wording.results import coverage, largest
 from ulpcheck.report.wording.text import listed, printable
 
 _MOST_NAMES = 4
@@ -236,8 +236,8 @@ def advice_text(explanation: Explanation) -> list[str]:
     kind = "fastest" if advice.gain else "most relaxed"
     sentences = [
         choice,
-        f"That is the {kind} set of flags that stays within budget (max ULP "
-        f"{numbers.largest_error(result)}; {coverage(result)}).",
+        f"That is the {kind} set of flags that stays within budget ("
+        f"{largest(result)}; {coverage(result)}).",
     ]
     if advice.is_precise and advice.parts != PRECISE:
         sentences[1] += " For this kernel it gives the same code as precise mode."

@@ -99,6 +99,9 @@ def left_out_lines(report: Report) -> list[Text]:
 def _strips(every: Sequence[ResultStatus]) -> list[Text]:
     lines = []
     for modes in by_kernel(every):
+        # A row kernel's ULP errors are large wherever a result cancels.
+        if modes[0].result.definition.rows:
+            continue
         if drawn := strip([own.result for own in modes]):
             lines += [BLANK, *drawn]
     return [*lines, strip_legend()] if lines else []

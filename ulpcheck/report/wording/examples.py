@@ -8,6 +8,7 @@ from ulpcheck.model.flags import flushes_to_zero
 from ulpcheck.model.result import Example, Figures, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 from ulpcheck.report.wording.numbers import exact_value
+from ulpcheck.report.wording.rows import row_condition
 
 EVENT_PHRASES = {
     "nan_for_number": "returns NaN",
@@ -40,6 +41,14 @@ def _mode_flushes(result: Result, example: Example) -> bool:
 
 
 def what_happens(result: Result, example: Example) -> str:
+    """What goes wrong at an example, and for a row kernel in which row."""
+    effect = what_goes_wrong(result, example)
+    return f"{effect} {row_condition(example.row)}" if example.row else effect
+
+
+def what_goes_wrong(result: Result, example: Example) -> str:
+    if example.row and "number_for_nan" in example.events:
+        return "loses the NaN"
     for event in ("undecided", *WRONG_CLASSES, "flushes"):
         if event in example.events:
             if event == "flushes" and not _mode_flushes(result, example):

@@ -14,7 +14,8 @@ def _zero_sign_note(result: Result) -> str:
         if "wrong_zero_sign" in regime.examples
         and not (regime.budget.signed_zero or regime.budget.accept)
     ]
-    if not regimes:
+    # The sign of a sum that cancels to zero depends on its order.
+    if not regimes or result.definition.rows:
         return ""
     example = regimes[0].examples["wrong_zero_sign"]
     # The search may find one where the fixed sample has none.
@@ -24,6 +25,18 @@ def _zero_sign_note(result: Result) -> str:
         f"{point(result.definition, example)} gives {figure(example.got)}, not "
         f"{figure(-example.got)}. That fails only with --signed-zero, or signed_zero in the config."
     )
+
+
+def _unjudged_rows(result: Result) -> list[str]:
+    """A sentence that shows a row with no agreed result from each regime that has one."""
+    examples = (regime.examples.get("not_judged") for regime in result.regimes)
+    shown = [f"{figure(e.got)} when {e.row.condition}" for e in examples if e and e.row]
+    if not shown:
+        return []
+    return [
+        f"Not judged, since an infinity leaves no agreed result: it gives {'; '.join(shown)}. "
+        "A regime's `expect` sets the value that is due."
+    ]
 
 
 def notes(result: Result) -> list[str]:
@@ -41,7 +54,9 @@ def notes(result: Result) -> list[str]:
         )
     if note := _zero_sign_note(result):
         found.append(note)
-    if example := result.examples.get("not_judged"):
+    if result.definition.rows:
+        found += _unjudged_rows(result)
+    elif example := result.examples.get("not_judged"):
         found.append(
             f"Not judged where the reference makes a NaN of an infinity: "
             f"{point(result.definition, example)} gives {figure(example.got)}. "

@@ -9,6 +9,7 @@ from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.error import OFF_SCALE, is_off_scale
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Example, Figures, RegimeResult
+from ulpcheck.report.wording.text import printable
 
 MOST_DIGITS = 19  # Enough to tell a float64 from an exact value half a ULP away.
 RARE = "rare"
@@ -64,6 +65,8 @@ def got_and_exact(example: Example) -> tuple[str, str]:
 
 def point(kernel: Kernel, example: Example) -> str:
     """An example's arguments, none of which looks like a small integer or another unless it is."""
+    if example.row:
+        return printable(example.row.name)
 
     def text(value: float, dtype: Dtype) -> str:
         if not dtype.is_float:
@@ -97,12 +100,12 @@ def largest_error(figures: Figures, metric: str = "ulp") -> str:
     return f"≥ {text}" if largest else "0 seen"
 
 
-def share(regime: RegimeResult) -> str:
+def share(regime: RegimeResult, noun: str = "input") -> str:
     """How much of a regime fails. Only none is 0% and only all is 100%."""
     judged = regime.inputs - regime.counts["doubtful"]
     if not regime.failing:
         return "0%" if regime.passed else RARE
     percent = 100 * regime.failing / judged
     if percent < 0.1:
-        return counted(regime.failing, "input") if regime.failing < 100 else "<0.1%"
+        return counted(regime.failing, noun) if regime.failing < 100 else "<0.1%"
     return "100%" if regime.failing == judged else f"{min(percent, 99.9):.1f}%"

@@ -11,7 +11,9 @@ from ulpcheck.model.kernel import Regime
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report.wording.numbers import (
     compact,
+    largest_error,
 )
+from ulpcheck.report.wording.rows import tried_noun
 from ulpcheck.report.wording.text import brief, listed, printable
 
 
@@ -46,8 +48,15 @@ def budget(result: Result) -> str:
 
 
 def coverage(result: Result) -> str:
-    judged = counted(result.inputs - result.counts["doubtful"], "input")
+    judged = counted(result.inputs - result.counts["doubtful"], tried_noun(result.definition))
     return f"{'exhaustive' if result.exhaustive else 'sampled'}, {judged}"
+
+
+def largest(result: Result) -> str:
+    """The largest error, in the measure that says most about this kind of kernel."""
+    if result.definition.rows:
+        return f"max noise {largest_error(result, 'noise')}"
+    return f"max ULP {largest_error(result)}"
 
 
 def title(result: Result) -> str:
