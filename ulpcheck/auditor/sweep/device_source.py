@@ -145,13 +145,7 @@ def _describing(kernel: Kernel, reference: str) -> list[str]:
                 if regime.expect is not None
             ),
             VARYING_MODES=len(builds),
-            RAISE_LIMIT="".join(
-                f"if (slot == {4 * mode + METRICS.index(bound.metric)} && regime == {index}) "
-                f"limit = fmax(limit, double({_limit(bound.limit)})); "
-                for mode, build in enumerate(builds)
-                for index, budget in enumerate(build.budgets)
-                for bound in budget.bounds
-            ),
+            RAISE_LIMIT=_raising_limits(builds),
         ),
         _file("facts.cuh"),
     ]
@@ -164,6 +158,20 @@ def describer_source(kernel: Kernel, reference: str) -> str:
 
 def _limit(limit: float | Expression) -> str:
     return cuda_expression(limit) if isinstance(limit, Expression) else literal(limit)
+
+
+def _raising_limits(builds: Iterable[Build]) -> str:
+    """C++ that applies each bound. One that several regimes share is written only once."""
+    tests: dict[tuple[int, str], list[str]] = {}
+    for mode, build in enumerate(builds):
+        for index, budget in enumerate(build.budgets):
+            for bound in budget.bounds:
+                slot = 4 * mode + METRICS.index(bound.metric)
+                tests.setdefault((slot, _limit(bound.limit)), []).append(f"regime == {index}")
+    return "".join(
+        f"if (slot == {slot} && ({' | '.join(own)})) limit = fmax(limit, double({limit})); "
+        for (slot, limit), own in tests.items()
+    )
 
 
 def _steadiness(kernel: Kernel) -> str | None:
