@@ -7,7 +7,7 @@ import click
 
 from ulpcheck.cli.output import FORMATS
 from ulpcheck.cli.streams import tell
-from ulpcheck.model.key import Section
+from ulpcheck.model.key import Key, Section
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +41,7 @@ class RequestCommand(click.Command):
 
         def take(*names: str) -> dict[str, Any]:
             taken = {name: ctx.params.pop(name, None) for name in names}
-            return {name: value for name, value in taken.items() if value not in (None, (), False)}
+            return {name: value for name, value in taken.items() if value not in (None, ())}
 
         reports = {format: file for format, file in take(*FORMATS).items() if file}
         check_destinations(list(reports.values()))
@@ -62,9 +62,15 @@ def _key_options(sections: Sequence[Section]) -> list[click.Option]:
     from ulpcheck.config.settings import kernel_keys
     from ulpcheck.frontends.table import FRONT_ENDS
 
+    def spellings(name: str, key: Key) -> list[str]:
+        if key.negatable:
+            return [f"{option_name(name)}/{option_name(f'no_{name}')}"]
+        return [key.short, option_name(name)] if key.short else [option_name(name)]
+
     return [
         click.Option(
-            [key.short, option_name(name)] if key.short else [option_name(name)],
+            spellings(name, key),
+            default=None,  # So a flag that is not given leaves the config's value alone.
             metavar=key.metavar or None,
             help=key.help,
             is_flag=None if key.metavar else True,  # False would let click drop the value.

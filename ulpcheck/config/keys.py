@@ -63,7 +63,9 @@ def option_words(name: str, key: Key, value: Any) -> list[str]:
     """The words that give a key this value in a command."""
     option = key.short or option_name(name)
     if isinstance(value, bool):
-        return [option] if value else []
+        if value:
+            return [option]
+        return [option_name(f"no_{name}")] if key.negatable else []
     if isinstance(value, Mapping):
         value = [f"{part}={own}" for part, own in value.items()]
     items = [str(item) for item in values.items(value)]

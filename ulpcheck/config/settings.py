@@ -142,7 +142,10 @@ class Settings(Limits):
         merge=Dtypes.updated,
     )
     saturate: Cases[bool] = setting(
-        values.switch, help="fp8 and integer results saturate on overflow. [yes]", by_case=True
+        values.switch,
+        help="fp8 and integer results saturate on overflow. [yes]",
+        by_case=True,
+        negatable=True,
     )
     cols: tuple[int, ...] | None = setting(rows.lengths, "LIST", "A row kernel's row lengths.")
     shape: Mapping[str, str] | None = setting(

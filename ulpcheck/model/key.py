@@ -16,6 +16,7 @@ class Key:
     metavar: str = ""  # Names the option's value. An option without one is a flag.
     help: str = ""
     short: str = ""  # Another spelling of the option, such as "-I".
+    negatable: bool = False  # A flag that is on by default, and so also has a --no- form.
     by_case: bool = False  # It may be a table, with a value for each dtype or mode.
     shared: bool = False  # It may stand at the top of a config, for all of its kernels.
     repeats: bool = False  # The option may be given several times.

@@ -12,6 +12,7 @@ from ulpcheck.toolchain.ptx_validity import read_ptx
 PROBE = "ulpcheck_probe"  # The kernel that takes an entry's address.
 
 _CPP_FLOATS = {("f", 2): "f16", ("g", 2): "bf16", ("f", 4): "f32", ("f", 8): "f64"}
+_CPP_FLOATS |= {("f", 1): "e4m3", ("g", 1): "e5m2"}
 _NOTE = "// ulpcheck_parameter "
 _PROBE_VARIABLE = re.compile(r"^\.global .* _ZN14ulpcheck_types.*\n", re.MULTILINE)
 

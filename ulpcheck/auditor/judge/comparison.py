@@ -170,7 +170,7 @@ def _compare_integers(dtype: Dtype, got: Array, exact: Enclosure, limits: Array)
     )
 
 
-def as_due(dtype: Dtype, exact: Enclosure) -> Enclosure:
+def as_due(dtype: Dtype, exact: Enclosure, got: Array) -> Enclosure:
     """What is due of a format that saturates, or that has no NaN and no infinity.
 
     Beyond its range it is the nearest end. An integer is not judged where it has no value to take.
@@ -180,6 +180,9 @@ def as_due(dtype: Dtype, exact: Enclosure) -> Enclosure:
     value, known = exact.value, np.isfinite(exact.radius) & (exact.radius != UNJUDGED)
     if dtype.is_float:
         beyond = known & (np.isinf(value) | (np.abs(value) - exact.reach >= dtype.largest))
+        beyond &= (exact.radius > 0) | (
+            dtype.widen(got) != value
+        )  # Infinity for infinity is right.
         return Enclosure.of(np.copysign(dtype.largest, value)).where(beyond, exact)
     no_value = np.isnan(value)
     if not dtype.saturates:

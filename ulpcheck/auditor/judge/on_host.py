@@ -193,7 +193,7 @@ def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> 
         limits_at(budgets, facts),
         *map(allowance, ("allow_overflow", "allow_flush")),
     )
-    exact = as_due(dtype, due_value(dtype, facts, got))
+    exact = as_due(dtype, due_value(dtype, facts, got), got)
     own = compare(dtype, got, exact, limits, overflow)
     errors = dict(own.errors)
     if facts.noise is not None and (facts.in_rows or uses_noise(budgets)):
@@ -201,7 +201,7 @@ def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> 
     events = dict(own.events)
     excused, may_be_excused = events["flushes"].copy(), events["flushes"].copy()
     if len(rows := facts.subnormal):
-        flushed = as_due(dtype, facts.flushed)
+        flushed = as_due(dtype, facts.flushed, got[rows])
         other = compare(dtype, got[rows], flushed, limits[:, rows], overflow[rows])
         holds = ~(other.vague & ~(other.surely_near & facts.in_rows)) & (flushed.radius != UNJUDGED)
         meets = holds & (other.passes | other.events["flushes"])

@@ -9,6 +9,7 @@ from typing import ClassVar
 from ulpcheck.backends.choose import Backend
 from ulpcheck.config import values
 from ulpcheck.errors import UsageError, within
+from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.from_cuda import meaning, without_comments
 from ulpcheck.frontends.compiled import BLOCK_KEY, CompiledRunner, as_built, block_size
 from ulpcheck.frontends.cuda.source import CudaSource, compiler_notes
@@ -33,6 +34,13 @@ _HERE = Path(__file__).parent
 
 def _parameters(kernel: Kernel) -> str:
     return ", ".join(f"{dtype.cuda} {name}" for name, dtype in kernel.arguments.items())
+
+
+def _returning(dtype: Dtype) -> tuple[str, str]:
+    """Code that must come first, and what converts an expression's value to the result's type."""
+    if not dtype.is_float or dtype.bits > 8:
+        return "", ""
+    return (_HERE / "to_fp8.cuh").read_text(), f"ulpcheck_to_fp8<{dtype.cuda}>"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +78,12 @@ class CudaExpression(CudaSource, Inlinable):
 
     def _called_by(self, kernel: Kernel, caller: str) -> Tail:
         """The expression as the function `ulpcheck_expr`, and then the code that calls it."""
+        before, returns = _returning(kernel.dtype)
         function = (
+            f"{before}"
             f"static __device__ __forceinline__ {kernel.dtype.cuda} "
             f"ulpcheck_expr({_parameters(kernel)}) {{\n"
-            f'return (\n#line 1 "expr"\n{self.expr}\n);}}\n#line 1 "{MAIN_FILE}"\n'
+            f'return {returns}(\n#line 1 "expr"\n{self.expr}\n);}}\n#line 1 "{MAIN_FILE}"\n'
         )
         return Tail(function + caller, "expr", self.expr, needs_kernels=False)
 
@@ -136,7 +146,8 @@ class CudaExpression(CudaSource, Inlinable):
 
     def repeated(self, kernel: Kernel, times: int) -> Source:
         result, arguments = kernel.dtype.cuda, ", ".join(kernel.arguments)
-        once = f"[]({_parameters(kernel)}) -> {result} {{ return ({self.expr}\n); }}"
+        _, returns = _returning(kernel.dtype)
+        once = f"[]({_parameters(kernel)}) -> {result} {{ return {returns}({self.expr}\n); }}"
         expr = f"ulpcheck_timing::repeat<{result}, {times}>({once}, {arguments})"
         code = f"{self.code}\n{(_HERE / 'repeat.cuh').read_text()}"
         return dataclasses.replace(self, expr=expr, code=code)

@@ -3,6 +3,7 @@
 namespace ulpcheck_timing {
 
 template <int Bytes> struct Word;
+template <> struct Word<1> { typedef unsigned char type; };
 template <> struct Word<2> { typedef unsigned short type; };
 template <> struct Word<4> { typedef unsigned type; };
 template <> struct Word<8> { typedef unsigned long long type; };

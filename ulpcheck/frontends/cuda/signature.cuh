@@ -3,6 +3,8 @@
 
 struct __half;
 struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
 
 namespace ulpcheck_types {
 
@@ -13,6 +15,7 @@ template <class T> struct Kind { static constexpr char value = __is_enum(T) ? 'i
 #define ULPCHECK_NUMBER(T, letter) ULPCHECK_KIND(T, letter, sizeof(T))
 ULPCHECK_NUMBER(float, 'f') ULPCHECK_NUMBER(double, 'f')
 ULPCHECK_KIND(__half, 'f', 2) ULPCHECK_KIND(__nv_bfloat16, 'g', 2)
+ULPCHECK_KIND(__nv_fp8_e4m3, 'f', 1) ULPCHECK_KIND(__nv_fp8_e5m2, 'g', 1)
 ULPCHECK_NUMBER(char, 'i') ULPCHECK_NUMBER(signed char, 'i') ULPCHECK_NUMBER(short, 'i')
 ULPCHECK_NUMBER(int, 'i') ULPCHECK_NUMBER(long, 'i') ULPCHECK_NUMBER(long long, 'i')
 ULPCHECK_NUMBER(bool, 'u') ULPCHECK_NUMBER(unsigned char, 'u') ULPCHECK_NUMBER(unsigned short, 'u')

@@ -69,10 +69,11 @@ struct Comparison {
 };
 
 // Beyond the range of a format that saturates, its nearest end is due.
-INLINE Exact as_due(const Exact& exact) {
+INLINE Exact as_due(const Exact& exact, Word got) {
     if (!Result::SATURATES || !(exact.radius >= 0 && exact.radius < infinity())) return exact;
     const double largest = Result::widen(Result::INF - 1);
     if (!(fabs(exact.hi) - exact.radius >= largest)) return exact;
+    if (exact.radius == 0 && Result::widen(got) == exact.hi) return exact;  // Infinity for infinity.
     return {copysign(largest, exact.hi), 0, 0, 0};
 }
 
@@ -198,7 +199,7 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
 #pragma unroll 1
     for (int pass = subnormal;; pass = 0) {
         asm volatile("" : "+r"(pass));  // Or the compiler would copy the loop for each pass.
-        const Exact exact = as_due(exact_of(pass));
+        const Exact exact = as_due(exact_of(pass), got);
         own = compare(got, exact, budget);
         judged = exact.radius >= 0, unknown = exact.radius == infinity();
         if (!pass) break;
