@@ -1,7 +1,6 @@
 """Audits many kernels, so that one which cannot be audited does not stop the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.errors import UlpcheckError
@@ -35,10 +34,7 @@ def audit_or_skip(
         if isinstance(outcome, Skipped):
             skipped.append(outcome)
         else:
-            results += [
-                replace(each, left_out=builder.left_out(each.definition, each.build))
-                for each in outcome
-            ]
+            results += outcome
     names, reasons = {each.name for each in skipped}, {each.reason for each in skipped}
     if not results and (len(names) == 1 or len(reasons) == 1):
         raise skipped[0].error

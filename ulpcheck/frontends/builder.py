@@ -49,7 +49,7 @@ class Builder:
     def _placement(self, kernel: Kernel, build: Build) -> Placement:
         return self._placements.get(_key(kernel, build)) or self.built(kernel, build).placement
 
-    def left_out(self, kernel: Kernel, build: Build) -> tuple[str, ...]:
+    def _left_out(self, kernel: Kernel, build: Build) -> tuple[str, ...]:
         """What its build went without, such as headers and host code."""
         built = self._kept.get(_key(kernel, build))
         return built.runner.module.left_out if built and built.runner.module else ()
@@ -82,7 +82,8 @@ class Builder:
         placed = []
         for result in results:
             alone = dataclasses.replace(result.definition, builds=(result.build,))
-            placed.append(dataclasses.replace(result, environment=self.environment([alone])))
+            own, left_out = self.environment([alone]), self._left_out(alone, result.build)
+            placed.append(dataclasses.replace(result, environment=own, left_out=left_out))
         environment = self.environment(result.definition for result in placed)
         return Report(environment, tuple(placed), tuple(skipped))
 

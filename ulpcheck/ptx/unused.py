@@ -13,6 +13,9 @@ _HEAD = re.compile(
 )
 _BRACKET = re.compile(r'//.*|"[^"\n]*"|[{};]')
 _TABLE = re.compile(r"^(?:\.\w+ )?\.(?:global|const)\b.*=(.*)", re.MULTILINE)
+_LIBRARY_CONSTANT = re.compile(
+    r"^\.global [^=\n]* (_ZN?(?:St|4cuda|3cub|6thrust|18cooperative)\w+)[^\n]*;\n", re.MULTILINE
+)
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 
 
@@ -44,4 +47,8 @@ def without_unused(text: str, roots: Collection[str]) -> str:
     while names:
         used |= names
         names = {name for each in routines if each.name in names for name in each.mentions} - used
-    return splice(text, [(each.span, "") for each in routines if each.name not in used])
+    unused = [each.span for each in routines if each.name not in used]
+    # CUB alone leaves a thousand constants that no code reads.
+    variables = (match for match in _LIBRARY_CONSTANT.finditer(text) if match[1] not in used)
+    unused += [TextSpan(*match.span()) for match in variables]
+    return splice(text, [(span, "") for span in unused])

@@ -29,6 +29,12 @@ def _implied(job: Job, tail: Tail) -> str:
     return implied_includes("\n".join([unit.text, *unit.headers.values(), *job.flags]))
 
 
+def own_code_key(job: Job, tail: Tail) -> str:
+    """A name for all that the compiler reads before the tail."""
+    unit = gather(job.own_text, job.folders, job.base, job.flags)
+    return cache.key(job, unit, implied_includes(tail.text), tail.needs_kernels)
+
+
 def _without_host_code(unit: Unit, job: Job) -> tuple[str, dict[str, str], list[str]]:
     """The unit's text and headers with no host functions, and the names of those."""
     defines = (f"#define {define.replace('=', ' ', 1)}" for define in job.defines)

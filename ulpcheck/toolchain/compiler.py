@@ -9,7 +9,7 @@ import dataclasses
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ulpcheck.errors import UlpcheckError, UsageError
@@ -19,7 +19,7 @@ from ulpcheck.ptx.edit import with_only_entry
 from ulpcheck.toolchain import as_written, assembler_flags, nvcc, nvrtc
 from ulpcheck.toolchain.cpp.functions import Function
 from ulpcheck.toolchain.definitions import entry_names
-from ulpcheck.toolchain.diagnostics import blames_a_flag, tidy
+from ulpcheck.toolchain.diagnostics import blames_a_flag, is_before_tail, tidy
 from ulpcheck.toolchain.includes import gather
 from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
@@ -40,6 +40,7 @@ __all__ = [
 ]
 
 _FEW_KERNELS = 4  # Compiling so many for each entry costs less than sharing them does.
+_REFUSED: dict[tuple[str, str], str] = {}  # Logs, by the compiler and the code.
 _SHARING: defaultdict[Job, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -60,12 +61,31 @@ def _whole(job: Job, tail: Tail, compiler: str, *, cubin: bool) -> Module:
     """The whole files from NVRTC or else from nvcc. If both fail, the error is NVRTC's."""
     if compiler == "nvcc":
         return as_written.with_nvcc(job, tail)
-    try:
+    if not job.files and not job.code:
         return as_written.with_nvrtc(job, tail, cubin=cubin)
+    own = as_written.own_code_key(job, tail)
+    try:
+        return _unless_refused(
+            ("nvrtc", own), tail, lambda: as_written.with_nvrtc(job, tail, cubin=cubin)
+        )
     except CompileError:
-        if compiler == "auto" and (job.files or job.code) and nvcc.find():
+        if compiler == "auto" and (program := nvcc.find()):
             with contextlib.suppress(CompileError):
-                return as_written.with_nvcc(job, tail)
+                return _unless_refused(
+                    (program, own), tail, lambda: as_written.with_nvcc(job, tail)
+                )
+        raise
+
+
+def _unless_refused(key: tuple[str, str], tail: Tail, make: Callable[[], Module]) -> Module:
+    """Compile, unless this compiler has already refused the code that comes before the tail."""
+    if key in _REFUSED:
+        raise CompileError(_REFUSED[key])
+    try:
+        return make()
+    except CompileError as error:
+        if is_before_tail(str(error), tail.key):
+            _REFUSED[key] = str(error)
         raise
 
 

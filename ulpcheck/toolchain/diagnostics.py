@@ -20,6 +20,14 @@ def blames_a_flag(log: str) -> bool:
     return bool(_BAD_FLAG.match(log))
 
 
+def is_before_tail(log: str, key: str) -> bool:
+    """Whether the log's first error is in the user's files, whatever code follows them."""
+    first = re.search(r"^(\S.*?)[(:]\d+[):\d]*: [a-z ]*error.*((?:\n[ \t].*)*)", log, re.MULTILINE)
+    if not first or "instantiation" in first[2]:
+        return False
+    return first[1] != key and not first[1].endswith(MAIN_FILE)
+
+
 def tidy(log: str, key: str, text: str) -> str:
     """The log's first errors, without those that only echo them in generated code.
 

@@ -38,7 +38,7 @@ def _is_specialization(tokens: Sequence[Token], declaration: Declaration) -> boo
 def _only_checks(tokens: Sequence[Token], declaration: Declaration) -> bool:
     """Whether it is a static_assert or an explicit instantiation, which change no other code."""
     words = words_in(tokens, declaration.span[:2])
-    is_instantiation = "template" in words and declaration.template is None
+    is_instantiation = "template" in words and "<" not in words and declaration.template is None
     return words[0] in ("static_assert", "_Static_assert") or is_instantiation
 
 

@@ -25,7 +25,9 @@ from ulpcheck.toolchain.user_code import Job, implied_includes
 
 _TORCH = re.compile(r"(torch|c10|ATen)/.*")
 _TORCH_TYPES = "ulpcheck/torch_types.cuh"
-_PLAIN = re.compile(r"cuda_(runtime|fp16|bf16)\.h|math_constants\.h")  # NVRTC always takes these.
+_PLAIN = re.compile(
+    r"cuda_(runtime|fp8|fp16|bf16)\.h|math_constants\.h"
+)  # NVRTC always takes these.
 # These compile too, but slowly, so a probe has them only if it asks about their macros.
 _SOUND = re.compile(r"^#include <(cub/cub\.cuh|cub/(block|warp)/.*|cooperative_groups.*)>$", re.M)
 _ANSWER = "ulpcheck_holds_"
@@ -52,10 +54,12 @@ class _NvrtcLibrary(Library):
     given: dict[Question, bool] = field(default_factory=dict)
 
     def has(self, header: str) -> bool:
+        if header in stand_ins():
+            # That of Torch and cuBLAS has none of their macros, so these count as missing.
+            return "libraries.cuh" not in stand_ins()[header]
         if header in self.unusable or known_macros(header) is not None:
             return False
-        is_installed = any((folder / header).is_file() for folder in nvrtc.header_folders())
-        return header in stand_ins() or header == _TORCH_TYPES or is_installed
+        return any((folder / header).is_file() for folder in nvrtc.header_folders())
 
     def holds(self, directives: Sequence[str], condition: Sequence[str]) -> bool:
         guess = conditions.holds(condition)
@@ -154,7 +158,10 @@ def _read(job: Job, tails: str) -> Reading:
     start = Preprocessor(folders, job.base)
     start.define(job.defines)
     unit = gather(job.own_text, folders, job.base, job.flags)
-    implied = implied_includes("\n".join([unit.text, *unit.headers.values(), *job.flags, tails]))
+    everything = "\n".join([unit.text, *unit.headers.values(), *job.flags, tails])
+    implied = implied_includes(everything)
+    if "__nv_fp8" in everything:  # A header that is missing may have included it.
+        implied += "#include <cuda_fp8.h>\n"
     # nvcc includes these two in every file.
     always = "#include <cmath>\n#include <cuda_runtime.h>\n"
     text = f"#include <ulpcheck/prelude.cuh>\n{implied}{always}{job.own_text}"

@@ -8,7 +8,7 @@ shows whether the kernel really calls it. Any other declaration with an error is
 import contextlib
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -27,6 +27,7 @@ DEVICE_WORDS = frozenset({"__device__", "__global__", "__constant__", "constexpr
 _TOKENS = "ulpcheck_tokens"
 _DIAGNOSTIC = re.compile(r"^(?P<file>\S.*?)\((?P<line>\d+)\): (?P<what>.*)((?:\n[ \t].*)*)", re.M)
 _INSTANTIATION = re.compile(r'instantiation of (?:\w+ )?"(.*)".* at line (\d+)(?: of (.*))?')
+_ECHO = re.compile("is undefined|has no member|not a type|must be a (class|namespace)")
 _NO_STORAGE = ("using", "typedef", "friend", "static", "template")
 
 
@@ -99,6 +100,18 @@ class Program:
             return member
         return among[index]
 
+    def _may_echo(self, declaration: Declaration, broken: Iterable[Declaration]) -> bool:
+        """Whether it names one of the broken declarations, or comes right after one."""
+        words = set(words_in(self.tokens, declaration.span))
+        return any(
+            each.names & words or self._owner(self._next_kept(each), self.kept) is declaration
+            for each in broken
+            if each.span.stop <= declaration.span.start
+        )
+
+    def _next_kept(self, declaration: Declaration) -> int:
+        return self.indices[bisect_right(self.indices, declaration.span.stop - 1)]
+
     def repair(self, log: str) -> bool:
         """Leave out what a trial's errors point to. False if they point to nothing."""
         emptied: dict[Declaration, list[Fault]] = {}
@@ -106,6 +119,8 @@ class Program:
         failed: dict[range, list[Fault]] = {}
         for fault in _faults(log):
             if owner := self._owner(fault.blamed, self.kept):
+                if self._may_echo(owner, removed):
+                    continue  # The next trial shows whether it has an error of its own.
                 has_code = owner.kind is Kind.FUNCTION and owner.body and owner not in self.emptied
                 in_code = has_code and fault.blamed >= self._code_start(owner)
                 (emptied if in_code else removed).setdefault(owner, []).append(fault)
@@ -164,22 +179,29 @@ class Program:
         """The errors, with each that follows from a repair replaced by that repair's cause."""
         found = []
         for fault in faults:
-            named = {self.tokens[fault.at].text}
-            for quote in re.findall(r'"([^"]*)"', fault.what):
-                named.update(re.findall(r"\w+", quote.partition("(")[0]))
-            # An emptied function is no longer constexpr, and an `auto` one returns nothing.
-            changed = dict(self.removed)
-            if re.search("constant|constexpr|void", fault.what):
-                changed |= self.emptied
-                named.update(words_in(self.tokens, self._statement_around(fault.at)))
-            earlier = {
-                each
-                for each, own in changed.items()
-                if each.names & named and each not in seen and fault not in own
-            }
-            roots = [f for each, own in changed.items() if each in earlier for f in own]
-            found += self.causes(roots, seen | earlier) or [fault]
+            earlier = [each for each in self._repairs_behind(fault) if each not in seen]
+            roots = [own for each in earlier for own in (self.removed | self.emptied)[each]]
+            found += self.causes(roots, seen.union(earlier))
+            if not earlier or not _ECHO.search(fault.what):
+                found.append(fault)
         return list(dict.fromkeys(found))
+
+    def _repairs_behind(self, fault: Fault) -> Iterator[Declaration]:
+        """The repaired declarations that an error may follow from."""
+        named = {self.tokens[fault.at].text}
+        for quote in re.findall(r'"([^"]*)"', fault.what):
+            named.update(re.findall(r"\w+", quote.partition("(")[0]))
+        yield from (e for e, own in self.removed.items() if e.names & named and fault not in own)
+        # An emptied function is no longer constexpr, and an `auto` one returns nothing.
+        near = set(words_in(self.tokens, self._statement_around(fault.at)))
+        near.update(word for each in self.kept if each.names & named for word in self._head(each))
+        for each, own in self.emptied.items():
+            if each.names & near and {"constexpr", "auto"} & set(self._head(each)) and fault not in own:
+                yield each
+
+    def _head(self, declaration: Declaration) -> list[str]:
+        end = declaration.body.start if declaration.body else declaration.span.stop
+        return words_in(self.tokens, range(declaration.span.start, end))
 
     def _statement_around(self, at: int) -> range:
         start, end = at, at
@@ -192,7 +214,7 @@ class Program:
     def rivals_removed(self) -> Iterator[Declaration]:
         """The removed declarations in whose place the compiler may have taken another."""
         for each in self.removed:
-            head = words_in(self.tokens, range(each.span.start, each.body.start or each.span.stop))
+            head = self._head(each)
             if each.kind is Kind.FUNCTION:
                 is_rival = bool(DEVICE_WORDS.intersection(head))
             elif head[0] == "using" and "=" not in head:
