@@ -162,7 +162,7 @@ class _Reading:
         for at in [at for at, token in enumerate(made) if token.text == "_Pragma"]:
             if [token.text for token in made[at + 1 : at + 4 : 2]] == ["(", ")"]:
                 words = tokenize(re.sub(r"\\(.)", r"\1", made[at + 2].text[1:-1]))
-                self.tokens += [*made[start:at], *self._pragma(made[at], words)]
+                self.tokens += [*made[start:at], self._pragma(made[at], words)]
                 start = at + 4
         self.tokens += made[start:]
 
@@ -270,7 +270,8 @@ class _Reading:
     def _directive(self, name: str, line: Sequence[Token], folder: Path, depth: int) -> None:
         at, rest = line[0], line[2:]
         if name == "pragma":
-            self.waiting += self._pragma(at, rest)
+            pragma = self._pragma(at, rest)  # It may expand what is waiting.
+            self.waiting.append(pragma)
         elif name == "error":
             raise error_at(at, spelling(line))
         elif name in ("define", "undef", "include", "include_next", "import") and rest:
@@ -285,7 +286,7 @@ class _Reading:
         elif name not in ("warning", "ident", "line") and not name.isdecimal():
             raise error_at(at, f"cannot read the directive {spelling(line)}")
 
-    def _pragma(self, at: Token, words: Sequence[Token]) -> list[Token]:
+    def _pragma(self, at: Token, words: Sequence[Token]) -> Token:
         kind = words[0].text if words else ""
         if kind in ("push_macro", "pop_macro") and len(words) > 2:
             self.flush()
@@ -300,7 +301,7 @@ class _Reading:
             self.state.directives.append(f"#pragma {spelling(words)}")
         elif kind in ("unroll", "pack"):
             words = [words[0], *self.expander.expand(words[1:])]
-        return [at._replace(text=f"#pragma {spelling(words)}")]
+        return at._replace(text=f"#pragma {spelling(words)}")
 
     def _pass_on(self, at: Token, directive: str) -> None:
         self.state.directives.append(directive)

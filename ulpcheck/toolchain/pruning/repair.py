@@ -196,7 +196,11 @@ class Program:
         near = set(words_in(self.tokens, self._statement_around(fault.at)))
         near.update(word for each in self.kept if each.names & named for word in self._head(each))
         for each, own in self.emptied.items():
-            if each.names & near and {"constexpr", "auto"} & set(self._head(each)) and fault not in own:
+            if (
+                each.names & near
+                and {"constexpr", "auto"} & set(self._head(each))
+                and fault not in own
+            ):
                 yield each
 
     def _head(self, declaration: Declaration) -> list[str]:
