@@ -196,12 +196,15 @@ PATTERNS = {
 
 def details(pattern: str, cols: int, dtype: Dtype) -> range:
     """The values that a recipe's `detail` may take."""
-    if pattern == "outlier-first" and cols > _MOST_DWARFED:
-        return range(1, _MILD_RATIO + 1)
+    is_long = cols > _MOST_DWARFED
+    if PATTERNS[pattern].family == "outlier":
+        ratio = _MILD_RATIO if is_long and pattern == "outlier-first" else max(dtype.precision, 20)
+    else:
+        # Near the dtype's precision an offset row holds only two or three values, which repeat.
+        ratio = max(dtype.precision - 3 if is_long else dtype.precision, 4)
     return {
         Detail.NONE: range(1),
-        # An outlier needs no precision. Past the dtype's, an offset row would be constant.
-        Detail.RATIO: range(1, max(dtype.precision, 20 if "outlier" in pattern else 4) + 1),
+        Detail.RATIO: range(1, ratio + 1),
         Detail.COUNT: range(1, cols),
         Detail.POSITION: range(cols),
     }[PATTERNS[pattern].detail]
