@@ -377,7 +377,7 @@ class _Reader:
                     raise UsageError("only shape[-1], the length of a row, is known.")
                 return self.builder.row_operation("row_length", values(operand))
             case ast.Subscript(operand, ast.Tuple([first, last])):
-                return self._subscript(*values(operand), first, last, depth)
+                return self._subscript(values(operand)[0], first, last, depth)
             case ast.Subscript():
                 raise UsageError(_INDEXING)
             case ast.Name() | ast.Attribute():

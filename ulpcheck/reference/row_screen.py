@@ -49,7 +49,7 @@ class Intervals:
     def reduce(self, op: str, row: Interval) -> Interval:
         if op == "row_minimum":
             least = _each_end(row, lambda end: end.min(axis=-1, keepdims=True))
-            return _unknown_where(row.unknown.any(axis=-1, keepdims=True), least)
+            return _unknown_where(np.asarray(row.unknown.any(axis=-1, keepdims=True)), least)
         total = np.cumsum if op == "row_cumsum" else _row_total
         lo, hi = _sum_between(row.lo, total)
         if row.lo is not row.hi:

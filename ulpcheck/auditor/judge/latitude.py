@@ -38,7 +38,9 @@ class Latitude:
 def ties_of(kernel: Kernel, rows: bool) -> ties.Ties | None:
     """None if the kernel's reference is opaque."""
     expression = kernel.reference.expression
-    return expression and ties.find_ties(expression, not kernel.dtype.is_float, rows)
+    if expression is None:
+        return None
+    return ties.find_ties(expression, not kernel.dtype.is_float, rows)
 
 
 def measures_noise(kernel: Kernel) -> bool:

@@ -108,9 +108,10 @@ def _spread(kernel: Kernel, latitude: Latitude, variant: Values) -> Enclosure:
 
 
 def _any_in_row(values: Values, test: Callable[[Array], Array]) -> Array:
+    """For each row, whether the test holds anywhere in any argument."""
     found = np.zeros(row_count(values), bool)
     for array in values.values():
-        found |= test(array)
+        found |= test(array).any(axis=-1)
     return found
 
 
@@ -119,9 +120,9 @@ def _with_special_rows(
 ) -> Enclosure:
     """Applies `expect`, and sets aside the rows whose infinities leave no agreed result."""
     due_nan = np.isnan(exact.hi) & np.isfinite(exact.radius)
-    no_meaning = _any_in_row(values, lambda x: (x == np.inf).any(-1) | (x == -np.inf).all(-1))
-    masked = _any_in_row(values, lambda x: (x == -np.inf).any(-1))
-    holds_nan = _any_in_row(values, lambda x: np.isnan(x).any(-1))
+    no_meaning = _any_in_row(values, lambda x: (x == np.inf) | (x.max(-1)[:, None] == -np.inf))
+    masked = _any_in_row(values, lambda x: x == -np.inf)
+    holds_nan = _any_in_row(values, np.isnan)
     set_aside = ((no_meaning | (masked & due_nan.any(-1))) & ~holds_nan)[:, None]
     if set_aside.any():
         exact = replace(exact, radius=np.where(set_aside, UNJUDGED, exact.radius))
@@ -152,7 +153,7 @@ def _flushed(
     """The flat indices of the rows that hold a subnormal, and their results if it is taken as 0."""
     if any(budget.allow_flush for build in kernel.builds for budget in build.budgets):
         without, is_subnormal = flush_subnormals(kernel, values)
-        rows = _any_in_row(is_subnormal, lambda x: x.any(-1))
+        rows = _any_in_row(is_subnormal, np.asarray)
         if rows.any():
             exact = _enclose(kernel, kernel.reference, without, cols, effort)
             indices = np.flatnonzero(np.broadcast_to(rows[:, None], exact.hi.shape))
@@ -192,7 +193,7 @@ def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: 
         in_rows=True,
     )
     has_expect = np.array([each.expect is not None for each in kernel.regimes])[regime]
-    holds_nan = _any_in_row(values, lambda x: np.isnan(x).any(-1)) & ~has_expect
+    holds_nan = _any_in_row(values, np.isnan) & ~has_expect
     return RowFacts(values, regime, cols, exact, noise, holds_nan, facts)
 
 

@@ -57,8 +57,10 @@ def notes(result: Result) -> list[str]:
     if result.definition.rows:
         found += _unjudged_rows(result)
     elif example := result.examples.get("not_judged"):
+        is_float = result.definition.dtype.is_float
+        why = "makes a NaN of an infinity" if is_float else "gives NaN or leaves the dtype's range"
         found.append(
-            f"Not judged where the reference makes a NaN of an infinity: "
+            f"Not judged where the reference {why}: "
             f"{point(result.definition, example)} gives {figure(example.got)}. "
             "A regime's `expect` sets the value that is due."
         )
