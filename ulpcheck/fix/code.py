@@ -17,7 +17,7 @@ from ulpcheck.model.kernel import Kernel
 NAME = "fixed"
 
 _CHOICE, _SUM, _UNARY, _ATOM = 0, 4, 6, 7  # Levels of binding, around those of OPERATORS.
-_LONGEST = 64  # A longer expression is given a name.
+_LONGEST = 54  # A longer expression is given a name.
 _Text = tuple[str, int]  # Code, and how tightly its outermost operator binds.
 
 
@@ -41,7 +41,7 @@ def _within(text: _Text, level: int) -> str:
 
 
 def _is_negative(term: Term) -> bool:
-    return term.op == "negative" or (term.number is not None and term.number < 0)
+    return term.op == "negative" if term.varies else constant(term) < 0
 
 
 class _Writer:

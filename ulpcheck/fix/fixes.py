@@ -56,7 +56,7 @@ class Fix:
     code: str = ""
     changes: tuple[str, ...] = ()  # The kinds of change that the code has.
     float64: bool = False  # It had to resort to float64.
-    without_float64: tuple[Result, ...] = ()  # Then, the audit of the best that does without.
+    without_float64: Audited | None = None  # Then, the best code that does without.
     costs: tuple[Cost, ...] = ()
 
     @property
@@ -143,7 +143,7 @@ def _fix(kernel: Kernel, before: tuple[Result, ...], builder: Builder, work: Sch
         found.trial.code,
         _changes(kernel, found),
         float64=found.trial.style.dtype is F64 and F64 not in dtypes,
-        without_float64=narrow.results if narrow else (),
+        without_float64=narrow,
         costs=tuple(_costs(bench, found.results)),
     )
 

@@ -79,7 +79,8 @@ def _in_ptx(
 ) -> Spelling:
     """One PTX instruction. Only there can code say that a step has no .ftz."""
     names, letters = "abc"[:count], {"float": "f", "double": "d"}
-    name = f"{instruction.partition('.')[0]}_no_ftz"
+    stem = instruction.partition(".")[0] if result == operand else f"to_{result}"
+    name = f"{stem}_no_ftz"
     parameters = ", ".join(f"{operand} {each}" for each in names)
     places = ", ".join(f"%{i}" for i in range(count + 1))
     inputs = ", ".join(f'"{letters[operand]}"({each})' for each in names)

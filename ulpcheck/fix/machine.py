@@ -41,12 +41,20 @@ _COSTS = {
     "power": 30.0,
 }
 _FUNCTION_COST = 10.0
+_LONG_NUMBER_COST = 3.0  # A long series is quick, but a reader cannot check it.
 
 
 def cost(term: Term) -> float:
-    """Roughly how long the term takes, in additions. A constant's steps count only for length."""
-    steps = (part for part in term.parts if part.operands)
-    return sum(_COSTS.get(step.op, _FUNCTION_COST) if step.varies else 0.01 for step in steps)
+    """Roughly what the term takes to run and to read, in additions."""
+    return sum(map(_cost_of_step, term.parts))
+
+
+def _cost_of_step(step: Term) -> float:
+    if step.number is not None:
+        return _LONG_NUMBER_COST if step.number.denominator > 1 << 30 else 0.0
+    if not step.operands:
+        return 0.0
+    return _COSTS.get(step.op, _FUNCTION_COST) if step.varies else 0.01
 
 
 @functools.lru_cache(maxsize=4096)
@@ -85,7 +93,7 @@ class Machine:
     def flushed(self, values: Array) -> Array:
         if not self.flushes or self.dtype is not F32:
             return values
-        return np.where(np.abs(values) < F32.smallest_normal, values * 0, values)
+        return np.where(np.abs(values) < F32.smallest_normal, np.copysign(0, values), values)
 
     @property
     def _wide(self) -> Any:

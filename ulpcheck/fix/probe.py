@@ -1,13 +1,13 @@
 """A few thousand inputs with their exact values, on which a candidate is judged in microseconds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ulpcheck.auditor.inputs.sample import hard_points, random_boxes
 from ulpcheck.auditor.inputs.sets import Points, inputs_at, points_in_domain
-from ulpcheck.auditor.judge.on_host import Facts, describe, limits_at, regimes_at
+from ulpcheck.auditor.judge.on_host import Evaluator, Facts, describe, limits_at, regimes_at
 from ulpcheck.floats import error
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.model.kernel import Build, Kernel
@@ -18,6 +18,7 @@ from ulpcheck.reference.host import enclose
 
 _RANDOM = 1 << 11
 _HARD_IN_A_REGIME = 96
+_CLOSE_ENOUGH = 2.0**-11  # Of an ULP.
 WRONG = 2.0**24  # The largest error, in budgets. A wrong class has it too.
 
 
@@ -94,22 +95,24 @@ def with_failures(kernel: Kernel, points: Points, results: Sequence[Result]) -> 
     return points_in_domain(kernel, columns)
 
 
-def _enclose_closely(kernel: Kernel, values: Mapping[str, Array]) -> Enclosure:
-    """The screen's enclosure, and the arbiter's wherever that is too wide to rank errors by."""
-    dtype = kernel.dtype
-    found = enclose(kernel.reference, values, wide=dtype.bits == 64)
-    for precision in PRECISIONS:
-        least = np.ldexp(1.0, dtype.least_exponent - found.scale)
-        ulp = np.fmax(np.abs(found.hi) * 2.0**-dtype.precision, least)
-        rows = np.flatnonzero(np.isinf(found.radius) | (found.radius > ulp * 2.0**-11))
-        if not len(rows):
-            break
-        finer = arbitrate(
-            kernel.reference, {name: v[rows] for name, v in values.items()}, precision
-        )
-        for field in ("hi", "lo", "radius", "scale"):
-            getattr(found, field)[rows] = getattr(finer, field)
-    return found
+@dataclass(frozen=True)
+class _CloseEvaluator(Evaluator):
+    """The screen, and the arbiter wherever that is too wide to rank errors by."""
+
+    dtype: Dtype = field(kw_only=True)
+
+    def __call__(self, values: Mapping[str, Array]) -> Enclosure:
+        found = enclose(self.reference, values, self.wide)
+        for precision in PRECISIONS:
+            least = np.ldexp(1.0, self.dtype.least_exponent - found.scale)
+            ulp = np.fmax(np.abs(found.hi) * 2.0**-self.dtype.precision, least)
+            rows = np.flatnonzero(np.isinf(found.radius) | (found.radius > ulp * _CLOSE_ENOUGH))
+            if not len(rows):
+                break
+            finer = arbitrate(self.reference, {n: v[rows] for n, v in values.items()}, precision)
+            for name in ("hi", "lo", "radius", "scale"):
+                getattr(found, name)[rows] = getattr(finer, name)
+        return found
 
 
 @np.errstate(all="ignore")
@@ -118,7 +121,8 @@ def make_probe(
 ) -> Probe:
     """`before` is the audit of the kernel as it stands, and `flushing` the modes that flush."""
     dtype = kernel.dtype
-    facts = describe(kernel, points.args, lambda values: _enclose_closely(kernel, values))
+    evaluator = _CloseEvaluator(kernel.reference, dtype.bits == 64, dtype=dtype)
+    facts = describe(kernel, points.args, evaluator)
     exact, regime = facts.exact, facts.regime
     hi, lo = np.ldexp(exact.hi, exact.scale), np.ldexp(exact.lo, exact.scale)
     ulp = np.ldexp(1.0, error.place(dtype, exact.hi, exact.lo, exact.scale).step)

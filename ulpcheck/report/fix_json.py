@@ -28,6 +28,7 @@ def _fix(fix: Fix, report: Report) -> dict[str, Any]:
         "code": fix.code or None,
         "changes": list(fix.changes),
         "float64": fix.float64,
+        "code_without_float64": fix.without_float64 and fix.without_float64.trial.code,
         "results": [result_json(result, report) for result in fix.after],
         "costs": [_cost(cost) for cost in fix.costs],
     }

@@ -15,6 +15,7 @@ from ulpcheck.report.wording.text import brief, listed, printable
 
 _BEFORE, _AFTER = Column("max ULP before"), Column("max ULP after")
 
+_LAST_RESORT = "It computes in float64. That is the last resort, and is slow on most GPUs."
 _NO_CODE = {
     Outcome.ALREADY_PASSES: "It meets its budget as it stands, so there is nothing to fix.",
     Outcome.NOT_FOUND: "No code was found that does better without making a passing regime fail.",
@@ -89,18 +90,16 @@ def _cost(cost: Cost) -> str:
     )
 
 
-def _last_resort(fix: Fix) -> str:
-    if not fix.float64:
-        return ""
-    text = "It computes in float64. That is the last resort, and is slow on most GPUs."
+def _without_float64(fix: Fix) -> list[Text]:
+    """The best code that needs no float64, for a reader who would rather live with its faults."""
     if not fix.without_float64:
-        return f"{text} No code without it did better than the kernel."
-    largest = max(fix.without_float64, key=lambda result: result.max_ulp)
-    return (
-        f"{text} The best code without it has a largest error of {numbers.largest_error(largest)} "
-        f"ULP, and fails in {_failing(fix.without_float64)}. A wider budget or a narrower --range "
-        "may let that one pass."
+        return []
+    text = (
+        "The best code without float64 was audited too. It makes no passing regime fail, and it "
+        f"still fails in {_failing(fix.without_float64.results)}:"
     )
+    code = fix.without_float64.trial.code
+    return [BLANK, *paragraph(text), BLANK, *map(Text, code.splitlines())]
 
 
 def _with_code(fix: Fix) -> list[Text]:
@@ -113,7 +112,7 @@ def _with_code(fix: Fix) -> list[Text]:
     sentences = [
         f"It still fails in {still}." if still else "",
         *map(printable, rules),
-        _last_resort(fix),
+        _LAST_RESORT if fix.float64 else "",
         _proof(fix),
         *map(_cost, fix.costs),
     ]
@@ -125,6 +124,7 @@ def _with_code(fix: Fix) -> list[Text]:
         *table(_regimes(fix)),
         BLANK,
         *paragraphs(sentences),
+        *_without_float64(fix),
     ]
 
 

@@ -1,0 +1,182 @@
+"""`ulpcheck fix` from the command line. Its code is judged here again, by NumPy in float64."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.special
+
+from tests.kernels import QUICK_OPTIONS
+from tests.toolchain.driving import document, invoke, results
+
+with (Path(__file__).parents[1] / "data" / "field_cases.csv").open() as file:
+    FIELD = {row["name"]: row for row in csv.DictReader(file)}
+
+HEADER = """\
+#include <cuda_fp16.h>
+__device__ float exponential(float a) { return expf(a); }
+__device__ __half exponential(__half a) { return hexp(a); }
+
+template <typename T>
+__device__ T silu(T x) {
+    return x / (T(1.f) + exponential(-x));
+}
+
+template <typename T>
+__device__ T elu(T x, T alpha) {
+    if (x > T(0.f)) return x;
+    return alpha * (exponential(x) - T(1.f));
+}
+
+extern "C" __global__ void elu_kernel(const float* in, float* out, int n) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) out[i] = elu(in[i], 2.f);
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "ops.cuh").write_text(HEADER)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def fixed(*words, backend="emulator"):
+    (fix,) = document("fix", *words, *QUICK_OPTIONS, "--backend", backend)["fixes"]
+    return fix
+
+
+def run_code(fix, *args, **keys):
+    call = f"fixed({', '.join('xy'[: len(args)])})"
+    return results(*args, expr=call, code=fix["code"], ref="x", **keys)
+
+
+def test_a_conjugate_mends_a_difference_of_roots_in_both_modes(backend):
+    words = ("--expr", "sqrtf(x + 1.f) - sqrtf(x)", "--range", "0:1e6", "--max-ulp", 8)
+    fix = fixed(*words, backend=backend)
+    assert (fix["passed"], fix["exhaustive"], fix["float64"]) == (True, False, False)
+    assert [result["mode"] for result in fix["results"]] == ["precise", "fast"]
+    assert len(fix["code"].splitlines()) == 3
+    x = np.float32([0.5, 3e3, 9e5]).astype(float)
+    np.testing.assert_allclose(run_code(fix, x), np.sqrt(x + 1) - np.sqrt(x), rtol=1e-6)
+    assert all((cost["speedup"] is None) == (backend == "emulator") for cost in fix["costs"])
+
+
+def test_the_terminal_shows_the_audited_text_and_each_regime_and_no_file_changes(folder):
+    words = ("--expr", "logf(1.f + x)", "--mode", "precise")
+    fix = fixed(*words)
+    done = invoke("fix", *words, *QUICK_OPTIONS, "--backend", "emulator")
+    assert fix["code"] == "__device__ float fixed(float x) {\n    return log1pf(x);\n}\n"
+    assert done.exit_code == 0
+    assert fix["code"] in done.stdout
+    (tiny,) = (line for line in done.stdout.splitlines() if " tiny " in line)
+    assert tiny.index("FAIL") < tiny.index("pass")
+    assert "The proof is sampled" in " ".join(done.stdout.split())
+    assert sorted(path.name for path in folder.iterdir()) == [".git", "ops.cuh"]
+    again = ("--code", fix["code"], "--expr", "fixed(x)", "--ref", "np.log(1 + x)", *words[2:])
+    (audited,) = document("run", *again, *QUICK_OPTIONS, "--backend", "emulator")["results"]
+    assert audited["digest"] == fix["results"][0]["digest"]
+
+
+def test_a_half_function_in_a_header_gets_float32_steps_and_an_exhaustive_proof():
+    words = ("--include", "ops.cuh", "--expr", "silu(x)", "--dtype", "f16")
+    (fix,) = document("fix", *words, "--ref", "x * expit(x)", "--backend", "emulator")["fixes"]
+    assert (fix["passed"], fix["exhaustive"], fix["float64"]) == (True, True, False)
+    assert "__device__ __half fixed(__half x)" in fix["code"]
+    assert run_code(fix, -12.0, dtype="f16") == np.float16(-12 * scipy.special.expit(-12))
+
+
+def test_a_whole_kernel_gets_a_function_of_its_arguments():
+    fix = fixed(
+        "--include",
+        "ops.cuh",
+        "--entry",
+        "elu_kernel",
+        "--mode",
+        "precise",
+        "--ref",
+        "np.where(x > 0, x, 2 * (np.exp(x) - 1))",
+    )
+    assert fix["passed"]
+    assert "expm1f" in fix["code"]
+    np.testing.assert_allclose(run_code(fix, [-1e-9, 3.0]), [-2e-9, 3.0], rtol=1e-6)
+
+
+def test_a_series_mends_what_no_identity_does():
+    fix = fixed(
+        "--expr", "x - sinf(x)", "--range", "1e-10:100", "--max-ulp", 8, "--mode", "precise"
+    )
+    assert fix["passed"]
+    assert {"a series", "a branch"} <= set(fix["changes"])
+    np.testing.assert_allclose(run_code(fix, [2.0**-20, 4]), [2.0**-60 / 6, 4 - np.sin(4)], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"),
+    [
+        ("rotary_angle", np.sin),
+        ("soft_cap", lambda x, y: y * np.tanh(x / y)),
+        ("subnormal_product", np.multiply),
+    ],
+)
+def test_a_fault_from_the_field_is_mended_in_its_own_mode(name, exact):
+    case = FIELD[name]
+    fix = fixed(*(word for key in ("expr", "ref", "mode") for word in (f"--{key}", case[key])))
+    args = [float(case[name]) for name in "xy" if case[name]]
+    assert not fix["float64"]
+    np.testing.assert_allclose(run_code(fix, *args, mode=case["mode"]), exact(*args), rtol=5e-7)
+
+
+def test_float64_is_the_last_resort_and_is_called_that():
+    words = ("--expr", "expf(x * x * x)", "--range", "1:4", "--max-ulp", 0.51, "--mode", "precise")
+    text = invoke("fix", *words, *QUICK_OPTIONS, "--backend", "emulator").stdout
+    assert "const double xd = double(x);" in text
+    assert "float64. That is the last resort" in " ".join(text.split())
+
+
+def test_a_budget_that_nothing_meets_gets_the_best_code_and_no_regime_is_lost():
+    words = ("--expr", "expf(x) - 1.f", "--dtype", "f64", "--range=-1:1", "--max-ulp", 1e-6)
+    report = document("fix", *words, "--mode", "precise", *QUICK_OPTIONS, "--backend", "emulator")
+    (fix,) = report["fixes"]
+    before, after = (
+        {regime["name"] for regime in result["regimes"] if regime["passed"]}
+        for result in (*report["results"], *fix["results"])
+    )
+    assert (fix["passed"], fix["outcome"]) == (False, "improved")
+    assert before < after
+
+
+@pytest.mark.parametrize(
+    ("words", "outcome", "sentence"),
+    [
+        (("--expr", "expm1f(x)", "--mode", "precise"), "already passes", "nothing to fix"),
+        (("--python", "numpy:sin", "--ref", "np.cos(x)"), "other language", "CUDA and Metal"),
+        (
+            ("--expr", "__int_as_float(__float_as_int(x) + 99)", "--ref", "scipy.special.i0e(x)"),
+            "no formula",
+            "Give --ref as an expression",
+        ),
+    ],
+)
+def test_a_kernel_that_gets_no_code_gets_a_plain_answer(words, outcome, sentence):
+    done = invoke("fix", *words, *QUICK_OPTIONS, "--backend", "emulator")
+    assert done.exit_code == 0
+    assert sentence in " ".join(done.stdout.split())
+    fix = fixed(*words)
+    assert (fix["outcome"], fix["code"]) == (outcome, None)
+    assert fix["passed"] == (outcome == "already passes")
+
+
+def test_code_with_no_formula_is_mended_from_its_reference():
+    trick = "__int_as_float(0x1fbd1df5 + (__float_as_int(x) >> 1))"
+    fix = fixed("--expr", trick, "--ref", "np.sqrt(x)", "--range", "1:4", "--mode", "precise")
+    assert "return sqrtf(x);" in fix["code"]
+
+
+def test_it_needs_a_kernel():
+    done = invoke("fix")
+    assert done.exit_code == 2
+    assert "Name a kernel to fix" in done.stderr
