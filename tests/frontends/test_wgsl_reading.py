@@ -38,7 +38,7 @@ def test_an_entry_reaches_only_what_it_names():
         struct S { b: f32 };
         fn twice(x: f32) -> f32 { return 2 * x; }
         @compute @workgroup_size(max(W, 1))
-        fn main() { _ = twice(a[0]); /* x */ }
+        fn main() { let a = a[0]; let x = a; _ = twice(x); /* S */ }
         override W = 1;
     """)
     reached = reached_from("main", declarations)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 _COMMENT_MARK = re.compile(r"//|/\*|\*/|\n")
 _HEAD = re.compile(r"\b(fn|struct|var|const|override|alias)\b\s*(?:<([^>]*)>)?\s*(\w+)")
 _ATTRIBUTE = re.compile(r"@\s*(\w+)\s*(\()?")
+_LOCAL = re.compile(r"\b(?:let|var|const)\s+(\w+)([^;]*)")
 _USED_NAME = re.compile(r"(?<![\w.@])[^\W\d]\w*\b(?!\s*:)")
 
 
@@ -97,6 +98,10 @@ class Declaration:
         if self.keyword == "fn":
             parameters = self.rest[: closing(self.rest, max(self.rest.find("("), 0))]
             names -= set(re.findall(r"(\w+)\s*:", parameters))
+            # A local hides a name that is not used before the end of the local's declaration.
+            for local in _LOCAL.finditer(self.rest):
+                if local[1] not in _USED_NAME.findall(f"{self.rest[: local.start()]} {local[2]}"):
+                    names.discard(local[1])
         return names
 
 
