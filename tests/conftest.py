@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from ulpcheck.backends.cuda import find_gpu
+from ulpcheck.backends.metal import open_metal
 from ulpcheck.backends.webgpu import open_adapter
 from ulpcheck.errors import BackendError
 
@@ -31,8 +32,9 @@ def why_not(opener):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("wgpu") and why_not(open_adapter):
-        pytest.skip(why_not(open_adapter))
+    for marker, opener in (("wgpu", open_adapter), ("metal", open_metal)):
+        if item.get_closest_marker(marker) and why_not(opener):
+            pytest.skip(why_not(opener))
     if item.get_closest_marker("gpu") and why_no_gpu():
         pytest.skip(f"Needs a GPU. {why_no_gpu()}")
 
