@@ -14,7 +14,7 @@ from ulpcheck.toolchain.includes import read_text, shown, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE
 
 _GENERATED = (MAIN_FILE, "entry")
-_LIBRARY = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+|cccl)/|^metal_\w+$")
+_LIBRARY = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+|cccl)/|^ulpcheck/metal_")
 
 
 class SourceLines:

@@ -2,6 +2,8 @@
 
 from ulpcheck.frontends.cuda.entry import CudaEntry
 from ulpcheck.frontends.cuda.expression import CudaExpression
+from ulpcheck.frontends.metal.entry import MetalEntry
+from ulpcheck.frontends.metal.expression import MetalExpression
 from ulpcheck.frontends.protocol import FrontEnd
 from ulpcheck.frontends.ptx import PtxFile
 from ulpcheck.frontends.python.source import PythonCallable
@@ -14,6 +16,8 @@ FRONT_ENDS: list[type[FrontEnd]] = [
     PtxFile,
     CudaEntry,
     PythonCallable,
+    MetalExpression,
+    MetalEntry,
     WgslExpression,
     WgslEntry,
     Recorded,

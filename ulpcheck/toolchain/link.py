@@ -33,6 +33,16 @@ def with_cubin(module: Module, *extra: str) -> Module:
     return dataclasses.replace(module, cubin=cubin)
 
 
+def assembled(module: Module) -> Module:
+    """A module of PTX with its cubin, so that a driver's own assembler has no say in its bits."""
+    options = [f"-arch={module.arch}", "-no-cache"]
+    cubin = cache.cached(
+        cache.key("assembled", module.ptx, options, toolkit()),
+        lambda: to_cubin("PTX", [module.ptx.encode() + b"\0"], options, "failed"),
+    )
+    return dataclasses.replace(module, cubin=cubin)
+
+
 def link(modules: Sequence[Module], arch: str) -> Module:
     """Link modules that were each compiled with --relocatable-device-code=true."""
     cubins = [module.cubin for module in modules]

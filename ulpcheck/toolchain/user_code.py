@@ -120,7 +120,7 @@ def make_job(source: UserCode, mode: Mode, arch: str, extra: Sequence[str] = ())
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"The include folder {folder} does not exist.")
-    files += [_find_include(path, source.directory, folders) for path in source.include]
+    files += [find_include(path, source.directory, folders) for path in source.include]
     return Job(
         files=tuple(path.absolute() for path in files),
         code=source.code,
@@ -131,7 +131,8 @@ def make_job(source: UserCode, mode: Mode, arch: str, extra: Sequence[str] = ())
     )
 
 
-def _find_include(path: Path, base: Path, folders: Sequence[Path]) -> Path:
+def find_include(path: Path, base: Path, folders: Sequence[Path]) -> Path:
+    """The file that the key `include` names: as it is given, or else in one of the folders."""
     name = path.relative_to(base) if path.is_relative_to(base) else path
     for found in (path, *(folder / name for folder in folders)):
         if found.is_file():

@@ -25,7 +25,8 @@ from ulpcheck.toolchain.signature import PROBE, read_probe
 _NO_KERNEL = "(void (*)(char))nullptr"
 
 
-def _probe(entry: str) -> Tail:
+def probe(entry: str) -> Tail:
+    """A kernel whose PTX gives the name and the parameter types of `entry`."""
     text = Path(__file__).with_name("signature.cuh").read_text() + (
         f'extern "C" __global__ void {PROBE}(void** ulpcheck_address) {{\n'
         f'ulpcheck_types::describe(\n#line 1 "entry"\n{entry}\n, ulpcheck_address);}}\n'
@@ -43,7 +44,7 @@ class CudaEntry(CudaSource, WholeKernel):
 
     def tail(self, kernel: Kernel) -> Tail:
         """A kernel that takes the entry's address, so that the PTX gives its name and types."""
-        return dataclasses.replace(_probe(self.entry), shared=_probe(_NO_KERNEL))
+        return dataclasses.replace(probe(self.entry), shared=probe(_NO_KERNEL))
 
     def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
         if not (self.include or self.code):

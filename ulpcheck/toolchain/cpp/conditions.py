@@ -81,8 +81,8 @@ def _choice(stack: list[str]) -> int:
     return if_true if value else if_false
 
 
-def holds(words: Sequence[str]) -> bool:
-    """Whether the condition is true, with every number signed. Raises ValueError if malformed."""
+def value_of(words: Sequence[str]) -> int:
+    """An integer expression's value, with every number signed. Raises ValueError if malformed."""
     stack = list(reversed(words))
     try:
         value = _choice(stack)
@@ -90,4 +90,8 @@ def holds(words: Sequence[str]) -> bool:
         raise ValueError("It ends early.") from None
     if stack:
         raise ValueError(stack[-1])
-    return bool(value)
+    return value
+
+
+def holds(words: Sequence[str]) -> bool:
+    return bool(value_of(words))

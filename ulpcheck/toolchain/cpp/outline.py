@@ -44,6 +44,7 @@ _ATTRIBUTE = re.compile(
 )
 _KEYWORD = re.compile(
     r"void|bool|char|short|int|long|float|double|unsigned|signed|auto|const|volatile|final"
+    r"|typedef|static|extern|inline|constexpr|template"
 )
 _MACRO_NAME = re.compile(r"[A-Z_][A-Z0-9_]+")
 

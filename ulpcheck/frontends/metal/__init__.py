@@ -1,0 +1,1 @@
+"""The front ends of Metal: an expression, and a kernel function."""
