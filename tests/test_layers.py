@@ -40,6 +40,7 @@ AUDITOR_ORDER = [
     "singled_out",
     "search",
     "ranges",
+    "gravest",
     "verdict",
     "rows",
     "spot_checks",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ulpcheck.auditor.gravest import candidates, gravest
 from ulpcheck.auditor.judge.comparison import ROUGH
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.ranges import within_budget
@@ -24,18 +25,23 @@ _UNREPEATABLE = (
 )
 
 
-def _examples(tally: Tally, confirm: Confirm) -> dict[int, dict[str, Example]]:
-    """For each regime, its best witness of each kind."""
+def _examples(
+    kernel: Kernel, tally: Tally, confirm: Confirm
+) -> tuple[dict[int, dict[str, Example]], dict[int, Example | None]]:
+    """For each regime, its best witness of each kind, and its gravest failure."""
+    parts = tally.by_regime()
     found = {
         index: {name: witness for name in _SHOWN if (witness := part.best_witness(name))}
-        for index, part in tally.by_regime().items()
+        for index, part in parts.items()
     }
-    distinct = list(dict.fromkeys(witness for own in found.values() for witness in own.values()))
+    others = {index: [] if kernel.rows else candidates(part) for index, part in parts.items()}
+    distinct = list(dict.fromkeys(w for i in parts for w in (*found[i].values(), *others[i])))
     examples = dict(zip(distinct, confirm(distinct), strict=True))
-    return {
+    named = {
         index: {name: examples[witness] for name, witness in own.items()}
         for index, own in found.items()
     }
+    return named, {i: gravest(named[i], [examples[w] for w in others[i]]) for i in parts}
 
 
 def _severity(name: str, example: Example) -> tuple[bool, float]:
@@ -111,7 +117,8 @@ def build_result(
     """
     found = found or swept.emptied()
     everything = merge([swept, found])
-    examples = _examples(everything, confirm or functools.partial(exact_examples, kernel, build))
+    confirm = confirm or functools.partial(exact_examples, kernel, build)
+    examples, failures = _examples(kernel, everything, confirm)
     doubts = bool(swept.total("doubtful"))
     regimes, notes = [], list(warnings)
     for index, own in examples.items():
@@ -120,7 +127,8 @@ def build_result(
         # An input with no exact value may belong to any regime that depends on one.
         sampled = part.total("doubtful") or (doubts and "exact" in regime.where.variables)
         figures = _figures(part, both, own, plan.exhaustive and not sampled)
-        regimes.append(RegimeResult(**figures, regime=regime, budget=build.budgets[index]))
+        figures |= {"budget": build.budgets[index], "gravest": failures[index]}
+        regimes.append(RegimeResult(**figures, regime=regime))
         if not _repeats(both, own.get("ulp")):
             notes.append(_UNREPEATABLE)
     # A range, or a single input as in `eval`, leaves regimes empty on purpose.

@@ -73,6 +73,7 @@ class Figures:
 class RegimeResult(Figures):
     regime: Regime
     budget: Budget
+    gravest: Example | None = None  # The failure that matters most, by model/harm.py.
 
     @property
     def name(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from ulpcheck.floats.error import is_off_scale
 from ulpcheck.floats.text import hex_float
 from ulpcheck.model.gate import Gate
+from ulpcheck.model.harm import harm
 from ulpcheck.model.result import (
     Environment,
     Example,
@@ -71,6 +72,7 @@ def _regime(result: Result, regime: RegimeResult) -> dict[str, Any]:
         "description": regime.regime.text,
         "budget": str(regime.budget),
         "reason": regime.regime.reason,
+        "gravest": regime.gravest and {**_example(regime.gravest), "harm": harm(regime.gravest)},
         **_row_failure(result, regime),
     }
 
