@@ -1,0 +1,111 @@
+"""The origin of each failing regime, and the trace of one input."""
+
+import functools
+
+from ulpcheck.errors import UlpcheckError
+from ulpcheck.explain.origins import exact
+from ulpcheck.explain.origins.cause import blame_step
+from ulpcheck.explain.origins.replay import Replay, Replayer
+from ulpcheck.floats.text import shortest
+from ulpcheck.model.formula import NoFormula
+from ulpcheck.model.origin import ErrorOrigin, Trace, Unexplained
+from ulpcheck.model.result import Example, RegimeResult, Result
+from ulpcheck.reference import balls
+from ulpcheck.reference.precision import working_precision
+
+_MOST_STEPS = 600  # The time to blame one grows with the square of their number.
+
+
+def _examples(regime: RegimeResult) -> list[Example]:
+    """The inputs that show a regime's error, the worst first."""
+    every = [regime.examples.get("failing"), *regime.examples.values(), regime.worst]
+    distinct = {own.witness: own for own in every if own}
+    failing = [own for own in distinct.values() if not own.passed]
+    return failing or ([regime.worst] if regime.worst else [])
+
+
+def _mismatch(result: Result, replay: Replay, example: Example) -> str:
+    dtype = result.definition.dtype
+    return (
+        f"Taken step by step, the code gives {shortest(replay.got[-1], dtype)} where the kernel "
+        f"gives {shortest(example.got, dtype)}. The optimiser has rearranged it, or the kernel "
+        "treats some elements unlike its first."
+    )
+
+
+class OriginFinder:
+    """Finds origins in one result. It compiles only when it is first asked."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+
+    @functools.cached_property
+    def _replayer(self) -> Replayer | str:
+        """The replayer, or a sentence on why there is none."""
+        try:
+            return Replayer(self._result.definition, self._result.build)
+        except NoFormula as error:
+            return f"The code has no formula, since {error}"
+        except UlpcheckError as error:
+            return f"Its steps could not be taken one by one: {error}"
+
+    def origin(self, regime: RegimeResult) -> ErrorOrigin | Unexplained:
+        """The origin of a regime's largest error, whether or not that breaks the budget."""
+        mode, replayer = self._result.mode, self._replayer
+        if isinstance(replayer, str):
+            return Unexplained(mode, regime.name, replayer)
+        if len(replayer.formula.steps) > _MOST_STEPS:
+            return Unexplained(mode, regime.name, f"The code has over {_MOST_STEPS} steps.")
+        reasons = []
+        for example in _examples(regime):
+            replay = replayer.replay(example)
+            with working_precision(exact.PRECISION):
+                found = self._origin(regime, example, replay)
+            if isinstance(found, ErrorOrigin):
+                return found
+            reasons.append(found)
+        return Unexplained(mode, regime.name, reasons[0] if reasons else "No input shows an error.")
+
+    def _origin(self, regime: RegimeResult, example: Example, replay: Replay) -> ErrorOrigin | str:
+        dtype, expect = self._result.definition.dtype, regime.regime.expect
+        due = exact.from_decimal(example.exact) if expect is None else balls.from_float(expect)
+        if due is None:
+            return "The reference's value is undecided there."
+        real, replayed = balls.from_float(example.got), balls.from_float(replay.got[-1])
+        error = exact.error(real, due, dtype)
+        if not error:
+            return "No input shows an error."
+        # The replay may differ from the kernel, but only by a small part of the error to explain.
+        has_error = exact.error(replayed, due, dtype) >= error / 2
+        if not has_error or exact.error(replayed, real, dtype) > error / 2:
+            return _mismatch(self._result, replay, example)
+        verdict, values = blame_step(replay, due, dtype), replay.all_exact()
+        return ErrorOrigin(
+            self._result.mode,
+            regime.name,
+            example,
+            verdict.cause,
+            replay.traced(verdict.step, values),
+            None if verdict.source is None else replay.traced(verdict.source, values),
+            verdict.gain,
+            exact.to_decimal(values[-1]) if verdict.in_formula else "",
+        )
+
+    def trace(self, example: Example) -> Trace:
+        """Each step that one input takes."""
+        mode, replayer = self._result.mode, self._replayer
+        if isinstance(replayer, str):
+            return Trace(mode, problem=replayer)
+        replay = replayer.replay(example)
+        with working_precision(exact.PRECISION):
+            values = replay.all_exact()
+            taken = [at for at in replay.taken() if replay.formula.steps[at].operands]
+            steps = tuple(replay.traced(at, values) for at in taken)
+        agrees = repr(replay.got[-1]) == repr(example.got)
+        return Trace(mode, steps, "" if agrees else _mismatch(self._result, replay, example))
+
+
+def find_origins(result: Result) -> list[ErrorOrigin | Unexplained]:
+    """The origin of each of a result's failing regimes, or why it was not found."""
+    finder = OriginFinder(result)
+    return [finder.origin(regime) for regime in result.regimes if not regime.passed]

@@ -1,0 +1,70 @@
+"""Where an error is born, and each step of one input."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ulpcheck.model.formula import Operation
+from ulpcheck.model.location import Location
+from ulpcheck.model.result import Example
+
+
+class Cause(StrEnum):
+    OVERFLOW = "overflow"
+    UNDERFLOW = "underflow"
+    CANCELLATION = "cancellation"
+    NARROW_TYPE = "narrow type"
+    APPROXIMATION = "approximation"
+    AMPLIFICATION = "amplification"
+    SPECIAL_VALUE = "special value"
+
+
+@dataclass(frozen=True)
+class TracedStep:
+    """One step at one input. An exact value is a decimal, as in an `Example`."""
+
+    index: int  # In the formula.
+    operation: Operation
+    operands: tuple[float, ...]  # As the kernel had them.
+    got: float
+    local: str  # The exact result for those operands.
+    exact: str  # Its value had no step rounded.
+    ulp: float | None  # How far `got` is from `exact`. None unless both are finite floats.
+    fused: bool = False  # A sum that took its product unrounded.
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The steps that one input takes in one mode."""
+
+    mode: str
+    steps: tuple[TracedStep, ...] = ()
+    problem: str = ""  # A sentence on why there are no steps, or why they are not the kernel's.
+
+
+@dataclass(frozen=True)
+class ErrorOrigin:
+    """The step at which the error of a regime's worst input is born."""
+
+    mode: str
+    regime: str
+    example: Example
+    cause: Cause
+    step: TracedStep
+    # For cancellation and amplification: the step whose error is magnified, and by how much.
+    source: TracedStep | None = None
+    gain: float = 1.0
+    # The formula's exact value, if that is what differs from the reference, and not any rounding.
+    formula_value: str = ""
+
+    @property
+    def location(self) -> Location:
+        return self.step.operation.location
+
+
+@dataclass(frozen=True)
+class Unexplained:
+    """A failing regime for which no origin was found."""
+
+    mode: str
+    regime: str
+    reason: str  # A sentence.
