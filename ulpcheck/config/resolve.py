@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ulpcheck.config import spec_function
@@ -18,8 +18,10 @@ from ulpcheck.config.saturation import with_saturation
 from ulpcheck.config.settings import Settings
 from ulpcheck.config.sources import kind_of, make_source
 from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
-from ulpcheck.errors import UsageError, suggest, within
+from ulpcheck.errors import UlpcheckError, UsageError, suggest, within
 from ulpcheck.floats.dtypes import F32, Dtype
+from ulpcheck.model.flags import without_math_switches
+from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.kernel import ARGUMENTS, BUILT_IN_MODES, Build, Coverage, Kernel, Origin
 from ulpcheck.model.location import Location
 from ulpcheck.model.source import Mode, Source
@@ -76,7 +78,17 @@ def _kernel(
     names = _argument_names(settings, sources, ref or "")
     arguments = {name: settings.dtypes.arguments.get(name, dtype) for name in names}
     folder = directory if options.ref is None else Path()
-    reference = _reference(ref, sources, arguments, folder, has_cols=settings.cols is not None)
+    has_cols = settings.cols is not None
+    reference, formula_error = None, None
+    if ref is not None:
+        with within("ref"):
+            reference = load_reference(ref, tuple(arguments), folder, has_cols)
+    elif not has_cols:
+        try:
+            builds_of = zip(sources, modes, strict=True)
+            reference = _formula(declaration.name, dtype, arguments, builds_of)
+        except UlpcheckError as error:  # It can still be listed and run. Only an audit fails.
+            formula_error = error
     result, reference = with_saturation(pick(settings.saturate, dtype), dtype, reference)
     layout = row_layout(settings.cols, settings.shape, names, reference)
     rules: dict[str, Rule] = {}
@@ -123,6 +135,8 @@ def _kernel(
         origin=_origin(declaration, settings, options, dtype),
         own_regimes=() if declaration.built_in else own_regimes,
         rows=layout,
+        reference_is_formula=ref is None and reference is not None,
+        formula_error=formula_error,
     )
 
 
@@ -156,20 +170,27 @@ def _argument_names(settings: Settings, sources: Sequence[Source], ref: str) -> 
     return ARGUMENTS[: 1 + max(map(ARGUMENTS.index, used), default=0)]
 
 
-def _reference(
-    ref: str | None,
-    sources: Sequence[Source],
+def _formula(
+    name: str,
+    dtype: Dtype,
     arguments: Mapping[str, Dtype],
-    directory: Path,
-    has_cols: bool,
+    builds: Iterable[tuple[Source, Mode]],
 ) -> Reference | None:
-    """The given reference, or else the one that the code of every mode implies."""
-    if ref is None:
-        integers = [name for name, dtype in arguments.items() if not dtype.is_float]
-        implied = {source.default_reference(integers) for source in sources}
-        ref = implied.pop() if len(implied) == 1 else None
-    with within("ref"):
-        return None if ref is None else load_reference(ref, tuple(arguments), directory, has_cols)
+    """The formula that the code has in every mode. None if this kind of source has none."""
+    distinct: list[tuple[Source, Mode]] = []
+    for source, mode in builds:
+        # Fast math changes how the code rounds, and not what it means.
+        plain = Mode("precise", without_math_switches(mode.flags), mode.defines)
+        if (source, plain) not in distinct:
+            distinct.append((source, plain))
+    texts = {source.default_reference(name, dtype, arguments, mode) for source, mode in distinct}
+    if len(texts) > 1:
+        raise NoFormula("computes something else in each mode")
+    text = texts.pop()
+    try:
+        return None if text is None else load_reference(text, tuple(arguments))
+    except UsageError:
+        raise NoFormula("is too long, or nested too deeply, to serve as a reference") from None
 
 
 def _rule(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location
 
@@ -65,8 +66,10 @@ class Source(ABC):
         """Text that names those of x, y, z and w that the code takes. Empty if it does not say."""
         return ""
 
-    def default_reference(self, integers: Sequence[str]) -> str | None:
-        """The `ref` that the code itself implies. `integers` names the integer arguments."""
+    def default_reference(
+        self, name: str, dtype: Dtype, arguments: Mapping[str, Dtype], mode: Mode
+    ) -> str | None:
+        """The `ref` that the code itself implies, for the kernel of this name and these dtypes."""
         return None
 
     @abstractmethod

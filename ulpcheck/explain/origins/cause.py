@@ -138,6 +138,9 @@ def blame_step(replay: Replay, due: Value, dtype: Dtype) -> Verdict:
         return _in_formula(replay, due)
     steps, index = replay.formula.steps, rounding.step
     if cause := _out_of_range(replay, rounding):
+        fusion = replay.fusion(index)  # Then the product never rounds, but it is what is too large.
+        if fusion and cause == Cause.OVERFLOW and math.isinf(replay.got[fusion.product]):
+            return Verdict(cause, fusion.product)
         return Verdict(cause, index)
     if _is_approximation(replay, rounding, due, dtype):
         return Verdict(Cause.APPROXIMATION, index)

@@ -31,7 +31,7 @@ class Replay:
     got: tuple[float, ...]
     fusions: tuple[Fusion, ...]  # Those that were made.
 
-    def _fusion(self, index: int) -> Fusion | None:
+    def fusion(self, index: int) -> Fusion | None:
         return next((own for own in reversed(self.fusions) if own.sum == index), None)
 
     def exact_step(self, index: int, values: Sequence[Value]) -> Value:
@@ -40,7 +40,7 @@ class Replay:
         if steps[index].op == "variable":
             return balls.from_float(self.got[index])
         operands = [values[at] for at in steps[index].operands]
-        if fusion := self._fusion(index):
+        if fusion := self.fusion(index):
             product = self.exact_step(fusion.product, values)
             negative = balls.apply("negative", (product,))
             operands[fusion.position] = negative if fusion.negated else product
@@ -87,7 +87,7 @@ class Replay:
             exact.to_decimal(self.exact_step(index, computed)),
             exact.to_decimal(all_exact[index]),
             exact.ulps(computed[index], all_exact[index], step.dtype),
-            fused=self._fusion(index) is not None,
+            fused=self.fusion(index) is not None,
         )
 
 

@@ -10,6 +10,7 @@ from ulpcheck.backends.choose import Backend
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.compiled import as_built
 from ulpcheck.frontends.cuda.source import CudaSource, compiler_notes
+from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
 from ulpcheck.frontends.protocol import Built
 from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.kernel import Build, Kernel
@@ -35,7 +36,7 @@ def probe(entry: str) -> Tail:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CudaEntry(CudaSource, WholeKernel):
+class CudaEntry(CudaSource, WholeKernel, HasFormula):
     KEYS: ClassVar[Mapping[str, Key]] = {**CudaSource.KEYS, **WholeKernel.KEYS}
     CHOSEN_BY = "entry"
 
@@ -70,6 +71,15 @@ class CudaEntry(CudaSource, WholeKernel):
             module = dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
         names = parameter_names(self, mode, tail, arch, len(module.parameter_codes))
         return dataclasses.replace(module, parameter_names=names)
+
+    def debug_build(self, kernel: Kernel, build: Build, arch: str) -> DebugBuild:
+        module = self.compile(kernel, build, arch)
+        if self.batch:
+            debug = self.compile_entry(kernel, build.mode, arch, DEBUG_FLAGS)
+        else:  # The probe cannot be read in a debug build, but the entry's name is the same.
+            debug = self.compile_with(self.tail(kernel), kernel, build.mode, arch, DEBUG_FLAGS)
+            debug = dataclasses.replace(debug, ptx=with_only_entry(debug.ptx, module.entry))
+        return self.as_debug_build(kernel, module, debug)
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         module = self.compile(kernel, build, backend.device.arch)

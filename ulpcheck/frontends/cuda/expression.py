@@ -1,6 +1,8 @@
 """The front end of an expression in CUDA C++, which ulpcheck wraps in a kernel."""
 
+import contextlib
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +12,9 @@ from ulpcheck.backends.choose import Backend
 from ulpcheck.config import values
 from ulpcheck.errors import UsageError, within
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.formula.from_cuda import meaning, without_comments
 from ulpcheck.frontends.compiled import BLOCK_KEY, CompiledRunner, as_built, block_size
 from ulpcheck.frontends.cuda.source import CudaSource, compiler_notes
+from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
 from ulpcheck.frontends.protocol import Built, Inlinable
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.key import Key
@@ -23,13 +25,25 @@ from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, SizeArgum
 from ulpcheck.toolchain.compiler import LINE_INFO, Tail
 from ulpcheck.toolchain.definitions import called_names, find_definition
 from ulpcheck.toolchain.link import exporting_only
-from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
+from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
 
 # The kernel in wrapper.cu. It takes each argument's array, then the output, and then a count if
 # it needs one. A thread computes one element.
 ENTRY = "ulpcheck_map"
 
 _HERE = Path(__file__).parent
+
+# The compiler works out 1.f / 3.f even in a debug build, unless each literal goes through a call.
+_LITERAL = re.compile(
+    r"(?<![\w.])(0[xX][\da-fA-F.]+[pP][-+]?\d+|(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+"
+    r"|M_[A-Z\d_]+|((?<=\(float\))|(?<=float\())\d+)[fF]?(?![\w.])"
+)
+_KEEP_LITERAL = "template <class T> __device__ T ulpcheck_literal(T value) { return value; }\n"
+
+
+def without_comments(expr: str) -> str:
+    # A comment that is never closed runs to the end, so that no text is scanned twice.
+    return re.sub(r"/\*.*?(?:\*/|\Z)|//[^\n]*", " ", expr, flags=re.DOTALL)
 
 
 def _parameters(kernel: Kernel) -> str:
@@ -44,7 +58,7 @@ def _returning(dtype: Dtype) -> tuple[str, str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CudaExpression(CudaSource, Inlinable):
+class CudaExpression(CudaSource, Inlinable, HasFormula):
     KEYS: ClassVar[Mapping[str, Key]] = {
         "expr": Key(
             values.text, "CUDA", "A kernel given on the spot, over x, y, z and w.", by_case=True
@@ -69,9 +83,6 @@ class CudaExpression(CudaSource, Inlinable):
 
     def argument_text(self) -> str:
         return without_comments(self.expr)
-
-    def default_reference(self, integers: Sequence[str]) -> str | None:
-        return meaning(self.expr, integers)
 
     def definition(self) -> Location | None:
         return find_definition(called_names(self.expr), self.include, self.include_dirs)
@@ -98,10 +109,30 @@ class CudaExpression(CudaSource, Inlinable):
         defined = "".join(f"#define ULPCHECK_{name} {value}\n" for name, value in macros.items())
         return self._called_by(kernel, defined + (_HERE / "wrapper.cu").read_text())
 
-    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
-        tail = self.tail(kernel)
-        module = self.compile_with(tail, kernel, build.mode, arch, [LINE_INFO] if lines else [])
+    def _compiled(
+        self, tail: Tail, kernel: Kernel, build: Build, arch: str, flags: Sequence[str]
+    ) -> Module:
+        module = self.compile_with(tail, kernel, build.mode, arch, flags)
         return dataclasses.replace(module, ptx=with_only_entry(module.ptx, ENTRY), entry=ENTRY)
+
+    def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
+        return self._compiled(self.tail(kernel), kernel, build, arch, [LINE_INFO] if lines else [])
+
+    def _arguments(self, kernel: Kernel) -> tuple[Argument, ...]:
+        arrays = tuple(ArrayArgument(name) for name in (*kernel.arguments, OUT))
+        return (*arrays, SizeArgument("n", 4)) if self._takes_count else arrays
+
+    def debug_build(self, kernel: Kernel, build: Build, arch: str) -> DebugBuild:
+        apart = _LITERAL.sub(r"ulpcheck_literal(\g<0>)", self.expr)
+        module = None
+        if apart != self.expr and not self.batch:
+            tail = dataclasses.replace(self, expr=apart).tail(kernel)
+            tail = dataclasses.replace(tail, text=_KEEP_LITERAL + tail.text)
+            # It fails if a literal has to be a constant there, or if the code has an error.
+            with contextlib.suppress(CompileError):
+                module = self._compiled(tail, kernel, build, arch, DEBUG_FLAGS)
+        module = module or self._compiled(self.tail(kernel), kernel, build, arch, DEBUG_FLAGS)
+        return DebugBuild(module, self._arguments(kernel))
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         device = backend.device
@@ -114,10 +145,8 @@ class CudaExpression(CudaSource, Inlinable):
             function = device.load(module, module.entry)
             block = block_size(self.block, function)
         words = [*kernel.arguments, OUT]
-        arguments: list[Argument] = [ArrayArgument(name) for name in words]
         if self._takes_count:
             words.append("n")
-            arguments.append(SizeArgument("n", 4))
         runner = CompiledRunner(
             device,
             module,
@@ -125,7 +154,7 @@ class CudaExpression(CudaSource, Inlinable):
             block=block,
             per_block=block,
             words=tuple(words),
-            arguments=tuple(arguments),
+            arguments=self._arguments(kernel),
             notes=tuple(compiler_notes(module)),
         )
         return as_built(runner, backend, "", (), self.block, None)

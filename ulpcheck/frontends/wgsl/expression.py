@@ -1,6 +1,6 @@
 """The front end of an expression in WGSL, which ulpcheck wraps in a compute entry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +8,7 @@ from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.shader import ShaderRunner
 from ulpcheck.backends.webgpu import Slot, open_adapter
 from ulpcheck.errors import UsageError, within
+from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.frontends.cuda.expression import CudaExpression
 from ulpcheck.frontends.protocol import Built
 from ulpcheck.frontends.wgsl.declarations import reached_from, without_comments
@@ -17,6 +18,7 @@ from ulpcheck.frontends.wgsl.source import WgslSource, as_built, judge_device, m
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location
+from ulpcheck.model.source import Mode
 from ulpcheck.toolchain.arguments import OUT, ArrayArgument
 from ulpcheck.toolchain.definitions import called_names
 
@@ -67,7 +69,10 @@ class WgslExpression(WgslSource):
     def argument_text(self) -> str:
         return without_comments(self.expr)
 
-    def default_reference(self, integers: Sequence[str]) -> str | None:
+    def default_reference(
+        self, name: str, dtype: Dtype, arguments: Mapping[str, Dtype], mode: Mode
+    ) -> str | None:
+        integers = [key for key, own in arguments.items() if not own.is_float]
         return meaning(self.expr, integers)
 
     def definition(self) -> Location | None:

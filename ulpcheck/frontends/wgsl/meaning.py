@@ -1,16 +1,16 @@
-"""What a WGSL expression means in real numbers. It is respelt as CUDA, whose grammar it shares."""
+"""What a WGSL expression means in real numbers. It is respelt as C, whose grammar it shares."""
 
 import re
 from collections.abc import Collection
 from decimal import Decimal
 
 from ulpcheck.floats.dtypes import F16
-from ulpcheck.formula import from_cuda
 from ulpcheck.formula.expression import MAX_LENGTH
+from ulpcheck.frontends.wgsl import c_expression
 from ulpcheck.frontends.wgsl.declarations import closing, split_list, without_comments
 
-# The built-ins that CUDA lacks, or gives another meaning, with their numbers of arguments.
-_IN_CUDA = {
+# The built-ins that C lacks, or gives another meaning, with their numbers of arguments.
+_IN_C = {
     "f32": (1, "float({0})"),
     "f16": (1, "half({0})"),
     "inverseSqrt": (1, "rsqrt({0})"),
@@ -25,7 +25,7 @@ _IN_CUDA = {
     "mix": (3, "({0} * (1.0 - {2}) + {1} * {2})"),
     "select": (3, "({2} ? {1} : {0})"),
 }
-_CALL = re.compile(rf"\b({'|'.join(_IN_CUDA)})\s*\(")
+_CALL = re.compile(rf"\b({'|'.join(_IN_C)})\s*\(")
 _HALF_LITERAL = re.compile(r"(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)h\b")
 _REMAINDER = re.compile(r"\s*x\s*%\s*y\s*")
 
@@ -43,9 +43,9 @@ def meaning(expr: str, integers: Collection[str] = ()) -> str | None:
         innermost = calls[-1]
         end = closing(text, innermost.end() - 1)
         operands = split_list(text[innermost.end() : end])
-        count, template = _IN_CUDA[innermost[1]]
+        count, template = _IN_C[innermost[1]]
         if len(operands) != count:
             return None
         respelt = template.format(*(f"({operand})" for operand in operands))
         text = text[: innermost.start()] + respelt + text[end + 1 :]
-    return from_cuda.meaning(text, integers)
+    return c_expression.meaning(text, integers)

@@ -20,8 +20,8 @@ _FOLDED: dict[str, Callable[..., Fraction]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
 }
-_LOGIC = {"logical_not": "not", "logical_and": "and", "logical_or": "or", "logical_xor": "xor"}
-_LOGIC_WRITTEN = {"logical_not": "!", "logical_and": "&&", "logical_or": "||", "logical_xor": "!="}
+_LOGIC = {"logical_not": "not", "logical_and": "and", "logical_or": "or"}
+_LOGIC_WRITTEN = {"logical_not": "!", "logical_and": "&&", "logical_or": "||"}
 
 
 def size_of(dtype: str) -> int:

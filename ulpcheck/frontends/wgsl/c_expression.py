@@ -1,4 +1,7 @@
-"""What a CUDA expression means in real numbers, as a NumPy expression."""
+"""What an expression in the grammar of C means in real numbers, as a NumPy expression.
+
+WGSL has no debug build to read a formula from, so its expressions are read as text.
+"""
 
 import math
 import re
@@ -12,67 +15,26 @@ from ulpcheck.formula.expression import ARGUMENTS, MAX_EXPONENT, MAX_LENGTH, par
 
 _TOKEN = re.compile(
     r"\s*(0[xX][\da-fA-F.]+[pP][-+]?\d+[fFlL]?|0[xX][\da-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-    r"[fFlL]*|(?:(?:cuda)?(?:::)?std::|::)?[A-Za-z_]\w*|[<>=!]=|&&|\|\||[-+*/%<>!?:(),])"
+    r"[fFlL]*|[A-Za-z_]\w*|[<>=!]=|&&|\|\||[-+*/%<>!?:(),])"
 )
 _INTEGER_MARK = "int "  # Put before the token of an argument that is an integer.
-_FLOAT_TYPES = {"float", "double", "half", "__half", "__nv_bfloat16", "nv_bfloat16"}
-_FLOAT_TYPES |= {"__nv_fp8_e4m3", "__nv_fp8_e5m2"}
+_FLOAT_TYPES = ("float", "half")
 # C's precedence, which Python shares for these. 7 is a unary operator's, and 8 an atom's.
 _LEVELS = {"||": 1, "&&": 2, "==": 3, "!=": 3, "<": 4, "<=": 4, ">": 4, ">=": 4}
 _LEVELS |= {"+": 5, "-": 5, "*": 6, "/": 6, "%": 6}
 _UNARY, _ATOM = 7, 8
 
-_IN_NUMPY = (
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot floor ceil "
-    "trunc rint fmod fmin fmax copysign ldexp abs isnan isinf isfinite signbit"
-)
-_OURS = "rsqrt rcbrt rhypot sinpi cospi fma fdim logb"
-_IN_SCIPY = "exp10 erf erfc erfcx erfinv erfcinv j0 j1 y0 y1"
+_IN_NUMPY = "sqrt exp exp2 log log2 sin cos tan sinh cosh tanh floor ceil trunc rint fmod ldexp abs"
 _FUNCTIONS = {
     **{name: f"np.{name}" for name in _IN_NUMPY.split()},
-    **{name: name for name in _OURS.split()},
-    **{name: f"scipy.special.{name}" for name in _IN_SCIPY.split()},
     **{f"a{n}": f"np.arc{n}" for n in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    "rsqrt": "rsqrt",
+    "fma": "fma",
     "pow": "np.power",
-    "fabs": "np.abs",
-    "nearbyint": "np.rint",
-    "round": "round_away",
-    "remainder": "ieee_remainder",
-    "scalbn": "np.ldexp",
     "min": "np.fmin",
     "max": "np.fmax",
-    "min_nan": "np.minimum",
-    "max_nan": "np.maximum",
-    "tgamma": "scipy.special.gamma",
-    "lgamma": "scipy.special.gammaln",
-    "normcdf": "scipy.special.ndtr",
-    "normcdfinv": "scipy.special.ndtri",
-    "cyl_bessel_i0": "scipy.special.i0",
-    "cyl_bessel_i1": "scipy.special.i1",
-    "rcp": "np.reciprocal",
-    "neg": "np.negative",
 }
-_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "divide": "/", "fdivide": "/"}
-_OPERATORS |= {"eq": "==", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_CONVERSION = re.compile(r"__(float|double|half|bfloat16|int)2(float|double|half|bfloat16)(_rn)?")
-_CONSTANTS = {
-    "M_PI": "np.pi",
-    "M_PI_2": "(np.pi / 2)",
-    "M_PI_4": "(np.pi / 4)",
-    "M_1_PI": "(1 / np.pi)",
-    "M_2_PI": "(2 / np.pi)",
-    "M_2_SQRTPI": "(2 / np.sqrt(np.pi))",
-    "M_SQRT2": "np.sqrt(2)",
-    "M_SQRT1_2": "np.sqrt(0.5)",
-    "M_E": "np.e",
-    "M_LN2": "np.log(2)",
-    "M_LN10": "np.log(10)",
-    "M_LOG2E": "(1 / np.log(2))",
-    "M_LOG10E": "(1 / np.log(10))",
-    "INFINITY": "np.inf",
-    "NAN": "np.nan",
-    **{name: name for name in ("FLT_MAX", "FLT_MIN", "DBL_MAX", "DBL_MIN", *ARGUMENTS)},
-}
+_CONSTANTS = {"M_PI": "np.pi", **{name: name for name in ARGUMENTS}}
 
 
 class _NoMeaning(Exception):
@@ -95,23 +57,18 @@ class _Term:
         return self if self.condition else _binary("!=", self, _Term("0"))
 
 
-def without_comments(cuda_expr: str) -> str:
-    # A comment that is never closed runs to the end, so that no text is scanned twice.
-    return re.sub(r"/\*.*?(?:\*/|\Z)|//[^\n]*", " ", cuda_expr, flags=re.S)
-
-
-def meaning(cuda_expr: str, integers: Collection[str] = ()) -> str | None:
+def meaning(c_expr: str, integers: Collection[str] = ()) -> str | None:
     """The expression with every rounding left out, or None if that has no clear meaning.
 
     `integers` names the arguments of an integer type, whose arithmetic is C's.
     """
-    if len(cuda_expr) > MAX_LENGTH:
+    if len(c_expr) > MAX_LENGTH:
         return None
-    source = without_comments(cuda_expr).strip()
+    source = c_expr.strip()
     tokens = _TOKEN.findall(source)
     if "".join(tokens) != "".join(source.split()) or "--" in source or "++" in source:
         return None
-    words = [token.rpartition("::")[2] for token in reversed(tokens)]
+    words = reversed(tokens)
     stack = ["", *(_INTEGER_MARK + word if word in integers else word for word in words)]
     try:
         text = _conditional(stack).text
@@ -211,17 +168,10 @@ def _operand(stack: list[str]) -> _Term:
         return _Term(negated, _UNARY, inner.integer)
     if token.startswith(_INTEGER_MARK):
         return _Term(token.removeprefix(_INTEGER_MARK), integer=True)
-    if token == "(" and stack[-1] in _FLOAT_TYPES and stack[-2] == ")":
-        del stack[-2:]
-        return _as_float(_operand(stack))
     if token == "(":
         inner = _conditional(stack)
         _expect(stack, ")")
         return inner
-    if token == "static_cast":
-        _expect(stack, "<")
-        token = stack.pop()
-        _expect(stack, ">")
     if _take(stack, "("):
         operands = [_conditional(stack)]
         while _take(stack, ","):
@@ -236,30 +186,15 @@ def _as_float(term: _Term) -> _Term:
 
 
 def _call(name: str, operands: list[_Term]) -> _Term:
-    if re.fullmatch(r"(ldexp|scalbn)f?", name) and len(operands) == 2 and not operands[1].integer:
-        # The parameter is an int, so C truncates the exponent.
-        operands = [operands[0], _Term(f"np.trunc({operands[1].text})")]
     texts = ", ".join(operand.text for operand in operands)
-    if (name in _FLOAT_TYPES or _CONVERSION.fullmatch(name)) and len(operands) == 1:
+    if name in _FLOAT_TYPES and len(operands) == 1:
         return _as_float(operands[0])
     if name == "__saturatef":
         return _Term(f"np.fmin(np.fmax({texts}, 0), 1)")
-    # expf, hexp, __expf, __hadd, __fadd_rn, __dadd_rn, __fmaf_rn, htanh_approx
-    stem = re.sub(r"(_r[nzud]|_approx)$", "", name)
-    candidates = [stem, stem.removesuffix("f"), stem.removeprefix("h")]
-    if stem.startswith("__"):
-        candidates = [stem[2:], stem[2:].removesuffix("f"), stem[3:] if stem[2:3] in "fdh" else ""]
-    for candidate in candidates:
-        is_builtin = stem.startswith("__") or candidate == "fdivide"
-        if candidate in _OPERATORS and is_builtin and len(operands) == 2:
-            return _binary(_OPERATORS[candidate], *map(_as_float, operands))
-        if candidate in _FUNCTIONS and (candidate != name or name not in ("rcp", "neg")):
-            condition = candidate.startswith("is") or candidate == "signbit"
-            integer = name in ("abs", "min", "max") and _all_integers(*operands)
-            return _Term(
-                f"{_FUNCTIONS[candidate]}({texts})", _ATOM, integer or condition, condition
-            )
-    raise _NoMeaning
+    if name not in _FUNCTIONS:
+        raise _NoMeaning
+    integer = name in ("abs", "min", "max") and _all_integers(*operands)
+    return _Term(f"{_FUNCTIONS[name]}({texts})", _ATOM, integer)
 
 
 def _literal(token: str) -> _Term:
