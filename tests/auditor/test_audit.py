@@ -123,7 +123,7 @@ def test_more_inputs_than_a_sweep_can_take_are_refused():
 
 def test_evaluate_broadcasts_needs_no_reference_and_keeps_the_dtype(backend):
     kernel = Kernel(
-        code="__device__ double f(double a, int n) { return a / n; }",
+        code="__device__ double f(double a, int n) { return nextafter(a / n, a / n); }",
         expr="f(x, y)",
         dtype={"y": "i32", "result": "f64"},
     )

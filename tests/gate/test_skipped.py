@@ -24,7 +24,7 @@ group = "both"
 LINE = 10  # Of the second kernel's table.
 WORKING = 'expr = "x + x"\nref = "2 * x"'
 BROKEN = 'expr = "missing<int>(x)"\nref = "2 * x"'
-NO_REFERENCE = 'code = "__device__ float f(float x) { return x; }"\nexpr = "f(x)"'
+NO_REFERENCE = 'expr = "__int_as_float(__float_as_int(x) + 1)"'
 BAD_LAUNCH = """ref = "x"
 code = "__global__ void k(float* x, float* out) { out[(1 << 28) + threadIdx.x] = *x; }"
 entry = "k"

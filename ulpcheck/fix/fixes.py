@@ -7,6 +7,7 @@ from enum import StrEnum
 from ulpcheck.auditor.audit import audit_kernels
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.cuda import Gpu
+from ulpcheck.errors import UsageError
 from ulpcheck.explain.listing import listing
 from ulpcheck.explain.speed import Gain, measure
 from ulpcheck.fix.languages import LANGUAGES
@@ -74,8 +75,13 @@ class Fix:
 
 
 def _own_formula(kernel: Kernel) -> Expression | None:
-    integers = [name for name, dtype in kernel.arguments.items() if not dtype.is_float]
-    text = kernel.builds[0].source.default_reference(integers)
+    build = kernel.builds[0]
+    try:
+        text = build.source.default_reference(
+            kernel.name, kernel.dtype, kernel.arguments, build.mode
+        )
+    except UsageError:  # The code has no formula.
+        return None
     return parse(text, tuple(kernel.arguments)) if text else None
 
 

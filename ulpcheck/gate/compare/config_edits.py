@@ -11,12 +11,22 @@ from ulpcheck.gate.baseline.criteria import ALLOWANCES, as_number, budget_of, pa
 from ulpcheck.gate.baseline.entry import Criteria, RegimeCriteria, Settings
 from ulpcheck.gate.changes import Remark, Topic
 from ulpcheck.model.kernel import Kernel
+from ulpcheck.reference.equivalence import same_formula
 
 
 def _same_meaning(old: str, new: str, kernel: Kernel) -> bool:
     """Whether two texts are the same expression, however each is spelt."""
     try:
         return old == new or parse(old, kernel).steps == parse(new, kernel).steps
+    except UsageError:
+        return False
+
+
+def _same_reference(old: str, new: str, kernel: Kernel) -> bool:
+    if _same_meaning(old, new, kernel):
+        return True
+    try:
+        return kernel.reference_is_formula and same_formula(parse(old, kernel), parse(new, kernel))
     except UsageError:
         return False
 
@@ -29,7 +39,7 @@ def other_function(old: Criteria, new: Criteria, kernel: Kernel) -> Remark | Non
     if old.rows != new.rows:
         was, now = (" ".join(criteria.rows) or "none" for criteria in (old, new))
         return Remark(Topic.ROWS, before=was, after=now)
-    if not _same_meaning(old.reference, new.reference, kernel):
+    if not _same_reference(old.reference, new.reference, kernel):
         return Remark(Topic.REFERENCE, before=old.reference, after=new.reference)
     if old.saturates != new.saturates:
         return Remark(Topic.SATURATE, after=str(new.saturates).lower())

@@ -42,7 +42,8 @@ def in_registers(name: str, count: int) -> str:
 
 
 def _fits(value: float | Fraction, dtype: str) -> bool:
-    return abs(value) <= F32.largest and to_number(to_bits(float(value), dtype), dtype) == value
+    in_range = -F32.largest <= value <= F32.largest
+    return in_range and to_number(to_bits(float(value), dtype), dtype) == value
 
 
 class Steps:

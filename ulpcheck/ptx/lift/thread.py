@@ -177,7 +177,9 @@ class Thread:
         if item.opcode not in ("mov", "cvta"):
             return compute(self.steps, item, operands)
         size = TYPE_BITS[kind] // 8 // count
-        return operands if count == 1 else [part(*operands, at * size, size) for at in range(count)]
+        if count == 1:
+            return operands
+        return [part(operands[0], at * size, size) for at in range(count)]
 
     def _read(self, frame: _Frame, path: _Path, operand: Operand, kind: str = "") -> Value:
         match operand:
