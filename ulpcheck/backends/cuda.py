@@ -108,8 +108,7 @@ class Gpu:
             path = Path(folder) / ("kernel.cubin" if module.cubin else "kernel.ptx")
             path.write_bytes(module.cubin or module.ptx.encode())
             kernel = cupy.RawModule(path=str(path)).get_function(entry)
-            limit = cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
-            room = max(limit, DEFAULT_SHARED_BYTES) - kernel.shared_size_bytes
+            room = _most_shared_bytes(cupy) - kernel.shared_size_bytes
             return GpuFunction(kernel, entry, kernel.max_threads_per_block, room)
 
     def zeros(self, count: int, dtype: DTypeLike) -> DeviceArray:
@@ -129,6 +128,13 @@ class Gpu:
             calls = [_prepare(launch) for launch in launches]
             for call in calls * repeat:
                 call()
+
+
+@functools.cache
+def _most_shared_bytes(cupy: Any) -> int:
+    """The shared memory that a block may ask for. Cached, as CuPy reads every attribute at once."""
+    limit: int = cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
+    return max(limit, DEFAULT_SHARED_BYTES)
 
 
 def _argument(value: Any) -> Any:

@@ -16,7 +16,6 @@ from ulpcheck.backends.runner import has_spare_nan, marker
 from ulpcheck.floats.dtypes import F32, Array, Dtype
 from ulpcheck.floats.error import DIGITS, FINE
 from ulpcheck.formula.expression import Expression
-from ulpcheck.frontends.protocol import Inlinable
 from ulpcheck.model.budget import EXACT_METRICS, METRICS, NEAR_OVERFLOW, Budget
 from ulpcheck.model.kernel import ARGUMENTS, Build, Kernel
 from ulpcheck.model.tally import COUNTS, WITNESSES
@@ -189,27 +188,42 @@ def _steadiness(kernel: Kernel) -> str | None:
     return " & ".join(tests)
 
 
-def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str | None:
-    """The linked sweep's source, or None if linked.cu cannot sweep this kernel."""
-    steady = _steadiness(kernel)
-    if (
-        list(kernel.arguments.values()) != [F32]
-        or kernel.dtype != F32
-        or not steady
-        or not all(isinstance(build.source, Inlinable) for build in kernel.builds)
-    ):
-        return None
-    names = [mode_function(mode) for mode in range(len(kernel.builds))]
-    calls = "".join(f"mode == {mode} ? {name}(x) : " for mode, name in enumerate(names[:-1]))
+def suits_fused_sweep(kernel: Kernel) -> bool:
+    """Whether fused.cu can sweep this kernel."""
+    is_unary = list(kernel.arguments.values()) == [F32] and kernel.dtype == F32
+    return is_unary and _steadiness(kernel) is not None
+
+
+def _fused_source(kernel: Kernel, reference: str, digest: bool, run: int, outputs: str) -> str:
+    """A fused sweep's source. `outputs` is the code that gives it the kernel's outputs."""
     return "\n".join(
         [
             *_describing(kernel, reference),
             *_judging(F32, True, digest, bounded_metrics(kernel.builds), run),
-            *(f'extern "C" __device__ float4 {name}(float4);' for name in names),
-            _defines(MODES=len(names), RUN_MODE=f"{calls}{names[-1]}(x)", STEADY=steady),
-            _file("linked.cu"),
+            _defines(
+                MODES=len(kernel.builds), REGIMES=len(kernel.regimes), STEADY=_steadiness(kernel)
+            ),
+            _file("fused_run.cuh"),
+            outputs,
+            _file("fused.cu"),
         ]
     )
+
+
+def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str:
+    names = [mode_function(mode) for mode in range(len(kernel.builds))]
+    calls = "".join(f"mode == {mode} ? {name}(x) : " for mode, name in enumerate(names[:-1]))
+    outputs = [
+        *(f'extern "C" __device__ float4 {name}(float4);' for name in names),
+        _defines(RUN_MODE=f"{calls}{names[-1]}(x)"),
+        _file("linked.cuh"),
+    ]
+    return _fused_source(kernel, reference, digest, run, "\n".join(outputs))
+
+
+def buffered_source(kernel: Kernel, reference: str, digest: bool, run: int, plane: int) -> str:
+    outputs = "\n".join([_defines(PLANE=plane), _file("buffered.cuh")])
+    return _fused_source(kernel, reference, digest, run, outputs)
 
 
 def mode_function(mode: int) -> str:

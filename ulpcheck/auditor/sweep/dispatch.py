@@ -8,7 +8,9 @@ from ulpcheck.auditor.inputs.sets import Boxes, InputSet, Points, Span, inputs_a
 from ulpcheck.auditor.judge.on_host import describe, judge, screen
 from ulpcheck.auditor.judge.tallying import Screened, join, pick_witnesses, screen_outputs
 from ulpcheck.auditor.sweep import device_source
-from ulpcheck.auditor.sweep.device_tally import read_tally
+from ulpcheck.auditor.sweep.buffered import load_buffered, sweep_buffered
+from ulpcheck.auditor.sweep.device_tally import TallyBuffers, read_tally
+from ulpcheck.auditor.sweep.fused import can_fuse
 from ulpcheck.auditor.sweep.linked import compile_linked, load_linked, sweep_linked
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.auditor.sweep.staged import Stages
@@ -19,7 +21,7 @@ from ulpcheck.model.kernel import Kernel
 
 HOST_CHUNK = 1 << 16
 DEVICE_FROM = 1 << 17  # NumPy judges fewer inputs than this sooner than a judge compiles.
-LINKED_FROM = 1 << 26
+FUSED_FROM = 1 << 26
 
 
 class Sweeper:
@@ -41,9 +43,13 @@ class Sweeper:
         """Each of these modes' tally of the inputs, with its doubts."""
         if isinstance(inputs, Points) or inputs.count < DEVICE_FROM or not self.stages:
             return self.on_host(inputs, modes)
-        if isinstance(inputs, Span) and inputs.count >= LINKED_FROM and self.linked_function():
-            linked = self.linked(inputs)
-            return [linked[mode] for mode in modes]
+        if isinstance(inputs, Span) and inputs.count >= FUSED_FROM:
+            if self.linked_function():
+                linked = self.linked(inputs)
+                return [linked[mode] for mode in modes]
+            if function := self.buffered_function():
+                buffered = self.buffered(function, inputs)
+                return [buffered[mode] for mode in modes]
         return self.staged(inputs, modes)
 
     def staged(self, inputs: Span | Boxes, modes: Sequence[int]) -> list[Screened]:
@@ -69,6 +75,23 @@ class Sweeper:
         with self.scheduler.linked_slots:
             buffers = sweep_linked(self.kernel, self.stages.device, function, span)
         self.scheduler.advance(span.count * len(buffers))
+        return self._read(span, buffers)
+
+    def buffered_function(self) -> Function | None:
+        """The buffered sweep, or None if this kernel cannot have one."""
+        stages = self.stages
+        if not (stages and stages.on_gpu and can_fuse(self.kernel)):
+            return None
+        return load_buffered(self.kernel, stages.device, stages.reference, self.scheduler)
+
+    def buffered(self, function: Function, span: Span) -> list[Screened]:
+        assert self.stages
+        kernel, device, scheduler = self.kernel, self.stages.device, self.scheduler
+        with scheduler.staged_lock:
+            buffers = sweep_buffered(kernel, device, function, span, self.runners, scheduler)
+        return self._read(span, buffers)
+
+    def _read(self, span: Span, buffers: Sequence[TallyBuffers]) -> list[Screened]:
         pairs = zip(self.runners, buffers, strict=True)
         return [read_tally(self.kernel, span, runner, [own]) for runner, own in pairs]
 

@@ -227,5 +227,11 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
 
 INLINE u64 digest_summand(u64 key, Word got) {
     if (!DIGEST) return 0;
+    if (ON_GPU && Result::BITS == 32) {
+        // Adding -0 turns every NaN into 0x7fffffff, and changes nothing else.
+        float canonical;
+        asm("add.rn.f32 %0, %1, 0f80000000;" : "=f"(canonical) : "f"(__uint_as_float(got)));
+        return mix(key ^ __float_as_uint(canonical));
+    }
     return mix((WIDE ? mix(key) : key) ^ (Result::is_nan(got) ? Result::SIZE : got));
 }

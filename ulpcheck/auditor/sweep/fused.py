@@ -1,0 +1,83 @@
+"""Sweeps consecutive float32 inputs with the reference and the judge in one launch.
+
+This is what the linked and the buffered sweep share. They differ in where the outputs come from.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulpcheck.auditor.inputs.sets import Span
+from ulpcheck.auditor.sweep import device_source
+from ulpcheck.auditor.sweep.device_tally import COLUMNS, DOUBT_WORDS, TallyBuffers
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.auditor.sweep.staged import scrambling_stride
+from ulpcheck.backends.device import Device, DeviceArray
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.toolchain import nvrtc
+
+# Tuned on an H100.
+RUN, BLOCK, REGISTERS = 64, 64, 64
+
+TILE = 32 * RUN  # The inputs that one warp takes.
+MOST_MODES = 4  # Each takes a dozen registers.
+ENTRY = "ulpcheck_sweep"
+
+_PARTS = (1, 2, 4)  # As in fused.cu.
+
+Compile = Callable[[], nvrtc.Module]
+
+
+def can_fuse(kernel: Kernel) -> bool:
+    return len(kernel.builds) <= MOST_MODES and device_source.suits_fused_sweep(kernel)
+
+
+def compile_parts(
+    source: str, arch: str, scheduler: Scheduler, others: Sequence[Compile] = ()
+) -> list[nvrtc.Module]:
+    """`others`, and then the parts of the sweep's source, compiled side by side, ready to link."""
+    flags = (
+        *device_source.FLAGS,
+        *nvrtc.quick_flags(),
+        "--relocatable-device-code=true",
+        f"--maxrregcount={REGISTERS}",
+    )
+
+    def compile_part(part: int | Compile) -> nvrtc.Module:
+        if isinstance(part, int):
+            return nvrtc.compile_source(source, (*flags, f"-DPARTS={part}"), arch)
+        return part()
+
+    jobs: list[int | Compile] = [*others, *_PARTS]
+    # On a branch, since a failure here must not end the audit.
+    return scheduler.branch().map(compile_part, jobs)
+
+
+@dataclass(frozen=True)
+class FusedTally:
+    """The arrays in which one sweep of a span keeps every mode's tally."""
+
+    device: Device
+    modes: int
+    tiles: int
+    args: tuple[DeviceArray, ...]  # The entry's first arguments.
+    tally: DeviceArray
+    doubts: DeviceArray
+
+    @classmethod
+    def empty(cls, kernel: Kernel, device: Device, span: Span) -> "FusedTally":
+        modes, regimes, binades = len(kernel.builds), len(kernel.regimes), kernel.x_dtype.binades
+        tally = device.zeros(modes * regimes * binades * COLUMNS, np.uint64)
+        doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
+        budgets = np.concatenate([device_source.budget_table(build) for build in kernel.builds])
+        tiles = -(-span.count // TILE)
+        numbers = map(np.uint32, (span.starts[0], span.count - 1, tiles, scrambling_stride(tiles)))
+        args = (*numbers, tally, doubts, device.upload(budgets), device.zeros(binades, np.int32))
+        return cls(device, modes, tiles, args, tally, doubts)
+
+    def download(self) -> list[TallyBuffers]:
+        """Each mode's buffers, once the launches so far have finished."""
+        arrays = (self.device.download(array) for array in (self.tally, self.doubts))
+        by_mode = (np.split(array, self.modes) for array in arrays)
+        return [TallyBuffers(*pair) for pair in zip(*by_mode, strict=True)]
