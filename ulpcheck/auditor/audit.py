@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ulpcheck.auditor.checks.elementwise import require_elementwise
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
+from ulpcheck.auditor.checks.modelled import with_model_notes
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.inputs.plan import plan_inputs
 from ulpcheck.auditor.inputs.sets import InputSet, Points, points_in_domain
@@ -78,7 +79,7 @@ def audit_kernel(
     if kernel.rows:
         witnesses = extra(kernel) if extra else ()
         assert not isinstance(witnesses, Points)
-        return audit_rows(kernel, built, scheduler, witnesses)
+        return list(map(with_model_notes, audit_rows(kernel, built, scheduler, witnesses), built))
     runners = [each.runner for each in built]
     sweeper = Sweeper(kernel, runners, scheduler)
     stages = sweeper.stages
@@ -125,7 +126,7 @@ def audit_kernel(
             result = dataclasses.replace(
                 result, singled_out=singled_out, other_finds=other_finds, warnings=every
             )
-        results.append(result)
+        results.append(with_model_notes(result, built[mode]))
     return results
 
 

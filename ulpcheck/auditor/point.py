@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from ulpcheck.auditor.checks.modelled import with_model_notes
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs, witnesses_of
 from ulpcheck.auditor.rows.point import audit_row
@@ -43,7 +44,8 @@ def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> R
         if kernel.rows:
             results += audit_row(kernel, builder, words)
         else:
-            results += audit_point(kernel, builder, _bits(kernel, words))
+            for result in audit_point(kernel, builder, _bits(kernel, words)):
+                results.append(with_model_notes(result, builder.built(kernel, result.build)))
     return builder.report(results)
 
 

@@ -16,8 +16,8 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.source import FrontEnds
 
 DEFAULT_NAMES = ("expm1", "divide", "trig")
-EVERYTHING = "all"  # The elementwise kernels. Baselines of this group hold no others.
-ROWS = "rows"
+EVERYTHING = "all"  # The elementwise CUDA kernels. Baselines of this group hold no others.
+_APART = {"rows", "metal"}  # The groups that it leaves out.
 
 LeftOut = list[tuple[str, str, str]]  # Each a kernel, a dtype and a mode.
 
@@ -71,7 +71,7 @@ def find(name: str, config: Config) -> tuple[list[Declaration], bool]:
     built_in = built_in_kernels(config.front_ends)
     if name in built_in:
         return [built_in[name]], False
-    elementwise = [own for own in built_in.values() if ROWS not in (own.settings.group or ())]
+    elementwise = [own for own in built_in.values() if _APART.isdisjoint(own.settings.group or ())]
     named = groups(built_in) | {EVERYTHING: elementwise}
     if name not in named:
         hint = suggest(name, [*own, *groups(own), *built_in, *named])

@@ -1,6 +1,7 @@
 """What a front end does: it builds its kind of source into something that runs."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ulpcheck.backends.choose import Backend
@@ -24,6 +25,14 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Model:
+    """What a kernel's results owe to the model of a device that it runs on."""
+
+    built_ins: tuple[str, ...]  # Those that differ between devices, such as "tanh at gelu.metal:7".
+    with_exact_built_ins: Callable[[], Runner]  # Builds it with each of them correctly rounded.
+
+
+@dataclass(frozen=True)
 class Built:
     """A kernel in one mode, ready to run."""
 
@@ -34,6 +43,7 @@ class Built:
     code_hash: str = ""
     # Then it is not kept, or a run of many kernels would hold a process for each.
     owns_process: bool = False
+    model: Model | None = None
 
 
 class FrontEnd(Source):

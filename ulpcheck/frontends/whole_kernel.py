@@ -75,7 +75,7 @@ class WholeKernel(HasPtx):
             inputs = list(kernel.arguments)
             words = self.args or infer(module.entry, signature.parameters, inputs)
             arguments = match(words, signature.parameters, {**kernel.arguments, OUT: kernel.dtype})
-            _refuse_row_words(arguments)
+            refuse_row_words(arguments)
         usual = signature.required_block[0] if signature.required_block else BLOCK
         block = self.block if isinstance(self.block, int) else usual
         debug = dataclasses.replace(debug, entry=module.entry)
@@ -92,7 +92,7 @@ class WholeKernel(HasPtx):
             parameters = signature.parameters
             words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
             arguments = match(words, parameters, {**kernel.arguments, OUT: kernel.dtype})
-            _refuse_row_words(arguments)
+            refuse_row_words(arguments)
             function = device.load(module, module.entry)
             block = block_size(self.block, function, signature.required_block)
             per_block = self.per_block or block
@@ -152,7 +152,7 @@ class WholeKernel(HasPtx):
         )
 
 
-def _refuse_row_words(arguments: Sequence[Argument]) -> None:
+def refuse_row_words(arguments: Sequence[Argument]) -> None:
     """Refuse the arrays that only a row kernel can be given."""
     for item in arrays_among(arguments):
         in_struct = not any(item is other for other in arguments)

@@ -10,7 +10,8 @@ from ulpcheck.frontends.metal.kernels import find_kernel
 from ulpcheck.frontends.metal.layout import Types
 from ulpcheck.frontends.metal.options import read_options
 from ulpcheck.frontends.metal.program import needed_by
-from ulpcheck.frontends.metal.source import MetalSource, Unit
+from ulpcheck.frontends.metal.source import MetalSource
+from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.kernel import BUILT_IN_MODES, Kernel
 from ulpcheck.model.key import Key

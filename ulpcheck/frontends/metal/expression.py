@@ -12,7 +12,8 @@ from ulpcheck.frontends.metal.kernels import kernel_definitions, read_kernel
 from ulpcheck.frontends.metal.layout import Types
 from ulpcheck.frontends.metal.options import read_options
 from ulpcheck.frontends.metal.program import needed_by
-from ulpcheck.frontends.metal.source import MetalSource, Unit
+from ulpcheck.frontends.metal.source import MetalSource
+from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.model.kernel import BUILT_IN_MODES, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location

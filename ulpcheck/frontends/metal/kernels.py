@@ -27,6 +27,7 @@ class Parameter:
     space: str  # Its address space. It is empty for a value that the GPU supplies.
     type: tuple[Token, ...]  # Of one element, with the template's arguments put in.
     is_pointer: bool  # Or else a reference or a value.
+    is_const: bool
     attributes: Mapping[str, tuple[Token, ...]]
 
     def __str__(self) -> str:
@@ -42,6 +43,7 @@ class KernelFunction:
     parameters: tuple[Parameter, ...]
     buffers: tuple[Parameter, ...]  # In the order of their indices.
     indices: tuple[int, ...]
+    threadgroup_indices: tuple[int, ...]  # Of its parameters that are threadgroup memory.
     most_threads: tuple[Token, ...]  # The argument of max_total_threads_per_threadgroup.
     host_name: str  # That of its own attribute, or else its name. Empty for a template.
 
@@ -106,6 +108,7 @@ def _parameter(code: Brackets, span: range, position: int, bindings: Bindings) -
         space=next((words[at] for at in outer if words[at] in _ADDRESS_SPACES), ""),
         type=tuple(substituted(own, bindings)),
         is_pointer=any(words[at] != "&" for at in marks),
+        is_const=any(words[at] in ("const", "constant") for at in written),
         attributes={
             name: tuple(substituted([tokens[at] for at in each.argument], bindings))
             for name, each in attributes.items()
@@ -113,17 +116,16 @@ def _parameter(code: Brackets, span: range, position: int, bindings: Bindings) -
     )
 
 
-def _by_index(parameters: Sequence[Parameter], types: Types) -> dict[int, Parameter]:
-    """The buffers. One with no index takes the first that is free."""
-    buffers = [each for each in parameters if each.space in ("device", "constant")]
+def _by_index(buffers: Sequence[Parameter], attribute: str, types: Types) -> dict[int, Parameter]:
+    """The buffers by the index in their `attribute`. One with none takes the first that is free."""
     found: dict[int, Parameter] = {}
     for each in buffers:
-        if "buffer" in each.attributes:
-            index = types.integer(each.attributes["buffer"])
+        if attribute in each.attributes:
+            index = types.integer(each.attributes[attribute])
             if found.setdefault(index, each) is not each:
                 raise error_at(each.name, f"two buffers have the index {index}")
     free = (index for index in itertools.count() if index not in found)
-    found |= {next(free): each for each in buffers if "buffer" not in each.attributes}
+    found |= {next(free): each for each in buffers if attribute not in each.attributes}
     return dict(sorted(found.items()))
 
 
@@ -153,7 +155,9 @@ def read_kernel(
             continue
         spans = [span for span in code.items(each.parameters) if code.words[span.start] != "void"]
         parameters = tuple(_parameter(code, span, at, bindings) for at, span in enumerate(spans))
-        buffers = _by_index(parameters, types)
+        in_device = [own for own in parameters if own.space in ("device", "constant")]
+        memory = [own for own in parameters if own.space == "threadgroup"]
+        buffers = _by_index(in_device, "buffer", types)
         limit = attributes_in(code, _head(each)).get("max_total_threads_per_threadgroup")
         most = [code.tokens[at] for at in limit.argument] if limit else []
         scope = tokenize("".join(f"{name}::" for name in each.scope), written[0].file)
@@ -164,6 +168,7 @@ def read_kernel(
             parameters=parameters,
             buffers=tuple(buffers.values()),
             indices=tuple(buffers),
+            threadgroup_indices=tuple(_by_index(memory, "threadgroup", types)),
             most_threads=tuple(substituted(most, bindings)),
             host_name="" if each.template else _host_name(code, each) or each.name,
         )

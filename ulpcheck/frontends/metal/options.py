@@ -1,7 +1,6 @@
 """Reads a mode's flags as options of Apple's compiler."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ulpcheck.errors import UsageError
@@ -32,10 +31,6 @@ class Options:
     version: int = 310  # As __METAL_VERSION__ has it. It is the first with bfloat.
     defines: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
-
-
-def without_math_flags(flags: Iterable[str]) -> tuple[str, ...]:
-    return tuple(f for f in flags if f not in _SHORTHANDS and f.partition("=")[0] not in _CHOICES)
 
 
 def read_options(mode: Mode) -> Options:

@@ -7,30 +7,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ulpcheck.backends.choose import Backend
+from ulpcheck.backends.choose import Backend, host_device
 from ulpcheck.errors import UsageError, within
 from ulpcheck.frontends.compiled import as_built
 from ulpcheck.frontends.cuda.entry import probe
 from ulpcheck.frontends.cuda.source import CudaSource
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
-from ulpcheck.frontends.metal.buffers import Filling
 from ulpcheck.frontends.metal.caveats import Caveats
-from ulpcheck.frontends.metal.kernels import KernelFunction
 from ulpcheck.frontends.metal.limits import check_limits
 from ulpcheck.frontends.metal.model import compile_model
-from ulpcheck.frontends.metal.options import Options, read_options
+from ulpcheck.frontends.metal.native import build_native
+from ulpcheck.frontends.metal.options import read_options
 from ulpcheck.frontends.metal.program import Program, read_program
+from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.metal.wrapper import wrapper
-from ulpcheck.frontends.protocol import Built, Placement
+from ulpcheck.frontends.protocol import Built, Model, Placement
 from ulpcheck.frontends.whole_kernel import WholeKernel
+from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.kernel import BUILT_IN_MODES, Build, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.source import Mode
 from ulpcheck.ptx.edit import with_only_entry, without_line_info
 from ulpcheck.toolchain import nvrtc
 from ulpcheck.toolchain.compiler import LINE_INFO
-from ulpcheck.toolchain.cpp.tokens import Token
 from ulpcheck.toolchain.link import assembled
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 from ulpcheck.toolchain.signature import PROBE, read_probe
@@ -44,17 +44,6 @@ _NOTE = (
 )
 
 
-@dataclass(frozen=True)
-class Unit:
-    """One kernel function in one mode, with all the Metal that it needs."""
-
-    program: Program
-    options: Options
-    tokens: Sequence[Token]  # Still Metal. Its function constants have their values.
-    function: KernelFunction
-    fillings: Sequence[Filling]  # One for each buffer, in the order of their indices.
-
-
 @dataclass(frozen=True, kw_only=True)
 class MetalSource(WholeKernel, HasFormula):
     TITLE = "Metal code"
@@ -63,7 +52,6 @@ class MetalSource(WholeKernel, HasFormula):
     KEYS: ClassVar[Mapping[str, Key]] = {
         name: CudaSource.KEYS[name] for name in ("code", "include", "include_dirs", "defines")
     }
-    takes_flags = True
     flushed_dtypes = ("f32", "bf16")
 
     code: str = ""
@@ -136,24 +124,28 @@ class MetalSource(WholeKernel, HasFormula):
         _, module = self.translated(kernel, build.mode, arch)
         return module if lines else _without_lines(module)
 
-    def _as_launched(self, unit: Unit) -> "MetalSource":
-        """The source with `args` as the wrapper takes them."""
-        words = tuple(each.word for each in unit.fillings if each.word)
-        return dataclasses.replace(self, args=words)
-
     def debug_build(self, kernel: Kernel, build: Build, arch: str) -> DebugBuild:
+        if not host_device():
+            raise NoFormula("can be read only with NVIDIA's compiler, which this machine lacks")
         unit, module = self.translated(kernel, build.mode, arch)
         _, debug = self.translated(kernel, build.mode, arch, is_debug=True)
-        return self._as_launched(unit).as_debug_build(kernel, _without_lines(module), debug)
+        launched = dataclasses.replace(self, args=unit.words)
+        return launched.as_debug_build(kernel, _without_lines(module), debug)
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
+        if not backend.metal_is_native:
+            return self._build_model(kernel, build, backend)
+        with within(f'Kernel "{kernel.name}"'):
+            return build_native(self, kernel, self.unit(kernel, build.mode))
+
+    def _build_model(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         device = backend.device
         unit, with_lines = self.translated(kernel, build.mode, device.arch)
         module = _without_lines(with_lines)
         with within(f'Kernel "{kernel.name}"'):
             check_limits(self, kernel, module)
         caveats = Caveats(with_lines, unit.tokens, self.directory)
-        runner = self._as_launched(unit).runner(
+        runner = dataclasses.replace(self, args=unit.words).runner(
             kernel,
             assembled(module) if device.backend == "cuda" else module,
             device,
@@ -168,11 +160,12 @@ class MetalSource(WholeKernel, HasFormula):
             (_NOTE,),
             family=BACKEND,
         )
-        return dataclasses.replace(
-            as_built(runner, backend, BACKEND, *self.launch_keys),
-            placement=placement,
-            # modelled
+        exact = dataclasses.replace(self, exact_built_ins=True)
+        model = Model(
+            caveats.modelled_built_ins(), lambda: exact._build_model(kernel, build, backend).runner
         )
+        built = as_built(runner, backend, BACKEND, *self.launch_keys)
+        return dataclasses.replace(built, placement=placement, model=model)
 
 
 def _without_lines(module: Module) -> Module:
