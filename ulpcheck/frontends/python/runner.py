@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ulpcheck.backends.device import Device, DeviceArray
-from ulpcheck.backends.runner import Step, marker
+from ulpcheck.backends.runner import Step, has_spare_nan, marker
 from ulpcheck.frontends.python.call import CallSetup, Site, open_caller
 from ulpcheck.frontends.python.process import Child
 from ulpcheck.model.kernel import Kernel
@@ -105,7 +105,7 @@ class PythonRunner:
 
         def step() -> None:
             self._earned.update(self.call(args, out))
-            if converts:
+            if converts and has_spare_nan(result):
                 # A converted NaN can have the payload that marks an output as never written.
                 out[...] ^= out == marker(result)
 
