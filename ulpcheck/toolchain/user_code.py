@@ -17,6 +17,7 @@ LINE_INFO = "--generate-line-info"
 _IMPLIED = {
     "cuda_fp16.h": r"half|__h[a-z]|\bh2?(exp|log|sin|cos|r?sqrt|rcp|tanh|floor|ceil|rint|trunc)",
     "cuda_bf16.h": r"bfloat",
+    "cuda_fp8.h": r"__nv_(cvt_\w*)?fp8",
     "math_constants.h": r"CUDART_",
     "cstdint": r"int(\d+|ptr|max)_t|INT\d+_|SIZE_MAX|\bu(int|short)\b|\bstd\b",
     "cmath": r"\bstd\b|#[ \t]*include <(c?math|cuda_runtime)",

@@ -160,8 +160,6 @@ def _read(job: Job, tails: str) -> Reading:
     unit = gather(job.own_text, folders, job.base, job.flags)
     everything = "\n".join([unit.text, *unit.headers.values(), *job.flags, tails])
     implied = implied_includes(everything)
-    if "__nv_fp8" in everything:  # A header that is missing may have included it.
-        implied += "#include <cuda_fp8.h>\n"
     # nvcc includes these two in every file.
     always = "#include <cmath>\n#include <cuda_runtime.h>\n"
     text = f"#include <ulpcheck/prelude.cuh>\n{implied}{always}{job.own_text}"
