@@ -9,9 +9,15 @@ from ulpcheck.config.settings import BOUND_KEYS, Limit, RegimeSettings, Settings
 from ulpcheck.config.spec import Rule, SpecLimits
 from ulpcheck.errors import within
 from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.formula.functions import ROUNDINGS
 from ulpcheck.model.budget import METRICS, ROW_NOISE, Bound, Budget
+from ulpcheck.model.rows import RowLayout
 from ulpcheck.model.source import Source
 from ulpcheck.reference.host import evaluate
+
+# By the result's width. In fp8, 1 ULP would pass a conversion that truncates, and 0.6 still leaves
+# room for a value that has been through bfloat16.
+_DEFAULT_ULP = {8: 0.6, 16: 1.0, 32: 4.0, 64: 4.0}
 
 
 def without_replaced_budget(declared: Settings, options: Settings) -> Settings:
@@ -33,7 +39,7 @@ def budgets(
     arguments: Mapping[str, Dtype],
     dtype: Dtype,
     mode: str,
-    is_row: bool = False,
+    layout: RowLayout | None = None,
 ) -> tuple[Budget, ...]:
     """One budget for each regime."""
     flushes = any(own.name in source.flushed_dtypes for own in (dtype, *arguments.values()))
@@ -52,7 +58,7 @@ def budgets(
             if metric in limits
         )
         return Budget(
-            bounds=tuple(bounds) or _default_bounds(dtype, is_row),
+            bounds=tuple(bounds) or _default_bounds(dtype, layout),
             is_default=not bounds,
             allow_flush=allowed(
                 regime.allow_flush, settings.allow_flush, by_spec=spec.allow_flush or flushes
@@ -75,11 +81,20 @@ def budgets(
     )
 
 
-def _default_bounds(dtype: Dtype, is_row: bool) -> tuple[Bound, ...]:
-    usual = (
-        Bound("ulp", 1.0 if dtype.bits <= 16 else 4.0) if dtype.is_float else Bound("distance", 0.0)
-    )
-    return (usual, Bound("noise", ROW_NOISE)) if is_row else (usual,)
+def _ends_by_rounding(layout: RowLayout, dtype: Dtype) -> bool:
+    """Whether the reference's last step rounds to this dtype."""
+    expression = layout.reference.expression if layout.reference else None
+    rounded = ROUNDINGS.get(expression.steps[-1].op) if expression else None
+    return rounded is not None and rounded.name == dtype.name
+
+
+def _default_bounds(dtype: Dtype, layout: RowLayout | None) -> tuple[Bound, ...]:
+    # A reference that has done the rounding leaves no room for another: 1 ULP is a wrong value.
+    if not dtype.is_float or (layout and dtype.bits <= 16 and _ends_by_rounding(layout, dtype)):
+        usual = Bound("distance", 0.0)
+    else:
+        usual = Bound("ulp", _DEFAULT_ULP[dtype.bits])
+    return (usual, Bound("noise", ROW_NOISE)) if layout else (usual,)
 
 
 def _bound(metric: str, limit: Limit, arguments: Mapping[str, Dtype], dtype: Dtype) -> Bound:

@@ -109,7 +109,7 @@ def _kernel(
             mode=mode,
             source=source,
             budgets=budgets(
-                settings, rows, rules[mode.name], source, arguments, dtype, mode.name, bool(layout)
+                settings, rows, rules[mode.name], source, arguments, dtype, mode.name, layout
             ),
             require=pick(settings.require, dtype, mode.name) or (),
             forbid=pick(settings.forbid, dtype, mode.name) or (),
