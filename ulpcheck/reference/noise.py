@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulpcheck.floats.dtypes import F32, F64, Array
-from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.expression import Expression, Step
 from ulpcheck.formula.functions import ROUNDINGS
 from ulpcheck.reference import opaque
 from ulpcheck.reference.definition import Reference
@@ -161,9 +161,31 @@ def noise(change: Array, largest: Array, inputs: Inputs) -> Array:
     return np.asarray(np.maximum(change, np.maximum(largest * inputs.part, inputs.least_noise)))
 
 
-def indexed_row(expression: Expression) -> int | None:
-    """The step whose row the result is one entry of, as for -log_softmax(x)[..., 0]."""
-    step = expression.steps[-1]
-    if step.op == "negative":
-        step = expression.steps[step.operands[0]]
-    return step.operands[0] if step.op == "row_index" else None
+@functools.lru_cache(maxsize=64)
+def _without_index(expression: Expression) -> Expression | None:
+    """The row that the result is one entry of, if it is such a result.
+
+    -log_softmax(x)[..., 0], logsumexp(x) - x[..., 0] and -log(softmax(x)[..., 0]) all have the same
+    row, which they give when the index is left out.
+    """
+    steps = list(expression.steps)
+    indices = [at for at, step in enumerate(steps) if step.op == "row_index"]
+    if len(indices) != 1:
+        return None
+    later = set(indices)
+    for at, step in enumerate(steps):
+        if later.intersection(step.operands):
+            if step.op not in ("negative", "add", "log"):
+                return None
+            later.add(at)
+    row = steps[indices[0]].operands[0]
+    steps[indices[0]] = Step("minimum", (row, row))
+    return Expression(expression.text, tuple(steps)).part(len(steps) - 1)
+
+
+def largest_beside(expression: Expression, inputs: Inputs) -> Array | float:
+    """The largest finite value in the row that a single result is picked out of, or else 0."""
+    widths, whole = widths_of(inputs.values), _without_index(expression)
+    if whole is None or lay_out(expression, widths, inputs.cols).width > 1:
+        return 0
+    return largest_finite(walk(lay_out(whole, widths, inputs.cols), inputs.values, Plain()))

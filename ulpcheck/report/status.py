@@ -52,7 +52,7 @@ class ResultStatus:
     def verdict(self) -> str:
         regimes, status = self.result.regimes, self.status
         if status == "pass":
-            return "pass"
+            return "pass, UNSTEADY" if self.result.unsteady else "pass"
         count = sum(self.status_of(regime) == status for regime in regimes)
         if status == "known" and self.uncompared:
             return "pass, NOT COMPARED"

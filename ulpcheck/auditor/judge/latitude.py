@@ -64,10 +64,10 @@ def find_latitude(kernel: Kernel, values: Mapping[str, Array], cols: int | None)
         return Latitude(
             inputs, reference, (), [{}], noise.opaque_movement(reference, inputs).change, 0
         )
-    last, picked_from = len(found.expression.steps) - 1, noise.indexed_row(found.expression)
+    last = len(found.expression.steps) - 1
     steps = {rounding.operand for rounding in found.roundings}
     if wants_noise:
-        steps |= {last} if picked_from is None else {last, picked_from}
+        steps.add(last)
     movements = noise.movements(found.expression, inputs, steps)
     return Latitude(
         inputs,
@@ -75,5 +75,5 @@ def find_latitude(kernel: Kernel, values: Mapping[str, Array], cols: int | None)
         found.roundings,
         ties.variants(found, ties.nudge_sizes(found, movements, inputs)),
         movements[last].change if wants_noise else None,
-        0 if picked_from is None else noise.largest_finite(movements[picked_from].value),
+        noise.largest_beside(found.expression, inputs),
     )

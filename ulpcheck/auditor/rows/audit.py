@@ -1,5 +1,6 @@
 """A row kernel's audit from end to end: try, sample, search, shrink, confirm."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -32,7 +33,7 @@ def row_result(
         warnings.append(UNSTEADY)
     if kernel.coverage.exhaustive:
         warnings.append(_NOT_EXHAUSTIVE)
-    return build_result(
+    result = build_result(
         kernel,
         build,
         swept,
@@ -43,6 +44,7 @@ def row_result(
         broken_rules=(*broken_rules(build, runner.module), *sweeper.faults(mode)),
         confirm=functools.partial(row_examples, sweeper.maker, build),
     )
+    return dataclasses.replace(result, unsteady=mode in sweeper.unsteady)
 
 
 def _sweep(
