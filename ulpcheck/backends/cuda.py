@@ -13,7 +13,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ulpcheck.backends.device import DeviceArray, Launch, Struct
+from ulpcheck.backends.device import DeviceArray, Launch, Locate, Struct
 from ulpcheck.backends.limits import DEFAULT_SHARED_BYTES, check_launch
 from ulpcheck.errors import BackendError
 from ulpcheck.floats.dtypes import Array
@@ -59,6 +59,8 @@ class GpuFunction:
     max_block: int
     max_shared_bytes: int
     warnings: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
+    unsteady: tuple[str, ...] = ()
 
 
 class Gpu:
@@ -102,7 +104,7 @@ class Gpu:
                 f"The GPU failed: {error}. If a kernel is at fault, --backend emulator names why."
             ) from error
 
-    def load(self, module: Module, entry: str) -> GpuFunction:
+    def load(self, module: Module, entry: str, locate: Locate | None = None) -> GpuFunction:
         # CuPy appends -ftz=true to whatever it compiles, so it only ever gets finished code.
         with self._driver() as cupy, tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / ("kernel.cubin" if module.cubin else "kernel.ptx")

@@ -1,6 +1,6 @@
 """The protocol that a GPU and the emulator share: load compiled code, hold arrays, launch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -13,6 +13,8 @@ from ulpcheck.toolchain.nvrtc import Module
 DeviceArray = Any
 # The size of a grid or a block: x alone, or up to three of x, y and z.
 Sizes = int | tuple[int, ...]
+# Gives the source of a line of PTX, such as "softmax.cu:12", or else "". It may be slow.
+Locate = Callable[[int], str]
 
 
 class Function(Protocol):
@@ -32,6 +34,14 @@ class Function(Protocol):
 
         Read them last: the emulator adds the hazards that it meets in each launch, such as races.
         """
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """Those of the warnings that tell of undefined behaviour, such as a race."""
+
+    @property
+    def unsteady(self) -> tuple[str, ...]:
+        """Those of the warnings that tell of lawful code whose bits vary, such as float atomics."""
 
 
 def _three(sizes: Sizes) -> tuple[int, ...]:
@@ -83,7 +93,8 @@ class Device(Protocol):
     name: str
     arch: str
 
-    def load(self, module: Module, entry: str) -> Function: ...
+    def load(self, module: Module, entry: str, locate: Locate | None = None) -> Function:
+        """One entry of a module. `locate` lets its warnings and errors name lines of source."""
 
     def zeros(self, count: int, dtype: DTypeLike) -> DeviceArray: ...
 

@@ -6,13 +6,18 @@ import os
 import re
 from pathlib import Path
 
-from ulpcheck.errors import UsageError
+from ulpcheck.errors import UlpcheckError, UsageError
+from ulpcheck.frontends.protocol import HasPtx
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.location import Location
 from ulpcheck.model.source import Source
-from ulpcheck.ptx.syntax import Program
+from ulpcheck.ptx import cooperation
+from ulpcheck.ptx.syntax import Instruction, Program
 from ulpcheck.toolchain.includes import read_text, shown, stand_ins
-from ulpcheck.toolchain.nvrtc import MAIN_FILE
+from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
+from ulpcheck.toolchain.ptx_validity import read_ptx
 
+_EFFECTS = ("ld", "ldu", "st", "atom", "red", "trap", *cooperation.OPCODES)
 _GENERATED = (MAIN_FILE, "entry")
 _LIBRARY = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+|cccl)/|^ulpcheck/metal_")
 
@@ -54,3 +59,39 @@ class SourceLines:
         file, lines = self._lines(location.file)
         line = "".join(lines[location.line - 1 : location.line])
         return Location(file, location.line, text=line.strip())
+
+
+def _effects(program: Program, entry: str) -> list[Instruction]:
+    routines = program.reachable(entry) if entry in program.entries else []
+    return [item for each in routines for item in each.instructions if item.opcode in _EFFECTS]
+
+
+class Locator:
+    """Gives the line of source for an access, a barrier or a warp operation in running PTX.
+
+    That PTX has no lines. So when first asked it compiles the source again with them, and pairs
+    the instructions of the two builds.
+    """
+
+    def __init__(self, source: HasPtx, kernel: Kernel, module: Module, arch: str) -> None:
+        self._source, self._kernel, self._module, self._arch = source, kernel, module, arch
+
+    def __call__(self, ptx_line: int) -> str:
+        place = self._places.get(ptx_line, Location())
+        return f"{place.file}:{place.line}" if place.line else ""
+
+    @functools.cached_property
+    def _places(self) -> dict[int, Location]:
+        running = _effects(read_ptx(self._module.ptx), self._module.entry)
+        for build in self._kernel.builds:
+            if build.source != self._source:
+                continue
+            with contextlib.suppress(UlpcheckError):
+                module = self._source.compile(self._kernel, build, self._arch, lines=True)
+                program = read_ptx(module.ptx)
+                located = _effects(program, module.entry)
+                if [item.name for item in located] == [item.name for item in running]:
+                    lines = SourceLines(program, self._source)
+                    pairs = zip(running, located, strict=True)
+                    return {own.line: lines.place(other.location) for own, other in pairs}
+        return {}

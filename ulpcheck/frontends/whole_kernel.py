@@ -16,6 +16,7 @@ from ulpcheck.frontends.compiled import BLOCK, BLOCK_KEY, CompiledRunner, block_
 from ulpcheck.frontends.compiled_rows import CompiledRowRunner
 from ulpcheck.frontends.lifting import DebugBuild
 from ulpcheck.frontends.protocol import HasPtx
+from ulpcheck.frontends.source_lines import Locator
 from ulpcheck.model.kernel import ARGUMENTS, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.rows import WHOLE
@@ -93,7 +94,7 @@ class WholeKernel(HasPtx):
             words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
             arguments = match(words, parameters, {**kernel.arguments, OUT: kernel.dtype})
             refuse_row_words(arguments)
-            function = device.load(module, module.entry)
+            function = device.load(module, module.entry, Locator(self, kernel, module, device.arch))
             block = block_size(self.block, function, signature.required_block)
             per_block = self.per_block or block
             runner = CompiledRunner(
@@ -131,7 +132,7 @@ class WholeKernel(HasPtx):
                 for cols in kernel.rows.cols
             ):
                 raise UsageError(f"out={item.starts_as} needs the two to have the same shape.")
-        function = device.load(module, module.entry)
+        function = device.load(module, module.entry, Locator(self, kernel, module, device.arch))
         if isinstance(self.block, tuple):
             block = self.block
         elif signature.required_block[1:] and self.block is None:

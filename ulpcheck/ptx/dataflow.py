@@ -6,12 +6,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ulpcheck.ptx.flatten import CARRY, INDICES, FlatKernel
 from ulpcheck.ptx.syntax import Instruction, Name, Number, Operand, names
 
-_NO_RESULT = ("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep")
+_NO_RESULT = (
+    *("bra", "st", "red", "trap", "prefetch", "prefetchu", "membar", "fence", "nanosleep"),
+    *("warpsync", "stmatrix", "cp"),
+)
+
+
+def _has_result(instruction: Instruction) -> bool:
+    if instruction.opcode in ("bar", "barrier"):  # A reducing one names the type of its result.
+        return not {"u32", "pred"}.isdisjoint(instruction.modifiers)
+    return instruction.opcode not in _NO_RESULT
 
 
 def written(instruction: Instruction) -> list[str]:
     """The registers that an instruction writes."""
-    if instruction.opcode in _NO_RESULT or not instruction.operands:
+    if not _has_result(instruction) or not instruction.operands:
         return []
     found = [name for name in names(instruction.operands[0]) if name != "_"]
     if "cc" in instruction.modifiers:
@@ -21,7 +30,7 @@ def written(instruction: Instruction) -> list[str]:
 
 def read(instruction: Instruction) -> list[str]:
     """The names that an instruction reads. One with a guard may keep its result's old value."""
-    first = 0 if instruction.opcode in _NO_RESULT else 1
+    first = 1 if _has_result(instruction) else 0
     found = [name for operand in instruction.operands[first:] for name in names(operand)]
     if instruction.guard:
         found += [instruction.guard.text, *written(instruction)]

@@ -6,21 +6,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ulpcheck.errors import BackendError, UlpcheckError
-from ulpcheck.ptx import layout, syntax
+from ulpcheck.ptx import cooperation, layout, syntax
 from ulpcheck.ptx.refusals import malformed, unsupported
 from ulpcheck.ptx.syntax import Address, Group, Instruction, Name, Number, Operand, Variable
 
 CARRY = "%carry"
-INDICES = ("%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x", "%laneid")
-_CONSTANTS = {
-    f"%{name}.{axis}": int(name[0] == "n")
-    for name in ("tid", "ntid", "ctaid", "nctaid")
-    for axis in "yz"
-}
-_OTHER_SPECIAL = (
-    *("%clock", "%warpid", "%nwarpid", "%smid", "%nsmid", "%gridid", "%lanemask", "%globaltimer"),
-    *("%envreg", "%pm", "%cluster", "%ncluster", "%dynamic_smem", "%total_smem", "%is_explicit"),
+INDICES = (
+    *(f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"),
+    "%laneid",
+    *cooperation.BLOCK_INDICES,
 )
+_OTHER_SPECIAL = (
+    *("%clock", "%nwarpid", "%smid", "%nsmid", "%gridid", "%globaltimer", "%envreg", "%pm"),
+    *("%cluster", "%ncluster", "%total_smem", "%is_explicit", "%reserved_smem", "%aggr_smem"),
+)
+# With a guard these become branches, so that whatever has an effect runs for at least one thread.
+_EFFECTS = ("call", "ld", "ldu", "st", "atom", "red", "trap", "exit", *cooperation.OPCODES)
+_DYNAMIC_SHARED = "start of dynamic shared memory"
+_MAX_SHARED_BYTES = 48 << 10
 _MAX_INSTRUCTIONS = 50_000
 _MAX_DEPTH = 64
 _MAX_LOCAL_BYTES = 512 << 10
@@ -40,7 +43,8 @@ class FlatKernel:
     parameters: list[tuple[int, int]] = field(default_factory=list)  # offset and size
     variables: list[tuple[bytes, int, bool]] = field(default_factory=list)  # start, size, writable
     local_bytes: int = 0
-    generic_local: bool = False  # whether a generic address may be a local one
+    shared_bytes: int = 0  # The static variables. Dynamic shared memory starts after them.
+    generic_spaces: set[str] = field(default_factory=set)  # The windows that `cvta` opens.
 
     def splice(self, changes: Mapping[int, Sequence[Instruction]]) -> None:
         """Put a sequence in place of each instruction that `changes` has the index of."""
@@ -69,6 +73,7 @@ def flatten(program: syntax.Program, entry: str, *, to_run: bool = True) -> Flat
         bound[parameter.name] = Number(address)
     flattener.inline(routine, dict(bound), ())
     flattener.place_call_parameters()
+    flattener.place_dynamic_shared()
     return flattener.kernel
 
 
@@ -93,6 +98,7 @@ class _Flattener:
         self._inlined: set[str] = set()
         self._copies = 0
         self._addresses: dict[str, int] = {}
+        self._dynamic_align = 0
         self._call_parameters: dict[str, Variable] = {}
 
     def inline(
@@ -142,8 +148,7 @@ class _Flattener:
             new = replace(old, guard=guard, operands=tuple(rename(x, old) for x in old.operands))
             if new.opcode == "ret":
                 self._jump(new, "end" + suffix, guard)
-            elif guard and new.opcode in ("call", "ld", "ldu", "st", "atom", "red", "trap", "exit"):
-                # As a branch, so that whatever has an effect runs for at least one thread.
+            elif guard and new.opcode in _EFFECTS:
                 label = f"skip{index}{suffix}"
                 self._jump(new, label, Name(guard.text, not guard.negated))
                 self._append(replace(new, guard=None), (*callers, routine.name))
@@ -178,12 +183,10 @@ class _Flattener:
             return
         if len(self.kernel.instructions) > _MAX_INSTRUCTIONS:
             raise unsupported(instruction, f"kernels of over {_MAX_INSTRUCTIONS} instructions")
-        if any(word.startswith("shared") for word in instruction.modifiers):
-            raise unsupported(instruction, "shared memory")
-        if instruction.opcode == "cvta" and "local" in instruction.modifiers:
-            self.kernel.generic_local = True
+        if instruction.opcode == "cvta" and "to" not in instruction.modifiers:
+            self.kernel.generic_spaces |= {cooperation.space_of(instruction)} & set(layout.WINDOWS)
         if instruction.opcode != "call":
-            self.kernel.instructions.append(instruction)
+            self.kernel.instructions += cooperation.respelled(instruction)
         elif syntax.callee(instruction) not in self._program.functions:
             self.kernel.instructions.append(_inserted(instruction, "trap"))
         else:
@@ -222,17 +225,15 @@ class _Flattener:
             return Name(name)
         if name in (syntax.ARRAY_ELEMENT, syntax.NEGATION):
             raise unsupported(at, name)
-        if name in _CONSTANTS:
-            return Number(_CONSTANTS[name])
         if variable := routine.variables.get(name):
             if variable.space == "param":
                 self._call_parameters[name + suffix] = variable
                 return Name(name + suffix)
             if variable.space == "local":
                 return Number(self._reserve_local(variable, at))
-            return Number(self._address(f"{routine.name} {name}", variable, at))
+            return self._variable(f"{routine.name} {name}", variable, at)
         if variable := self._program.variables.get(name):
-            return Number(self._address(name, variable, at))
+            return self._variable(name, variable, at)
         if name in self._program.functions or name in self._program.entries:
             raise unsupported(at, "pointers to functions")
         if name.startswith(_OTHER_SPECIAL):
@@ -245,6 +246,32 @@ class _Flattener:
         if self._to_run and self.kernel.local_bytes > _MAX_LOCAL_BYTES:
             raise unsupported(at, f"over {_MAX_LOCAL_BYTES} bytes of local memory")
         return start
+
+    def _variable(self, key: str, variable: Variable, at: Instruction) -> Name | Number:
+        """A variable's address. In shared memory that is an offset."""
+        if variable.space != "shared" or not self._to_run:
+            return Number(self._address(key, variable, at))
+        if variable.external:
+            self._dynamic_align = max(self._dynamic_align, variable.align, 16)
+            return Name(_DYNAMIC_SHARED)
+        if key not in self._addresses:
+            self._addresses[key] = _round_up(self.kernel.shared_bytes, variable.align)
+            self.kernel.shared_bytes = self._addresses[key] + variable.size
+            if self.kernel.shared_bytes > _MAX_SHARED_BYTES:
+                raise unsupported(at, f"over {_MAX_SHARED_BYTES} bytes of static shared memory")
+        return Number(self._addresses[key])
+
+    def place_dynamic_shared(self) -> None:
+        """Every `extern __shared__` array starts at one place, after the static variables."""
+        if not self._dynamic_align:
+            return
+        kernel = self.kernel
+        kernel.shared_bytes = _round_up(kernel.shared_bytes, self._dynamic_align)
+        start = {_DYNAMIC_SHARED: kernel.shared_bytes}
+        kernel.instructions = [
+            replace(item, operands=tuple(_substitute(x, start) for x in item.operands))
+            for item in kernel.instructions
+        ]
 
     def _address(self, key: str, variable: Variable, at: Instruction) -> int:
         if variable.space not in ("global", "const") or variable.type not in syntax.TYPE_BITS:

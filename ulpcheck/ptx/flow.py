@@ -3,12 +3,17 @@
 Threads run as the lanes of a vector. Each block has a mask of the lanes that wait for it, and the
 earliest block with any lane runs next. In this order lanes that part meet again as soon as they
 can, and only a loop's *latch*, an empty block at its end, ever leads backward.
+
+A barrier ends its block. Lanes that come to it are *parked* until the others are parked too, or
+have ended.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
+from ulpcheck.ptx.cooperation import is_barrier
 from ulpcheck.ptx.dataflow import read, written
 from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.refusals import malformed, unsupported
@@ -32,6 +37,11 @@ class BasicBlock:
     @property
     def successors(self) -> list["BasicBlock"]:
         return [block for block in self.exits if block]
+
+    @property
+    def waits(self) -> bool:
+        """Whether it ends at a barrier. If so it has one successor, to which nothing else leads."""
+        return bool(self.instructions) and is_barrier(self.instructions[-1])
 
     @property
     def live_out(self) -> set[str]:
@@ -63,7 +73,7 @@ def _split(kernel: FlatKernel) -> BasicBlock:
                 raise unsupported(item)
             targets[index] = kernel.labels[label.text]
             starts.add(targets[index])
-        if item.opcode in ("bra", "exit"):
+        if item.opcode in ("bra", "exit") or is_barrier(item):
             starts.add(index + 1)
     blocks = {start: BasicBlock() for start in starts}
 
@@ -86,6 +96,8 @@ def _split(kernel: FlatKernel) -> BasicBlock:
             block.exits = [arrive(targets[end - 1])]
             if last.guard:
                 block.exits.append(arrive(end))
+        elif is_barrier(last):
+            block.exits = [BasicBlock(exits=[arrive(end)], line=last.line)]
         else:
             block.exits = [None if last.opcode == "exit" else arrive(end)]
     return BasicBlock(exits=[arrive(0)])
@@ -118,6 +130,8 @@ def _merge(blocks: list[BasicBlock]) -> None:
     before = _predecessors(blocks)
     for block in blocks:
         while len(block.exits) == 1 and (after := block.exits[0]) and len(before[after]) == 1:
+            if block.waits:
+                break
             block.instructions += after.instructions
             block.condition, block.exits, after.exits = after.condition, after.exits, []
 
@@ -162,29 +176,46 @@ def _find_live(blocks: list[BasicBlock]) -> None:
             changed |= bool(more)
 
 
-def waiting_lanes(
-    blocks: list[BasicBlock], divergent: set[BasicBlock]
-) -> tuple[list[set[str]], list[bool]]:
-    """Find the lanes that wait elsewhere while each block runs, given where lanes can part.
+class _Place(NamedTuple):
+    """Where some lanes are. Of two places, the lanes at the lesser run first."""
 
-    For each block it gives the registers that those lanes may need, and whether there are none:
-    no lane can be waiting elsewhere or have ended.
+    is_stopped: bool  # They are parked before the block, or have ended.
+    block: int
+
+
+def waiting_lanes(blocks: list[BasicBlock], divergent: set[BasicBlock]) -> list[set[BasicBlock]]:
+    """For each block, those at which other lanes may wait while it runs, given where lanes part.
+
+    Lanes that have ended wait at an empty block past the last.
     """
     end = BasicBlock(index=len(blocks))
-    work = [tuple(item or end for item in block.exits) for block in divergent]
+    every = [*blocks, end]
+
+    def exits(block: BasicBlock) -> list[_Place]:
+        return [_Place(block.waits or not item, (item or end).index) for item in block.exits]
+
+    work = [exits(block) for block in divergent]
+    seen = set()
     waiting: list[set[BasicBlock]] = [set() for _ in blocks]
     while work:
-        first, second = sorted(work.pop(), key=lambda block: block.index)
-        if first is not second and second not in waiting[first.index]:
-            waiting[first.index].add(second)
-            work += [(item or end, second) for item in first.exits]
-    kept = [set().union(*(block.live_in for block in others)) for others in waiting]
-    return kept, [not others for others in waiting]
+        first, second = sorted(work.pop())
+        if first == second or (first, second) in seen:
+            continue
+        seen.add((first, second))
+        if first.is_stopped:  # So both are, and the barrier lets them go on.
+            work.append([_Place(x.block == end.index, x.block) for x in (first, second)])
+        else:
+            waiting[first.block].add(every[second.block])
+            work += [[place, second] for place in exits(blocks[first.block])]
+    return waiting
 
 
-def skip_targets(blocks: list[BasicBlock]) -> list[int]:
-    """For each block, the next one that can have lanes if it has none."""
-    found, pending = [], {len(blocks)}
+def skip_targets(blocks: list[BasicBlock], resumed: Iterable[int] = ()) -> list[int]:
+    """For each block, the next one that can have lanes if it has none.
+
+    The blocks in `resumed` may have lanes from the start.
+    """
+    found, pending = [], {len(blocks), *resumed}
     after_loop = {
         successor.index: block.index + 1
         for block in blocks

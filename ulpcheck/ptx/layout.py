@@ -13,7 +13,10 @@ OFFSET_MASK = (1 << REGION_SHIFT) - 1
 # parameter, and then another empty one that stands for every higher number.
 LOCAL_REGION = 1
 PARAMETER_REGION = 2
-FIRST_VARIABLE_REGION = 3
+SHARED_REGION = 3
+FIRST_VARIABLE_REGION = 4
+# The spaces whose own addresses are offsets into one region.
+WINDOWS = {"local": LOCAL_REGION << REGION_SHIFT, "shared": SHARED_REGION << REGION_SHIFT}
 
 
 class Field(IntEnum):
@@ -25,6 +28,8 @@ class Field(IntEnum):
     NEXT_BLOCK = 3
     NEXT_THREAD = 4
     FAULT = 5  # a Fault in the low byte, and the PTX line above it
+    STEP_LIMIT = 6
+    BLOCK_RECORD = 7  # Points to it, in code that runs whole blocks.
     REGIONS = 8
 
 
@@ -43,12 +48,17 @@ class Fault(IntEnum):
     ACCESS = 1
     TRAP = 2
     ENDLESS = 3
+    DEADLOCK = 4
+    BARRIER = 5
 
 
-# How many instructions a group of threads may run in loops, and how many run between two returns
-# to Python, which is when Ctrl-C is noticed.
-STEP_LIMIT = 1 << 26
+# How many instructions run between two returns to Python, which is when Ctrl-C is noticed.
 SLICE_STEPS = 1 << 24
+
+
+def step_limit(array_bytes: int) -> int:
+    """How many instructions a group of threads may run in loops, given the largest array's size."""
+    return (1 << 26) + 512 * array_bytes
 
 
 def region_count(variables: int, parameters: int) -> int:

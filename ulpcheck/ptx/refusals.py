@@ -4,9 +4,8 @@ from ulpcheck.errors import BackendError, UsageError
 from ulpcheck.ptx.syntax import Instruction
 
 _FAMILIES = {
-    "shared memory": "ldmatrix stmatrix mapa cp",
-    "barriers": "bar barrier mbarrier",
-    "warp operations": "shfl vote match redux activemask elect",
+    "clusters": "mapa getctarank",
+    "barriers in memory": "mbarrier",
     "tensor operations": "mma wmma wgmma tcgen05 movmatrix tensormap",
     "textures": "tex tld4 txq suld sust sured suq",
 }

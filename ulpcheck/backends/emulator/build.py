@@ -4,8 +4,10 @@ import functools
 import hashlib
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ulpcheck.backends.emulator import native
 from ulpcheck.backends.emulator.host import Host
@@ -29,8 +31,22 @@ class Translation:
     variables: list[tuple[str, int, bool]]  # first bytes in hex, size, whether writable
     local_bytes: int
     max_block: int
-    required_block: int
+    required_block: list[int]
     warnings: list[str]
+    shared_bytes: int  # The static ones.
+    # The rest describes code that runs whole blocks.
+    runs_blocks: bool = False
+    frame_bytes: int = 0  # What a warp keeps while it waits.
+    piece_bytes: int = 0
+    site_lines: Sequence[int] = ()  # The line of PTX at each site where it can note a hazard.
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The launches that one translation of an entry can run."""
+
+    ragged: bool = False  # A block's size in x need not be a multiple of the lanes.
+    whole_blocks: bool = False  # Any dimensions. Threads that work together always get this.
 
 
 def source_files(package: Path = _PACKAGE) -> list[Path]:
@@ -48,22 +64,26 @@ def _translator_version() -> str:
     return cache.key(digest.hexdigest(), llvmlite.__version__, toolkit())
 
 
-def build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> Translation:
-    what = (module.ptx, module.assembler_options, entry, arch, host, ragged)
+def build(module: Module, entry: str, arch: str, host: Host, variant: Variant) -> Translation:
+    what = (module.ptx, module.assembler_options, entry, arch, host, variant)
     name = cache.key(what, _translator_version())
     if (stored := cache.read(name)) is None:
         with blaming_only_invalid(module.ptx, "Run this kernel with --backend cuda."):
-            stored, lasting = _build(module, entry, arch, host, ragged)
+            stored, lasting = _build(module, entry, arch, host, variant)
         if lasting:
             cache.write(name, stored)
     facts, _, machine_code = stored.partition(b"\0")
     return Translation(machine_code, **json.loads(facts))
 
 
-def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> tuple[bytes, bool]:
+def _build(
+    module: Module, entry: str, arch: str, host: Host, variant: Variant
+) -> tuple[bytes, bool]:
     """The cache entry, and whether to keep it: not if a tool failed, which may be mended."""
+    from ulpcheck.backends.emulator.blocks.schedule import translate_blocks
     from ulpcheck.backends.emulator.translate import translate
     from ulpcheck.ptx.contraction import match_assembler
+    from ulpcheck.ptx.cooperation import needs_block
     from ulpcheck.ptx.flatten import flatten
     from ulpcheck.ptx.fusion import fusible_pair_sums
     from ulpcheck.toolchain.assembler import assembled_for, machine_code
@@ -89,15 +109,26 @@ def _build(module: Module, entry: str, arch: str, host: Host, ragged: bool) -> t
         doubts.append(f"the emulator models sm_90, not {arch}")
     elif not (target := assembled_for(program, arch)).startswith("sm_90"):
         doubts.append(f"the emulator models sm_90, which cannot run this PTX for {target}")
-    facts = {
+    facts: dict[str, Any] = {
         "parameters": kernel.parameters,
         "variables": [(start.hex(), *rest) for start, *rest in kernel.variables],
         "local_bytes": kernel.local_bytes,
         "max_block": min(math.prod(routine.reqntid or routine.maxntid or [MAX_BLOCK]), MAX_BLOCK),
-        "required_block": math.prod(routine.reqntid or [0]),
+        "required_block": routine.reqntid,
+        "shared_bytes": kernel.shared_bytes,
         "warnings": [f"This kernel may differ from the hardware: {doubt}." for doubt in doubts],
     }
-    compiled = compile_soundly(lambda target: translate(kernel, target, ragged), host)
+    runs_blocks = variant.whole_blocks or any(map(needs_block, kernel.instructions))
+
+    def write_ir(target: Host) -> str:
+        if not runs_blocks:
+            return translate(kernel, target, variant.ragged)
+        ir, frame_bytes, survey = translate_blocks(kernel, target, variant.ragged)
+        facts.update(runs_blocks=True, frame_bytes=frame_bytes, piece_bytes=survey.piece_bytes)
+        facts.update(site_lines=list(survey.sites))
+        return ir
+
+    compiled = compile_soundly(write_ir, host)
     return json.dumps(facts).encode() + b"\0" + compiled, lasting
 
 

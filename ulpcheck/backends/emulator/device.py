@@ -2,38 +2,33 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ulpcheck.backends.device import Launch, Struct
+from ulpcheck.backends.device import Launch, Locate, Struct
 from ulpcheck.backends.emulator import native
-from ulpcheck.backends.emulator.build import build, build_driver
+from ulpcheck.backends.emulator.binding import BoundLaunch, aligned_zeros, bind
+from ulpcheck.backends.emulator.blocks.hazards import Conditions, Findings
+from ulpcheck.backends.emulator.blocks.record import WARP_SIZE
+from ulpcheck.backends.emulator.build import Translation, Variant, build, build_driver
 from ulpcheck.backends.emulator.host import Host
 from ulpcheck.backends.limits import H100_SHARED_BYTES, check_launch
 from ulpcheck.errors import BackendError, UsageError
-from ulpcheck.ptx import layout
 from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.toolchain.nvrtc import Module
 
-_CACHE_LINE = 64
-_SPARE_BYTES = 256  # a small table is read as whole vectors
 _FAULTS = {
     Fault.ACCESS: "made an access that is out of bounds or misaligned",
     Fault.TRAP: "trapped, or failed an assertion,",
     Fault.ENDLESS: "was stopped in a loop that does not seem to end",
+    Fault.DEADLOCK: "is in a deadlock: its threads wait at a barrier that the rest never reach,",
+    Fault.BARRIER: "names a barrier past 15, or a count of threads that is no multiple of 32,",
 }
-
-
-def _aligned_zeros(size: int) -> NDArray[np.uint8]:
-    """Bytes that start a cache line, so that no vector straddles two."""
-    block = np.zeros(size + _CACHE_LINE + _SPARE_BYTES, np.uint8)
-    start = -block.ctypes.data % _CACHE_LINE
-    return block[start : start + size]
-
-
+_USUAL = Conditions()
 _Driver = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
 
@@ -43,26 +38,53 @@ def _driver(host: Host) -> native.LoadedCode:
 
 
 class EmulatedFunction:
-    def __init__(self, module: Module, entry: str, arch: str, host: Host) -> None:
+    def __init__(
+        self, module: Module, entry: str, arch: str, host: Host, locate: Locate | None
+    ) -> None:
         self.entry = entry
-        self._build = functools.partial(build, module, entry, arch, host)
-        self._host = host
-        self._built = self._build(False)
+        self._host, self._locate = host, locate or (lambda _: "")
+
+        @functools.cache
+        def translated(variant: Variant) -> tuple[Translation, native.LoadedCode]:
+            built = build(module, entry, arch, host, variant)
+            return built, native.link(built.machine_code, host)
+
+        self._translated = translated
+        self._built = translated(Variant())[0]
+        self._findings = Findings()
         self.max_block = self._built.max_block
-        self.max_shared_bytes = H100_SHARED_BYTES
-        self.warnings = tuple(self._built.warnings)
-        self._whole = native.link(self._built.machine_code, host)
+        self.max_shared_bytes = H100_SHARED_BYTES - self._built.shared_bytes
         self._variables = []
         for start, size, writable in self._built.variables:
-            memory = _aligned_zeros(size)
+            memory = aligned_zeros(size)
             memory[: len(start) // 2] = np.frombuffer(bytes.fromhex(start), np.uint8)
             memory.flags.writeable = writable
             self._variables.append(memory)
 
-    @functools.cached_property
-    def _ragged(self) -> native.LoadedCode:
-        """Slower code, for blocks that do not fill whole vectors."""
-        return native.link(self._build(True).machine_code, self._host)
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.faults, *self.unsteady, *self._built.warnings)
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        return self._findings.sentences(self._place, lawful=False)
+
+    @property
+    def unsteady(self) -> tuple[str, ...]:
+        return self._findings.sentences(self._place, lawful=True)
+
+    def _place(self, line: int) -> str:
+        return self._locate(line) or f"PTX line {line}"
+
+    def runs_blocks(self, launch: Launch) -> bool:
+        """Whether a launch needs the code that runs whole blocks."""
+        has_dimensions = math.prod(launch.grid_sizes[1:] + launch.block_sizes[1:]) > 1
+        return self._built.runs_blocks or has_dimensions
+
+    def _code_for(self, launch: Launch) -> tuple[Translation, native.LoadedCode]:
+        runs_blocks = self.runs_blocks(launch)
+        ragged = launch.block_sizes[0] % (WARP_SIZE if runs_blocks else self._host.lanes) != 0
+        return self._translated(Variant(ragged, runs_blocks and not self._built.runs_blocks))
 
     def _check(self, launch: Launch) -> None:
         built = self._built
@@ -81,40 +103,61 @@ class EmulatedFunction:
                     f"Argument {index + 1} of {self.entry} must be a NumPy scalar of {size} bytes"
                     + (" or a contiguous array." if size == 8 else ".")
                 )
-        check_launch(launch, self.entry, (built.required_block,) if built.required_block else ())
-        if launch.grid_sizes[1:] + launch.block_sizes[1:] != (1, 1, 1, 1):
-            raise BackendError("The emulator runs only launches of one dimension.")
+        check_launch(launch, self.entry, tuple(built.required_block))
 
-    def bind(self, launch: Launch) -> tuple[NDArray[np.uint64], object]:
-        """The launch record, and the memory and code that must outlive it."""
+    def bind(self, launch: Launch, conditions: Conditions = _USUAL) -> BoundLaunch:
         self._check(launch)
-        built = self._built
-        count = layout.region_count(len(self._variables), len(built.parameters))
-        start = Field.REGIONS + count * layout.REGION_WORDS
-        size = sum(built.parameters[-1]) if built.parameters else 0
-        record = np.zeros(start + size // 8 + 1, np.uint64)
-        parameters = record[start:].view(np.uint8)[:size]
-        regions: dict[int, NDArray[Any]] = {layout.PARAMETER_REGION: parameters}
-        regions |= enumerate(self._variables, layout.FIRST_VARIABLE_REGION)
-        first = layout.FIRST_VARIABLE_REGION + len(self._variables)
-        for region, (value, (offset, length)) in enumerate(
-            zip(launch.args, built.parameters, strict=True), first
-        ):
-            if isinstance(value, np.ndarray):
-                regions[region], value = value, np.uint64(region << layout.REGION_SHIFT)
-            elif isinstance(value, Struct):
-                regions[region], value = value.memory, value.at(region << layout.REGION_SHIFT)
-            parameters.data[offset : offset + length] = value.tobytes()
-        for region, array in regions.items():
-            row = Field.REGIONS + region * layout.REGION_WORDS
-            writable = array.flags.writeable and region != layout.PARAMETER_REGION
-            record[row : row + 3] = array.ctypes.data, array.nbytes, array.nbytes if writable else 0
-        frame = _aligned_zeros(built.local_bytes * self._host.lanes)
-        record[Field.REGIONS + layout.LOCAL_REGION * layout.REGION_WORDS] = frame.ctypes.data
-        code = self._ragged if launch.block_sizes[0] % self._host.lanes else self._whole
-        record[Field.CODE] = code.address
-        record[Field.GRID], record[Field.BLOCK] = launch.grid_sizes[0], launch.block_sizes[0]
-        return record, (frame, code)
+        return bind(launch, *self._code_for(launch), self._host.lanes, self._variables, conditions)
+
+    def check_fault(self, bound: BoundLaunch) -> None:
+        """Raise the error that stopped a launch, if one did."""
+        if fault := int(bound.record[Field.FAULT]):
+            what, line = _FAULTS[Fault(fault & 255)], fault >> 8
+            source = self._locate(line)
+            place = f"{source} (PTX line {line})" if source else f"PTX line {line}"
+            raise BackendError(f"The kernel {self.entry} {what} at {place}.")
+
+    def run_watched(self, launch: Launch) -> None:
+        """Run whole blocks, and take note of what would make their bits unsteady on a GPU."""
+        bound = self.bind(launch)
+        before = _Contents(bound.writable)
+        _execute([bound], 1, self._host)
+        self.check_fault(bound)
+
+        def differs(conditions: Conditions) -> bool:
+            after, trial = _Contents(bound.writable), self.bind(launch, conditions)
+            before.restore()
+            _execute([trial], 1, self._host)
+            return after.restore() or bool(trial.record[Field.FAULT])
+
+        scalars = tuple(x.tobytes() for x in launch.args if isinstance(x, np.generic))
+        shape = (launch.block_sizes, launch.shared_bytes, scalars)
+        self._findings.add(bound.noted, self._code_for(launch)[0].site_lines, shape, differs)
+
+
+class _Contents:
+    """A copy of what some arrays hold."""
+
+    def __init__(self, arrays: Sequence[NDArray[Any]]) -> None:
+        self._arrays = [array.reshape(-1).view(np.uint8) for array in arrays]
+        self._copies = [array.copy() for array in self._arrays]
+
+    def restore(self) -> bool:
+        """Put it back, and say whether any had changed. Other threads may be reading the rest."""
+        changed = False
+        for array, copy in zip(self._arrays, self._copies, strict=True):
+            if not np.array_equal(array, copy):
+                array[:], changed = copy, True
+        return changed
+
+
+def _execute(bound: Sequence[BoundLaunch], repeat: int, host: Host) -> None:
+    """Run launches in order, `repeat` times over or until one faults. The GIL is released."""
+    records = np.array([each.record.ctypes.data for each in bound], np.uint64)
+    done, total = ctypes.c_int64(), len(bound) * repeat
+    advance = _Driver(_driver(host).address)
+    while done.value < total and not bound[done.value % len(bound)].record[Field.FAULT]:
+        advance(records.ctypes.data, len(bound), total, ctypes.addressof(done))
 
 
 class Emulator:
@@ -127,11 +170,11 @@ class Emulator:
         self.arch = arch
         self._host = host or native.this_host()
 
-    def load(self, module: Module, entry: str) -> EmulatedFunction:
-        return EmulatedFunction(module, entry, self.arch, self._host)
+    def load(self, module: Module, entry: str, locate: Locate | None = None) -> EmulatedFunction:
+        return EmulatedFunction(module, entry, self.arch, self._host, locate)
 
     def zeros(self, count: int, dtype: DTypeLike) -> NDArray[Any]:
-        return _aligned_zeros(count * np.dtype(dtype).itemsize).view(dtype)
+        return aligned_zeros(count * np.dtype(dtype).itemsize).view(dtype)
 
     def upload(self, values: NDArray[Any]) -> NDArray[Any]:
         copy = self.zeros(values.size, values.dtype).reshape(values.shape)
@@ -143,17 +186,20 @@ class Emulator:
 
     def run(self, launches: Sequence[Launch], repeat: int = 1) -> None:
         """Runs on the calling thread, without the GIL."""
-        names, bound = [], []
+        pairs = []
         for launch in launches:
             assert isinstance(launch.function, EmulatedFunction)
-            names.append(launch.function.entry)
-            bound.append(launch.function.bind(launch))
-        records = np.array([record.ctypes.data for record, _ in bound], np.uint64)
-        done, total = ctypes.c_int64(), len(launches) * repeat
-        advance = _Driver(_driver(self._host).address)
-        while done.value < total:
-            advance(records.ctypes.data, len(launches), total, ctypes.addressof(done))
-            last = done.value % len(launches)
-            if fault := int(bound[last][0][Field.FAULT]):
-                what = _FAULTS[Fault(fault & 255)]
-                raise BackendError(f"The kernel {names[last]} {what} at PTX line {fault >> 8}.")
+            pairs.append((launch.function, launch))
+        if not any(function.runs_blocks(launch) for function, launch in pairs):
+            return self._run_plain(pairs, repeat)
+        for function, launch in pairs * repeat:
+            if function.runs_blocks(launch):
+                function.run_watched(launch)
+            else:
+                self._run_plain([(function, launch)], 1)
+
+    def _run_plain(self, pairs: Sequence[tuple[EmulatedFunction, Launch]], repeat: int) -> None:
+        bound = [function.bind(launch) for function, launch in pairs]
+        _execute(bound, repeat, self._host)
+        for (function, _), each in zip(pairs, bound, strict=True):
+            function.check_fault(each)

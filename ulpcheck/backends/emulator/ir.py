@@ -286,6 +286,12 @@ class Code:
         self._slots.append(f"{slot.pointer} = alloca {vector_type(element, lanes)}")
         return slot
 
+    def slot_at(self, base: str, offset: int, element: str, lanes: int = 1) -> "Slot":
+        """A variable in memory, `offset` bytes past the argument of the function named `base`."""
+        slot = Slot(self, f"%{self.name()}", element, lanes)
+        self._slots.append(f"{slot.pointer} = getelementptr i8, ptr {base}, i64 {offset}")
+        return slot
+
     def start(self, label: str) -> None:
         """Begin a block that can be entered from anywhere."""
         self._known = {}

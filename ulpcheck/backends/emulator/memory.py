@@ -1,5 +1,6 @@
 """Loads and stores for a vector of threads. Every lane's address is checked before any is used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ulpcheck.backends.emulator.instructions.interpolator import permute
@@ -21,6 +22,10 @@ def fixed_field(code: Code, index: int | Value) -> Value:
     return code.pure(f"load i64, {field(code, index)}, !invariant.load !1", "i64")
 
 
+def region_field(code: Code, region: int, word: Region) -> Value:
+    return fixed_field(code, Field.REGIONS + region * layout.REGION_WORDS + word)
+
+
 def fail_if(condition: Value, fault: Fault, line: int) -> None:
     code = condition.code
     with code.when(condition, rare=True, leave="fail"):
@@ -36,6 +41,7 @@ class Access:
     count: int
     line: int
     write: bool
+    is_strong: bool = False  # Whether threads may use it as a flag.
 
     @property
     def size(self) -> int:
@@ -90,6 +96,27 @@ class Memory:
         self.code = code
         self.kernel = kernel
         self.regions = layout.region_count(len(kernel.variables), len(kernel.parameters))
+        # How to access each space whose addresses are offsets.
+        self.windows: dict[str, Callable[[Access, Value, list[Value]], list[Value]]] = {
+            "local": self.local
+        }
+
+    def local_frame(self) -> Value:
+        """The host address of the running threads' local memory."""
+        return region_field(self.code, layout.LOCAL_REGION, Region.HOST)
+
+    def lanes_reversed(self) -> Value:
+        """Whether the lanes of an atomic take their turns backward."""
+        return self.code.constant(0, "i1")
+
+    def after_atomic(self, access: Access, addresses: Value, *, commutes: bool) -> None:
+        """Hears of each atomic. Those that `commute` give the same in any order."""
+
+    def after_flag(self, access: Access) -> None:
+        """Hears of each strong load or store."""
+
+    def after_float_sum(self, access: Access, old: Value) -> None:
+        """Hears of each atomic sum of floats, and of what each lane added to."""
 
     def _region(self, address: Value, write: bool) -> tuple[Value, Value]:
         """The host address and the size of the region that a scalar address names."""
@@ -218,7 +245,7 @@ class Memory:
         code, mask = self.code, access.mask.unpack()
         outside = offsets.test("uge", max(self.kernel.local_bytes - access.size + 1, 0))
         access.check(outside | (offsets & access.size - 1).test("ne", 0))
-        frame = fixed_field(code, Field.REGIONS + layout.LOCAL_REGION * layout.REGION_WORDS)
+        frame = self.local_frame()
         offsets, step = offsets.resize(32), min(access.width // 8, 4)
         whole = offsets.lanes == 1 and step == 4
         loaded = []

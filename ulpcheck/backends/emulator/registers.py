@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ulpcheck.backends.emulator.ir import Code, Slot, Value
@@ -40,8 +41,14 @@ class Registers:
     """Values pass directly within a block, and through a slot between blocks."""
 
     def __init__(
-        self, code: Code, kernel: FlatKernel, blocks: list[flow.BasicBlock], uniformity: Uniformity
+        self,
+        code: Code,
+        kernel: FlatKernel,
+        blocks: list[flow.BasicBlock],
+        uniformity: Uniformity,
+        make_slot: Callable[[str, str, int], Slot],
     ):
+        """`make_slot` takes a register's name, its type and its number of lanes."""
         self.widths = kernel.registers
         self.uniformity = uniformity
         self.indices: dict[str, Value] = {}
@@ -66,7 +73,7 @@ class Registers:
             form = uniformity.of.get(name)
             if not form or form.value is None:
                 lanes = 1 if form else code.lanes
-                self._slots[name] = code.slot(f"i{self.widths[name]}", lanes)
+                self._slots[name] = make_slot(name, f"i{self.widths[name]}", lanes)
 
     def reset(self) -> None:
         for name, slot in self._slots.items():

@@ -7,11 +7,11 @@ Every other register is *varying*, and has no such form.
 from dataclasses import dataclass
 from functools import reduce
 
-from ulpcheck.ptx import dataflow, flow, layout
+from ulpcheck.ptx import cooperation, dataflow, flow, layout
 from ulpcheck.ptx.flatten import INDICES, FlatKernel
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Instruction, Name, Number, Operand
 
-_SPACES = ("global", "const", "param", "param::entry")
+_ALWAYS_VARYING = ("atom", *cooperation.WARP_OPERATIONS, *cooperation.MATRIX_MOVES)
 _LINEAR = ("mov", "cvta", "cvt", "add", "sub", "mul", "mad", "shl", "or", "bfi")
 
 
@@ -29,8 +29,8 @@ class Uniformity:
     """What is known of how a kernel's registers differ between lanes."""
 
     of: dict[str, Affine | None]
-    kept: list[set[str]]  # These two are by block. See flow.waiting_lanes.
-    together: list[bool]
+    waiting: list[set[flow.BasicBlock]]  # By block: where other lanes may be while it runs.
+    kept: list[set[str]]  # By block: the registers that those lanes may need.
     # Two hints about addresses, which code must check: a constant that a register is an offset
     # from, and the registers to which a multiple of the thread's index has been added.
     near: dict[str, int]
@@ -45,18 +45,28 @@ def _constant(value: int) -> Affine:
     return Affine(0, _zeros(value), value)
 
 
-def find_uniformity(
-    kernel: FlatKernel, blocks: list[flow.BasicBlock], lanes: int, ragged: bool
-) -> Uniformity:
-    """Find each register's form. `ragged` says that the block size is no multiple of `lanes`."""
+def one_dimensional(lanes: int, ragged: bool) -> dict[str, Affine | None]:
+    """The special registers' forms in such a launch. A `ragged` block fills no whole vectors."""
     zeros = _zeros(lanes)
+    forms: dict[str, Affine | None] = dict.fromkeys(("%tid.x", "%laneid"), Affine(1, zeros))
+    forms["%ntid.x"] = Affine(0, 0 if ragged else zeros)
+    for axis in "yz":
+        forms |= dict.fromkeys((f"%tid.{axis}", f"%ctaid.{axis}"), _constant(0))
+        forms |= dict.fromkeys((f"%ntid.{axis}", f"%nctaid.{axis}"), _constant(1))
+    return forms
+
+
+def find_uniformity(
+    kernel: FlatKernel, blocks: list[flow.BasicBlock], lanes: int, indices: dict[str, Affine | None]
+) -> Uniformity:
+    """Find each register's form. A special register is uniform unless `indices` has its form."""
     # A register that is read before it is written holds 0.
     forms: dict[str, Affine | None] = dict.fromkeys(blocks[0].live_in, _constant(0))
     forms |= dict.fromkeys(INDICES, Affine())
-    forms |= {"%tid.x": Affine(1, zeros), "%laneid": Affine(1, zeros)}
-    forms["%ntid.x"] = Affine(0, 0 if ragged else zeros)
+    forms |= indices
     divergent: set[flow.BasicBlock] = set()
-    kept, together = flow.waiting_lanes(blocks, divergent)
+    waiting = flow.waiting_lanes(blocks, divergent)
+    kept: list[set[str]] = [set() for _ in blocks]
     steps = [
         [(x, dataflow.written(x), dataflow.read(x)) for x in block.instructions] for block in blocks
     ]
@@ -72,9 +82,10 @@ def find_uniformity(
                     forms[name] = _meet(forms.get(name, new), new)
         forks = {b for b in blocks if b.condition and forms.get(b.condition.text) is None}
         if forks != divergent:
-            divergent, (kept, together) = forks, flow.waiting_lanes(blocks, forks)
+            divergent, waiting = forks, flow.waiting_lanes(blocks, forks)
+            kept = [set().union(*(block.live_in for block in others)) for others in waiting]
         elif old == forms:
-            return Uniformity(forms, kept, together, *_hints(blocks, forms))
+            return Uniformity(forms, waiting, kept, *_hints(blocks, forms))
 
 
 def _meet(a: Affine | None, b: Affine | None) -> Affine | None:
@@ -92,10 +103,10 @@ def _result(
 ) -> Affine | None:
     opcode, modifiers = instruction.opcode, instruction.modifiers
     inputs = [forms.get(name, Affine()) for name in sources]
-    if None in inputs or opcode == "atom":
+    if None in inputs or opcode in _ALWAYS_VARYING:
         return None
-    generic = kernel.generic_local and not any(word in _SPACES for word in modifiers)
-    if opcode in ("ld", "ldu") and ("local" in modifiers or generic):
+    space = cooperation.space_of(instruction)
+    if opcode in ("ld", "ldu") and (space == "local" or (kernel.generic_spaces and not space)):
         return None
     uniform = None if any(form and form.stride for form in inputs) else Affine()
     operands = [_operand(item, forms) for item in instruction.operands[1:]]
@@ -191,7 +202,7 @@ def _hints(
     blocks: list[flow.BasicBlock], forms: dict[str, Affine | None]
 ) -> tuple[dict[str, int], set[str]]:
     near: dict[str, int] = {}
-    follow = {name for name, form in forms.items() if form and form.stride}
+    follow = {"%tid.x"} | {name for name, form in forms.items() if form and form.stride}
     for item in (item for block in blocks for item in block.instructions):
         results, sources = dataflow.written(item), dataflow.read(item)
         if item.opcode not in _LINEAR or len(results) != 1:

@@ -7,7 +7,7 @@ from ulpcheck.backends.emulator.affine_addresses import AffineAddress
 from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.memory import Access, Memory
 from ulpcheck.backends.emulator.operation import Operation
-from ulpcheck.ptx import layout
+from ulpcheck.ptx import cooperation, layout
 from ulpcheck.ptx.refusals import malformed
 from ulpcheck.ptx.syntax import TYPE_BITS, Address, Name, Number, Operand, elements, names
 
@@ -33,10 +33,15 @@ _HINTS = (
 NO_EFFECT = ("prefetch", "prefetchu", "membar", "fence", "nanosleep")
 
 
-def operands_without_hints(op: Operation, count: int) -> list[Operand]:
+def take_hints(op: Operation) -> int:
+    """Take the modifiers that change nothing. Returns how many operands they have, at the end."""
     while op.take(*_HINTS):
         pass
-    return list(op.operands(count + bool(op.take("L2::cache_hint")))[:count])
+    return 1 if op.take("L2::cache_hint") else 0
+
+
+def operands_without_hints(op: Operation, count: int) -> list[Operand]:
+    return list(op.operands(count + take_hints(op))[:count])
 
 
 def address_of(op: Operation, operand: Operand) -> tuple[Address, Value]:
@@ -51,22 +56,23 @@ def load_or_store(
 ) -> None:
     kind, write = op.need(*_TYPES), op.opcode == "st"
     read_only = () if write else ("const", "param", "param::entry")
-    space = op.take("global", "local", *read_only)
+    space = op.take("global", *memory.windows, *read_only)
     count = int(op.take("v2", "v4", "v8")[1:] or 1)
     data, place = operands_without_hints(op, 2)[:: -1 if write else 1]
     items = elements(data)
     if len(items) != count:
         raise malformed(op.instruction, f"moves {count} values")
     values = [op.read(item, kind) for item in items if write]
-    access = Access(mask, TYPE_BITS[kind], count, op.instruction.line, write)
+    is_strong = cooperation.is_strong(op.instruction)
+    access = Access(mask, TYPE_BITS[kind], count, op.instruction.line, write, is_strong)
     place, address = address_of(op, place)
     name = place.base.text if isinstance(place.base, Name) else ""
     step = access.width // 8
     if (offset := _parameter_offset(place, access, memory)) is not None:
         loaded = [memory.parameter(offset + index * step, access.width) for index in range(count)]
-    elif space == "local":
-        loaded = memory.local(access, address, values)
-    elif not space and memory.kernel.generic_local:
+    elif space in memory.windows:
+        loaded = memory.windows[space](access, address, values)
+    elif not space and memory.kernel.generic_spaces:
         loaded = _generic(memory, access, address, values)
     elif address.lanes == 1:
         loaded = memory.uniform(access, address, values)
@@ -77,6 +83,8 @@ def load_or_store(
         loaded = _either(memory.code, quick, way, lambda: memory.scattered(access, address, values))
     for item, value in zip(items, loaded, strict=False):
         op.write(item, value, kind)
+    if is_strong and space not in memory.windows:
+        memory.after_flag(access)
 
 
 def _quick_way(
@@ -129,18 +137,19 @@ def _parameter_offset(place: Address, access: Access, memory: Memory) -> int | N
 
 
 def _generic(memory: Memory, access: Access, address: Value, values: list[Value]) -> list[Value]:
-    """Each lane's address says whether it is local."""
+    """Each lane's address says which space it is in."""
     code = memory.code
-    offsets = address - (layout.LOCAL_REGION << layout.REGION_SHIFT)
-    is_local = offsets.test("ule", layout.OFFSET_MASK)
+    ways, elsewhere = [], code.constant(1, "i1")
+    for space in sorted(memory.kernel.generic_spaces):
+        offsets = address - layout.WINDOWS[space]
+        inside = offsets.test("ule", layout.OFFSET_MASK)
+        ways.append((inside, memory.windows[space], offsets))
+        elsewhere &= ~inside
     results = 0 if values else access.count
     slots = [code.slot(access.element, code.lanes) for _ in range(results)]
     for slot in slots:
         slot.set(0)
-    for lanes, way, where in (
-        (is_local, memory.local, offsets),
-        (~is_local, memory.scattered, address),
-    ):
+    for lanes, way, where in (*ways, (elsewhere, memory.scattered, address)):
         mask = lanes.pack() & access.mask
         with code.when(mask.test("ne", 0)):
             loaded = way(replace(access, mask=mask), where, values)

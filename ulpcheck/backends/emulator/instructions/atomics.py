@@ -3,23 +3,35 @@
 from collections.abc import Callable
 
 from ulpcheck.backends.emulator.instructions.accesses import address_of, operands_without_hints
-from ulpcheck.backends.emulator.instructions.floats import flush
+from ulpcheck.backends.emulator.instructions.floats import HALVES, dtype_of, flush, join
+from ulpcheck.backends.emulator.instructions.rounding import narrow, odd_sum, widen
 from ulpcheck.backends.emulator.ir import Code, Value
 from ulpcheck.backends.emulator.memory import Access, Memory, fail_if, field
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.backends.emulator.registers import RegisterValue
 from ulpcheck.floats.dtypes import F32
+from ulpcheck.ptx import layout
 from ulpcheck.ptx.layout import Fault, Field
 from ulpcheck.ptx.syntax import TYPE_BITS
 
 _NUMBERS = ("u32", "s32", "u64", "s64")
-_TYPES = {"add": (*_NUMBERS, "f32", "f64"), "min": _NUMBERS, "max": _NUMBERS}
+_TYPES = {"add": (*_NUMBERS, "f32", "f64", *HALVES), "min": _NUMBERS, "max": _NUMBERS}
+
+
+# The operations that give the same in any order, if nothing reads what they return.
+_COMMUTING = ("add", "min", "max", "and", "or", "xor", "inc", "dec")
 
 
 def _add(kind: str, old: Value, a: Value) -> Value:
+    if kind in HALVES:
+        dtype = dtype_of(kind)
+        sums = [
+            odd_sum(widen(x, dtype).double(), widen(y, dtype).double())
+            for x, y in zip(old.split(16), a.split(16), strict=True)
+        ]
+        return join([narrow(total, dtype, "rn") for total in sums])
     if kind == "f32":
-        total = flush(old, F32).real() + flush(a, F32).real()
-        return RegisterValue(flush(total.bits(), F32), any_nan=True).exact()
+        return RegisterValue((old.real() + a.real()).bits(), any_nan=True).exact()
     return (old.real() + a.real()).bits() if kind == "f64" else old + a
 
 
@@ -44,7 +56,9 @@ def _term_count(how: str) -> int:
 def atomic(op: Operation, memory: Memory, mask: Value) -> None:
     code, how, returns = op.code, op.need(*_UPDATES), op.opcode == "atom"
     kind = op.need(*_TYPES.get(how, (*_NUMBERS, "b16", "b32", "b64")))
-    op.take("global")
+    space = op.take("global", "shared")
+    if kind in HALVES:
+        op.need("noftz")
     results = 1 if returns else 0
     place, *rest = operands_without_hints(op, results + 1 + _term_count(how))[results:]
     terms = [op.read(item, kind).spread() for item in rest]
@@ -53,11 +67,18 @@ def atomic(op: Operation, memory: Memory, mask: Value) -> None:
     if name not in code.shared:
         body = Memory(Code(code.host, code.shared), memory.kernel)
         code.shared[name] = _define(name, body, how, kind, is_used)
-    arguments = ", ".join(map(str, (address_of(op, place)[1].spread(), mask, *terms)))
+    addresses = address_of(op, place)[1]
+    if space == "shared":
+        addresses += layout.WINDOWS[space]
+    arguments = ", ".join(map(str, (addresses.spread(), mask, memory.lanes_reversed(), *terms)))
     call = f"call {terms[0].type} @{name}(ptr %launch, {arguments})"
     old = code.value(call, terms[0].element, code.lanes)
     fault = code.value(f"load i64, {field(code, Field.FAULT)}", "i64")
     fail_if(fault.test("ne", 0), Fault.ACCESS, op.instruction.line)
+    access = Access(mask, TYPE_BITS[kind], 1, op.instruction.line, write=True)
+    memory.after_atomic(access, addresses, commutes=how in _COMMUTING and not is_used)
+    if op.instruction.float_type:
+        memory.after_float_sum(access, old)
     if returns:
         op.result(old)
 
@@ -70,10 +91,17 @@ def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> st
     found = code.slot(access.element, code.lanes)
     found.set(0)
 
-    def update(host: Value, *operands: Value) -> Value:
+    backward = Value(code, "%backward", "i1")
+
+    def update(host: Value, address: Value, *operands: Value) -> Value:
         where = host.cast("inttoptr", "ptr")
         old = code.value(f"load {access.element}, {where}, align 1", access.element)
-        code.emit(f"store {_UPDATES[how](kind, old, *operands)}, {where}, align 1")
+        new = _UPDATES[how](kind, old, *operands)
+        if kind == "f32":  # Subnormals are kept in shared memory, and flushed in global memory.
+            flushed = flush(_add(kind, flush(old, F32), flush(operands[0], F32)), F32)
+            is_shared = (address >> layout.REGION_SHIFT).test("eq", layout.SHARED_REGION)
+            new = is_shared.select(new, flushed)
+        code.emit(f"store {new}, {where}, align 1")
         return old
 
     if not is_used and kind in _NUMBERS and how in _TYPES:
@@ -84,15 +112,17 @@ def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> st
             sign = "" if how == "add" else kind[0]
             reduce = f"llvm.vector.reduce.{sign}{how}.{values.suffix}"
             total = code.value(code.call(reduce, access.element, values), access.element)
-            update(memory.host_address(access, address, access.size), total)
+            update(memory.host_address(access, address, access.size), address, total)
     hosts = memory.locate(access, addresses)
-    with code.each_lane(access.mask) as lane:
-        old = update(hosts.lane(lane), *(term.lane(lane) for term in terms))
+    turns = backward.select(code.intrinsic("bitreverse", access.mask), access.mask)
+    with code.each_lane(turns) as turn:
+        lane = backward.select(code.lanes - 1 - turn, turn)
+        old = update(hosts.lane(lane), addresses.lane(lane), *(term.lane(lane) for term in terms))
         found.set(code.vector(range(code.lanes), "i32").test("eq", lane).select(old, found.get()))
     code.emit("br label %fail")
     code.start("fail")  # The caller finds any fault in the launch record.
     code.emit(f"ret {found.get()}")
-    arguments = ", ".join(map(str, (addresses, access.mask, *terms)))
+    arguments = ", ".join(map(str, (addresses, access.mask, backward, *terms)))
     return code.define(
         f"internal {terms[0].type} @{name}(ptr %launch, {arguments}) noinline nounwind"
     )

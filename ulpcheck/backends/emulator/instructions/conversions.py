@@ -18,21 +18,26 @@ from ulpcheck.backends.emulator.instructions.rounding import (
     odd_sum,
     rounded,
     to_single,
+    widen,
 )
 from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.backends.emulator.registers import RegisterValue
-from ulpcheck.floats.dtypes import F32, Dtype
+from ulpcheck.floats.dtypes import DTYPES, F16, F32, Dtype
 from ulpcheck.ptx.syntax import TYPE_BITS
 
 _INTEGERS = ("s8", "u8", *INTEGERS)
 _WHOLE = tuple(mode + "i" for mode in MODES)
 _TF32 = Dtype("tf32", 19, 11, "", "")
+_FP8_PAIRS = ("e4m3x2", "e5m2x2")
 
 
 def convert(op: Operation) -> None:
     if op.take("pack"):
         return pack(op)
+    if pair := op.take(*_FP8_PAIRS):
+        convert_pair = _from_fp8 if op.instruction.modifiers[-1] == pair else _to_fp8
+        return op.result(convert_pair(op, DTYPES[pair.removesuffix("x2")]))
     target = op.need(*_INTEGERS, *FLOATS, "tf32")
     source = op.need(*_INTEGERS, "f16", "bf16", "f32", "f64")
     if source in _INTEGERS and target in _INTEGERS:
@@ -41,6 +46,45 @@ def convert(op: Operation) -> None:
         op.result(_float_to_integer(op, source, target), target)
     else:
         op.result(_to_float(op, source, target))
+
+
+def _to_fp8(op: Operation, dtype: Dtype) -> Value:
+    """Two fp8 numbers. The hardware always rounds to nearest, and saturates."""
+    op.need("rn")
+    op.need("satfinite")
+    source, rectifies = op.need("f32", "f16x2"), op.take("relu")
+    operands = op.operands(3 if source == "f32" else 2)[:0:-1]
+    parts = []
+    for x in (x for item in operands for x in read_floats(op, item, source, ftz=False)):
+        parts.append(_fp8_bits(rectify(x) if rectifies else x, dtype))
+    return (parts[0] | parts[1] << 8).resize(16)
+
+
+def _fp8_bits(x: Value, dtype: Dtype) -> Value:
+    code, dropped = x.code, F32.precision - dtype.precision
+    size = x.bits() & F32.sign_bit - 1
+    to_even = (size >> dropped & 1) + ((1 << dropped - 1) - 1)
+    normal = (size + to_even - (F32.bias - dtype.bias << 23)) >> dropped
+    # Adding this power of two leaves the number of subnormal steps in the last bits.
+    steps = (size.real() + 2.0 ** (dtype.least_exponent + 23)).bits() & 0xFF
+    bits = size.real().test("olt", 2.0**dtype.min_exponent).select(steps, normal)
+    bits = code.intrinsic("umin", bits, dtype.largest_bits) | x.bits() >> 24 & dtype.sign_bit
+    return x.is_nan().select(dtype.sign_bit - 1, bits)
+
+
+def _from_fp8(op: Operation, dtype: Dtype) -> Value:
+    """Two float16 numbers, which hold any fp8 number exactly."""
+    op.need("rn")
+    op.need("f16x2")
+    rectifies, parts = op.take("relu"), []
+    for byte in op.sources("b16")[0].split(8):
+        bits = byte.resize(32)
+        size = bits & dtype.sign_bit - 1
+        as_half = size << F16.precision - dtype.precision | (bits & dtype.sign_bit) << 8
+        x = widen(as_half, F16) * 2.0 ** (F16.bias - dtype.bias)
+        half = narrow((rectify(x) if rectifies else x).double(), F16, "rn")
+        parts.append(size.test("eq", dtype.sign_bit - 1).select(F16.sign_bit - 1, half))
+    return join(parts)
 
 
 def _limits(kind: str) -> tuple[int, int]:

@@ -252,10 +252,10 @@ def _select(op: Operation) -> None:
 
 
 def _convert_address(op: Operation) -> None:
-    space, sign = op.need("global", "const", "local", "param"), -1 if op.take("to") else 1
+    space = op.need("global", "const", "param", *layout.WINDOWS)
+    sign = -1 if op.take("to") else 1
     (address,) = op.sources(op.need("u64"))
-    window = layout.LOCAL_REGION << layout.REGION_SHIFT
-    op.result(address + sign * window if space == "local" else address)
+    op.result(address + sign * layout.WINDOWS[space] if space in layout.WINDOWS else address)
 
 
 HANDLERS: dict[str, Handler] = {

@@ -30,6 +30,9 @@ def _columns(table: str) -> list[list[int]]:
 
 def permute(vectors: Sequence[Value], index: Value) -> Value:
     """Look up words in a table that is held in 2, 4 or 8 AVX-512 registers."""
+    if index.lanes == 32:
+        low, high = (permute(vectors, index.shuffle(range(at, at + 16))) for at in (0, 16))
+        return low.shuffle(range(32), high)
     if len(vectors) == 2:
         name = "llvm.x86.avx512.vpermi2var.d.512"
         return index.like(index.code.call(name, index.type, vectors[0], index, vectors[1]))

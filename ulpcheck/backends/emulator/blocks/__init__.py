@@ -1,0 +1,1 @@
+"""Runs whole blocks: warps that share memory, wait at barriers and exchange values."""

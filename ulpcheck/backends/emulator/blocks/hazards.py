@@ -1,0 +1,129 @@
+"""Turns what a launch noted into warnings, after a test of whether it reaches a result."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulpcheck.backends.emulator.blocks.record import Hazard
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What a GPU leaves open, and one run of the emulator has to settle."""
+
+    fill: int = 0xFF  # Undefined values are made of this byte, so that they are NaN as floats.
+    reversed: bool = False
+    rotated: bool = False
+
+
+# These give huge numbers of each sign in every float format, since a maximum ignores a NaN.
+_OTHER_FILLS = (Conditions(fill=0x7B), Conditions(fill=0xFB))
+_OTHER_ORDERS = (Conditions(reversed=True), Conditions(rotated=True))
+# The runs that must give another result before a hazard is reported.
+_TRIALS = {
+    Hazard.ORDER: _OTHER_ORDERS,
+    Hazard.UNWRITTEN: _OTHER_FILLS,
+    Hazard.ABSENT_SOURCE: _OTHER_FILLS,
+}
+_ORDER = "A result depends on the order in which threads, warps or blocks run"
+_SENTENCES = {
+    Hazard.RACE: (
+        "Threads race for shared memory at {}, so results depend on the order in which warps "
+        "run. A barrier such as __syncthreads() may be missing."
+    ),
+    Hazard.BARRIER: (
+        "Not all threads of a block reach the same barrier, at {}. On a GPU that is undefined, "
+        "and may hang."
+    ),
+    Hazard.ABSENT_MEMBER: (
+        "Not all threads that the mask names reach the warp operation at {}. On a GPU that is "
+        "undefined, and may hang."
+    ),
+    Hazard.FLOAT_SUM: (
+        "Floats are added atomically at {}. On a GPU the terms come in any order, so the sum can "
+        "round differently in each run."
+    ),
+    Hazard.ORDER: _ORDER + ", at {}.",
+    Hazard.UNWRITTEN: (
+        "A result depends on shared memory that nothing wrote, which is read at {}. On a GPU it "
+        "holds whatever was left there."
+    ),
+    Hazard.ABSENT_SOURCE: (
+        "A result depends on a shuffle from a thread that takes no part in it, at {}. On a GPU "
+        "that value is undefined."
+    ),
+}
+# A hazard that accounts for whatever the trials of these others would show.
+_EXPLAINS = {Hazard.RACE: tuple(_TRIALS), Hazard.FLOAT_SUM: (Hazard.ORDER,)}
+# These are lawful. The rest are undefined behaviour.
+_UNSTEADY = (Hazard.FLOAT_SUM, Hazard.ORDER)
+_MOST_PLACES = 4
+
+
+class Findings:
+    """The hazards that one kernel's launches have shown so far."""
+
+    def __init__(self) -> None:
+        self._lines: dict[Hazard, frozenset[int]] = {}  # In the PTX.
+        self._seen: Counter[Hashable] = Counter()
+        self._lock = threading.Lock()
+
+    def add(
+        self,
+        noted: NDArray[Any],
+        site_lines: Sequence[int],
+        shape: Hashable,
+        differs: Callable[[Conditions], bool],
+    ) -> None:
+        """Take in a launch's notes. `differs` runs it again, and compares the results.
+
+        `shape` is equal for launches that differ only in their data.
+        """
+        explained = {x for cause, xs in _EXPLAINS.items() if noted[:, cause].any() for x in xs}
+        for hazard in Hazard:
+            column = noted[:, hazard]
+            sites = (*np.flatnonzero(column), *(column[column > 0] - 1))
+            lines = frozenset(site_lines[site] for site in sites)
+            is_known = hazard in self._lines and lines <= self._lines[hazard]
+            # Global memory is not watched, so the order is tried even where nothing was noted.
+            if is_known or hazard in explained or not (lines or hazard == Hazard.ORDER):
+                continue
+            if hazard in _TRIALS and not (
+                self._is_due((hazard, lines, shape)) and any(map(differs, _TRIALS[hazard]))
+            ):
+                continue
+            with self._lock:
+                self._lines[hazard] = lines | self._lines.get(hazard, frozenset())
+
+    def _is_due(self, case: Hashable) -> bool:
+        """Count a case. Trials take time, so only its 1st, 4th, 16th and so on get them."""
+        with self._lock:
+            self._seen[case] += 1
+            count = self._seen[case]
+        return count.bit_count() == 1 and count.bit_length() % 2 == 1
+
+    def sentences(self, place: Callable[[int], str], *, lawful: bool) -> tuple[str, ...]:
+        """One for each hazard that is lawful, or is not. `place` puts a line of PTX in words."""
+        with self._lock:
+            found = sorted(self._lines.items())
+        return tuple(
+            _SENTENCES[hazard].format(listed([place(line) for line in sorted(lines)]))
+            if lines
+            else f"{_ORDER}. They may race for global memory."
+            for hazard, lines in found
+            if (hazard in _UNSTEADY) == lawful
+        )
+
+
+def listed(places: Sequence[str]) -> str:
+    """Places in the code as a phrase, such as "a.cu:3, a.cu:5 and a.cu:9"."""
+    distinct = list(dict.fromkeys(places))
+    if len(distinct) > _MOST_PLACES:
+        distinct[_MOST_PLACES - 1 :] = [f"{len(distinct) - _MOST_PLACES + 1} more places"]
+    *others, last = distinct
+    return f"{', '.join(others)} and {last}" if others else last
