@@ -37,21 +37,18 @@ def array_audit(xp, name, x, results):
 
     It does less than ulpcheck: one metric, and no regimes, binades, flushes or digest.
     """
-    exact = x.astype(xp.float64)
-    getattr(xp, name)(exact, out=exact)
+    exact = getattr(xp, name)(x, dtype=xp.float64)
     rounded = exact.astype(xp.float32)
-    finite, nan = xp.isfinite(rounded), xp.isnan(rounded)
+    nan = xp.isnan(rounded)
     # The inverse of a ULP, made from the exponent's bits, which is quicker than frexp and ldexp.
-    per_ulp = exact.view(xp.int64) & 0x7FF << 52
-    xp.maximum(per_ulp, 1023 - 126 << 52, out=per_ulp)
-    per_ulp = xp.subtract(xp.uint64(2046 + 23 << 52), per_ulp.view(xp.uint64)).view(xp.float64)
-    found = []
+    binade = xp.maximum(rounded.view(xp.uint32) & 0x7F800000, 0x00800000).view(xp.float32)
+    per_ulp = xp.divide(2.0**23, binade, dtype=xp.float64)
+    wide, errors, found = xp.empty_like(exact), xp.empty_like(rounded), []
     for got in results:
-        numeric = finite & xp.isfinite(got)
-        errors = got - exact
-        errors *= per_ulp
-        errors = xp.where(numeric, xp.abs(errors, out=errors), 0)
-        wrong = ~(numeric | (got == rounded) | (nan & xp.isnan(got)))
-        worst = errors.argmax()
-        found.append((errors[worst], worst, xp.count_nonzero(wrong), xp.count_nonzero(errors > 4)))
+        xp.multiply(xp.subtract(got, exact, out=wide), per_ulp, out=errors, casting="same_kind")
+        # A wrong class is left as an error that is NaN or infinite.
+        right = (got == rounded) | (nan & xp.isnan(got))
+        sizes = xp.where(right, xp.float32(0), xp.abs(errors, out=errors))
+        worst = sizes.argmax()
+        found.append((sizes[worst], worst, (sizes <= 4).sum()))
     return found

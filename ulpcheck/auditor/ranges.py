@@ -3,6 +3,7 @@
 All positions here are ordinals, which number a dtype's values in order.
 """
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +39,8 @@ def _numbers(kernel: Kernel) -> Stretch:
     return _overlap((lowest, highest), (whole.starts[0], whole.starts[0] + whole.sizes[0] - 1))
 
 
-def _binades(dtype: Dtype, whole: Stretch) -> list[Stretch]:
+@functools.lru_cache(maxsize=16)
+def _binades(dtype: Dtype, whole: Stretch) -> Sequence[Stretch]:
     """The part of each binade that lies in `whole`. It may be empty."""
     size = 1 << dtype.precision - 1
     inside = dtype.ordinal(np.arange(dtype.binades, dtype=np.uint64) * np.uint64(size)).tolist()

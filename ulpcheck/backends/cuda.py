@@ -105,11 +105,8 @@ class Gpu:
             ) from error
 
     def load(self, module: Module, entry: str, locate: Locate | None = None) -> GpuFunction:
-        # CuPy appends -ftz=true to whatever it compiles, so it only ever gets finished code.
-        with self._driver() as cupy, tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / ("kernel.cubin" if module.cubin else "kernel.ptx")
-            path.write_bytes(module.cubin or module.ptx.encode())
-            kernel = cupy.RawModule(path=str(path)).get_function(entry)
+        with self._driver() as cupy:
+            kernel = _loaded(cupy, module.cubin, "" if module.cubin else module.ptx, entry)
             room = _most_shared_bytes(cupy) - kernel.shared_size_bytes
             return GpuFunction(kernel, entry, kernel.max_threads_per_block, room)
 
@@ -130,6 +127,16 @@ class Gpu:
             calls = [_prepare(launch) for launch in launches]
             for call in calls * repeat:
                 call()
+
+
+@functools.lru_cache(maxsize=64)
+def _loaded(cupy: Any, cubin: bytes, ptx: str, entry: str) -> Any:
+    """An entry on the GPU. Loading takes milliseconds, so later audits of it share one copy."""
+    # CuPy appends -ftz=true to whatever it compiles, so it only ever gets finished code.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / ("kernel.cubin" if cubin else "kernel.ptx")
+        path.write_bytes(cubin or ptx.encode())
+        return cupy.RawModule(path=str(path)).get_function(entry)
 
 
 @functools.cache

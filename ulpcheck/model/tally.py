@@ -132,7 +132,7 @@ class Tally:
         same = same_input & (self.results == witness.got) & (self.ranks > 0)
         return np.asarray(same.any(axis=1))
 
-    def select(self, rows: Array) -> "Tally":
+    def select(self, rows: Array | slice) -> "Tally":
         tables = (self.cells, self.counts, self.ranks, self.inputs, self.results)
         return Tally(self.axis, *(table[rows] for table in tables))
 
@@ -141,7 +141,8 @@ class Tally:
         return self.select(np.arange(0))
 
     def in_regime(self, index: int) -> "Tally":
-        return self.select(self.regime == index)
+        first, stop = np.searchsorted(self.cells, np.array([index, index + 1]) * self.axis.binades)
+        return self.select(slice(first, stop))
 
     def by_regime(self) -> dict[int, "Tally"]:
         """The part of it in each regime that has an input, by the regime's index."""
@@ -156,6 +157,8 @@ class Tally:
 
 def merge(tallies: Sequence[Tally]) -> Tally:
     """The tally of all their inputs. Of two witnesses that tie, the earlier tally's is kept."""
+    if len(filled := [tally for tally in tallies if len(tally.cells)]) == 1:
+        return filled[0]
     cells = np.unique(np.concatenate([tally.cells for tally in tallies]))
     counts = np.zeros((len(cells), len(COUNTS)), np.uint64)
     ranks = np.zeros((len(cells), len(WITNESSES)), np.uint64)
@@ -164,8 +167,8 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     for tally in tallies:
         rows = np.searchsorted(cells, tally.cells)
         counts[rows] += tally.counts
-        row, column = np.nonzero(tally.ranks > ranks[rows])
-        ranks[rows[row], column] = tally.ranks[row, column]
-        inputs[rows[row], column] = tally.inputs[row, column]
-        results[rows[row], column] = tally.results[row, column]
+        wins = tally.ranks > ranks[rows]
+        ranks[rows] = np.where(wins, tally.ranks, ranks[rows])
+        inputs[rows] = np.where(wins[..., None], tally.inputs, inputs[rows])
+        results[rows] = np.where(wins, tally.results, results[rows])
     return Tally(tallies[0].axis, cells, counts, ranks, inputs, results)

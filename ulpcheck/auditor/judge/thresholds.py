@@ -1,5 +1,6 @@
 """Finds the values at which a regime's condition can change."""
 
+import functools
 from dataclasses import dataclass
 
 from ulpcheck.formula.expression import Expression
@@ -18,7 +19,8 @@ class Threshold:
     signed: bool  # The variable's sign matters beyond it.
 
 
-def thresholds(condition: Expression) -> tuple[set[Threshold], bool]:
+@functools.lru_cache(maxsize=256)
+def thresholds(condition: Expression) -> tuple[frozenset[Threshold], bool]:
     """A condition's thresholds, and whether they alone decide it."""
     found, complete = set(), True
     varies: list[bool] = []
@@ -41,4 +43,4 @@ def thresholds(condition: Expression) -> tuple[set[Threshold], bool]:
             found.add(Threshold(name, abs(float(evaluate(condition.part(constant), {}))), signed))
         else:
             complete = complete and step.op == "isnan"
-    return found, complete
+    return frozenset(found), complete

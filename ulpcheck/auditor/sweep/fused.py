@@ -3,6 +3,7 @@
 This is what the linked and the buffered sweep share. They differ in where the outputs come from.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -33,25 +34,25 @@ def can_fuse(kernel: Kernel) -> bool:
     return len(kernel.builds) <= MOST_MODES and device_source.suits_fused_sweep(kernel)
 
 
-def compile_parts(
-    source: str, arch: str, scheduler: Scheduler, others: Sequence[Compile] = ()
-) -> list[nvrtc.Module]:
-    """`others`, and then the parts of the sweep's source, compiled side by side, ready to link."""
+@functools.lru_cache(maxsize=64)
+def _compile_part(source: str, arch: str, part: int) -> nvrtc.Module:
     flags = (
         *device_source.FLAGS,
         *nvrtc.quick_flags(),
         "--relocatable-device-code=true",
         f"--maxrregcount={REGISTERS}",
+        f"-DPARTS={part}",
     )
+    return nvrtc.compile_source(source, flags, arch)
 
-    def compile_part(part: int | Compile) -> nvrtc.Module:
-        if isinstance(part, int):
-            return nvrtc.compile_source(source, (*flags, f"-DPARTS={part}"), arch)
-        return part()
 
-    jobs: list[int | Compile] = [*others, *_PARTS]
+def compile_parts(
+    source: str, arch: str, scheduler: Scheduler, others: Sequence[Compile] = ()
+) -> list[nvrtc.Module]:
+    """`others`, and then the parts of the sweep's source, compiled side by side, ready to link."""
+    parts = [functools.partial(_compile_part, source, arch, part) for part in _PARTS]
     # On a branch, since a failure here must not end the audit.
-    return scheduler.branch().map(compile_part, jobs)
+    return scheduler.branch().map(lambda job: job(), [*others, *parts])
 
 
 @dataclass(frozen=True)
