@@ -1,6 +1,7 @@
 """Files as projects have them, built by NVRTC alone."""
 
 import hashlib
+from dataclasses import replace
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.toolchain.driving import (
     runner,
 )
 from ulpcheck.errors import UsageError
-from ulpcheck.frontends.cuda.together import compiled_together
+from ulpcheck.frontends.cuda.together import CudaTogether
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import compiler, nvcc, nvrtc
 from ulpcheck.toolchain.assembled import identity
@@ -225,7 +226,9 @@ def test_kernels_compile_together_and_one_that_fails_stops_no_other(compiles, fl
     code += "__device__ float broken(float) { return typo; }"
     keys = [{"expr": f"{name}(x)"} for name in ("twice", "half_of", "broken", "absent")]
     keys += [{"expr": "half_of((int)x)"}, {"entry": "up"}]
-    kernels = compiled_together([declare_precise(code=code, ref="x", **own) for own in keys])
+    kernels = [declare_precise(code=code, ref="x", **own) for own in keys]
+    together = CudaTogether(kernels)
+    kernels = [replace(own, builds=tuple(map(together.joined, own.builds))) for own in kernels]
 
     def outcome(kernel):
         source, mode = kernel.builds[0].source, kernel.builds[0].mode

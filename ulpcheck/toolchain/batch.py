@@ -28,6 +28,10 @@ class Batch:
     def holds(self, source: UserCode, mode: Mode, tail: Tail) -> bool:
         return source.compiler != "nvcc" and tail in self._tails.get(_group(source, mode), ())
 
+    def drop(self, source: UserCode, mode: Mode, tail: Tail) -> None:
+        """Leave a member out of the compiles that are still to come."""
+        self._tails[_group(source, mode)].pop(tail, None)
+
     def compile(
         self, source: UserCode, mode: Mode, tail: Tail, arch: str, extra: Sequence[str]
     ) -> Module:

@@ -26,13 +26,18 @@ from ulpcheck.toolchain.signature import PROBE, read_probe
 _NO_KERNEL = "(void (*)(char))nullptr"
 
 
+def probes_text(entries: Mapping[str, str]) -> str:
+    """Kernels of these names, whose PTX gives the name and the parameter types of an entry each."""
+    return Path(__file__).with_name("signature.cuh").read_text() + "".join(
+        f'extern "C" __global__ void {name}(void** ulpcheck_address) {{\n'
+        f'ulpcheck_types::describe(\n#line 1 "entry"\n{entry}\n, ulpcheck_address);}}\n'
+        for name, entry in entries.items()
+    )
+
+
 def probe(entry: str) -> Tail:
     """A kernel whose PTX gives the name and the parameter types of `entry`."""
-    text = Path(__file__).with_name("signature.cuh").read_text() + (
-        f'extern "C" __global__ void {PROBE}(void** ulpcheck_address) {{\n'
-        f'ulpcheck_types::describe(\n#line 1 "entry"\n{entry}\n, ulpcheck_address);}}\n'
-    )
-    return Tail(text, "entry", entry, needs_kernels=True)
+    return Tail(probes_text({PROBE: entry}), "entry", entry, needs_kernels=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,11 +47,15 @@ def complaints_in(log: str) -> list[Complaint]:
     return [Complaint(m["file"], int(m["line"]), m["message"], m["details"]) for m in found]
 
 
+def places_of(complaint: Complaint) -> list[tuple[str, int]]:
+    """The error's own file and line, and those of the calls of templates that led there."""
+    callers = ((file or complaint.file, int(n)) for n, file in _CALLER.findall(complaint.details))
+    return [(complaint.file, complaint.line), *callers]
+
+
 def own_place(complaint: Complaint) -> tuple[str, int] | None:
     """The user's line, which for an error inside a library's template is that of the call."""
-    callers = ((file or complaint.file, int(n)) for n, file in _CALLER.findall(complaint.details))
-    places = [(complaint.file, complaint.line), *callers]
-    return next((place for place in places if not is_generated(place[0])), None)
+    return next((place for place in places_of(complaint) if not is_generated(place[0])), None)
 
 
 def _plain(message: str) -> str:

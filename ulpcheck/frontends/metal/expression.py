@@ -101,4 +101,4 @@ class MetalExpression(MetalSource):
             raise UsageError("the brackets of `expr` do not match.")
         fillings = fill(function.buffers, [*kernel.arguments, OUT], types)
         tokens = [*needed_by(program, own), *own]
-        return Unit(program, read_options(mode), tokens, function, fillings)
+        return Unit(program, read_options(mode), tokens, function, fillings, own)

@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ulpcheck.frontends.metal.diagnostics import complaints_in, described
+from ulpcheck.frontends.metal.diagnostics import Complaint, complaints_in, described
 from ulpcheck.frontends.metal.options import Options
 from ulpcheck.frontends.metal.program import function_constants, spliced
 from ulpcheck.frontends.metal.removals import Removals
@@ -22,6 +22,9 @@ from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
 # The stand-in for Metal's library, in the order in which it is read.
 _PARTS = ("constants", "model", "exact", "scalars", "vectors", "functions", "threads", "launch")
 _MOST_REPAIRS = 24
+
+# Gets the errors that no repair settles, before any code is removed for them. It may raise.
+OnErrors = Callable[[Sequence[Complaint]], None]
 
 
 def header_name(part: str) -> str:
@@ -65,7 +68,12 @@ def _source(tokens: Sequence[Token], ending: str) -> str:
 
 
 def _compile(
-    metal: Sequence[Token], ending: str, flags: Sequence[str], arch: str, texts: Mapping[str, str]
+    metal: Sequence[Token],
+    ending: str,
+    flags: Sequence[str],
+    arch: str,
+    texts: Mapping[str, str],
+    on_errors: OnErrors | None,
 ) -> Module:
     # A function constant with no value is left undeclared, which is an error only if it is needed.
     unset = [each for each, _ in function_constants(Brackets(metal))]
@@ -89,6 +97,8 @@ def _compile(
             complaints, log = complaints_in(str(error)), str(error)
             before, tokens = tokens, repaired(tokens, complaints)
             if tokens == before:
+                if on_errors:
+                    on_errors(complaints)
                 tokens = removals.without_broken(tokens, complaints)
             if tokens == before:
                 break
@@ -110,6 +120,7 @@ def compile_model(
     *,
     extra: Sequence[str] = (),
     exact_built_ins: bool = False,
+    on_errors: OnErrors | None = None,
 ) -> Module:
     """The PTX of Metal's tokens. Errors quote the user's lines from `texts`.
 
@@ -117,7 +128,7 @@ def compile_model(
     """
     nvrtc.check_arch(arch)
     flags = [*_flags(options, exact_built_ins), *extra]
-    module = _compile(tokens, f"{wrappers}}}\n{ending}", flags, arch, texts)
+    module = _compile(tokens, f"{wrappers}}}\n{ending}", flags, arch, texts, on_errors)
     # Metal's fast divide is a reciprocal and a product, with no scaling of a huge divisor.
     ptx = edit.with_approximate_divide(module.ptx)
     return dataclasses.replace(

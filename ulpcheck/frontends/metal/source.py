@@ -14,6 +14,7 @@ from ulpcheck.frontends.cuda.entry import probe
 from ulpcheck.frontends.cuda.source import CudaSource
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
+from ulpcheck.frontends.metal.batch import MetalBatch
 from ulpcheck.frontends.metal.caveats import Caveats
 from ulpcheck.frontends.metal.limits import check_limits
 from ulpcheck.frontends.metal.model import compile_model
@@ -21,7 +22,7 @@ from ulpcheck.frontends.metal.native import build_native
 from ulpcheck.frontends.metal.options import read_options
 from ulpcheck.frontends.metal.program import Program, read_program
 from ulpcheck.frontends.metal.unit import Unit
-from ulpcheck.frontends.metal.wrapper import wrapper
+from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
 from ulpcheck.frontends.protocol import Built, Model, Placement
 from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.formula import NoFormula
@@ -37,7 +38,6 @@ from ulpcheck.toolchain.signature import PROBE, read_probe
 from ulpcheck.toolchain.user_code import find_include
 
 BACKEND = "metal-model"
-_ENTRY = "ulpcheck_metal_kernel"
 _NOTE = (
     "This is a model of Metal, not an Apple GPU. It has Metal's flushing and fast formulas, and a "
     "device's built-in functions may differ from its own."
@@ -59,6 +59,8 @@ class MetalSource(WholeKernel, HasFormula):
     include_dirs: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
     exact_built_ins: bool = False  # Each is correctly rounded, in place of the model's.
+    # Other kernels with the same files, which are compiled together with this one.
+    batch: MetalBatch | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
     def default_modes(cls, cases: Sequence[str]) -> Sequence[str]:
@@ -94,11 +96,14 @@ class MetalSource(WholeKernel, HasFormula):
         """The kernel function to dispatch, and what fills its buffers."""
 
     def _module(self, unit: Unit, arch: str, is_debug: bool) -> Module:
+        batch = None if self.exact_built_ins else self.batch
+        if batch and (shared := batch.module(unit, arch, is_debug)):
+            return shared
         given = {"code": self.code, "expr": self.expression, "entry": self.entry}
         module = compile_model(
             unit.tokens,
-            wrapper(_ENTRY, unit.function, unit.fillings),
-            "" if is_debug else probe(f"ulpcheck_metal::{_ENTRY}").text,
+            wrapper(ENTRY, unit.function, unit.fillings),
+            "" if is_debug else probe(f"ulpcheck_metal::{ENTRY}").text,
             unit.options,
             arch,
             unit.program.texts | given,
@@ -106,8 +111,8 @@ class MetalSource(WholeKernel, HasFormula):
             exact_built_ins=self.exact_built_ins,
         )
         codes = () if is_debug else read_probe(module.ptx, PROBE)[1]
-        ptx = with_only_entry(module.ptx, _ENTRY)
-        return dataclasses.replace(module, ptx=ptx, entry=_ENTRY, parameter_codes=codes)
+        ptx = with_only_entry(module.ptx, ENTRY)
+        return dataclasses.replace(module, ptx=ptx, entry=ENTRY, parameter_codes=codes)
 
     def translated(
         self, kernel: Kernel, mode: Mode, arch: str, *, is_debug: bool = False

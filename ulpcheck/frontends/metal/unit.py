@@ -19,6 +19,7 @@ class Unit:
     tokens: Sequence[Token]  # Still Metal. Its function constants have their values.
     function: KernelFunction
     fillings: Sequence[Filling]  # One for each buffer, in the order of their indices.
+    generated: Sequence[Token] = ()  # The last of `tokens`, if ulpcheck wrote the kernel function.
 
     @property
     def words(self) -> tuple[str, ...]:

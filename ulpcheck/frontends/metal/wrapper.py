@@ -8,6 +8,7 @@ from ulpcheck.frontends.metal.to_cuda import to_cuda
 from ulpcheck.toolchain.cpp.macros import error_at
 from ulpcheck.toolchain.cpp.tokens import spelling
 
+ENTRY = "ulpcheck_metal_kernel"
 MOST_THREADS = 1024  # In a threadgroup, on every Apple GPU since the A11.
 
 _HELPERS = "metal::ulpcheck::"

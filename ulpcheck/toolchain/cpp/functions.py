@@ -1,7 +1,7 @@
 """Lists the functions that preprocessed code defines, with their parameters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind
 from ulpcheck.toolchain.cpp.tokens import Token, is_name, spelling
@@ -35,6 +35,7 @@ class Function:
     is_specialization: bool = False  # It begins with `template <>`.
     owner: str = ""  # Its class, if it is defined within one.
     owner_template_parameters: tuple[Parameter, ...] = ()
+    declaration: Declaration = field(kw_only=True, compare=False, repr=False)
 
     @property
     def is_kernel(self) -> bool:
@@ -103,6 +104,7 @@ def functions(
                 is_specialization=each.template is not None and not each.template,
                 owner=owner.name if owner else "",
                 owner_template_parameters=parameters_in(tokens, owner.template if owner else None),
+                declaration=each,
             )
         )
     return found

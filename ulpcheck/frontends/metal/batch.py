@@ -1,0 +1,117 @@
+"""Compiles many kernels of the same Metal in one run of the compiler, on first use."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from ulpcheck.errors import UsageError
+from ulpcheck.frontends.cuda.entry import probes_text
+from ulpcheck.frontends.lifting import DEBUG_FLAGS
+from ulpcheck.frontends.metal.diagnostics import Complaint, places_of
+from ulpcheck.frontends.metal.model import compile_model
+from ulpcheck.frontends.metal.options import Options
+from ulpcheck.frontends.metal.program import needed_by
+from ulpcheck.frontends.metal.to_cuda import NAMESPACE
+from ulpcheck.frontends.metal.unit import Unit
+from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
+from ulpcheck.ptx.unused import without_unused
+from ulpcheck.toolchain.compiler import LINE_INFO
+from ulpcheck.toolchain.cpp.tokens import Token, spelling, tokenize
+from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
+from ulpcheck.toolchain.signature import PROBE, read_probe
+
+# The generated code of member k starts at line (k + 1) times this, so an error shows whose it is.
+_LINES = 1000
+
+
+class _Blamed(Exception):
+    def __init__(self, numbers: set[int]) -> None:
+        self.numbers = numbers
+
+
+def _identity(unit: Unit) -> str:
+    return spelling(unit.generated) + wrapper(ENTRY, unit.function, unit.fillings)
+
+
+def _blame(complaints: Sequence[Complaint]) -> None:
+    places = (place for each in complaints for place in places_of(each))
+    lines = (line for file, line in places if file in (MAIN_FILE, "expr") and line >= _LINES)
+    if numbers := {line // _LINES - 1 for line in lines}:
+        raise _Blamed(numbers)
+
+
+def _compile(units: Sequence[Unit], arch: str, is_debug: bool) -> list[Module]:
+    """A module for each unit. Each has a namespace and a kernel's name of its own."""
+    generated: list[Token] = []
+    wrappers, probes = [], {}
+    for number, unit in enumerate(units):
+        start, space, entry = (number + 1) * _LINES, f"ulpcheck_{number}", f"{ENTRY}_{number}_"
+        own = [*tokenize(f"namespace {space} {{", MAIN_FILE), *unit.generated]
+        own += tokenize("}", MAIN_FILE)
+        generated += [token._replace(line=start + token.line) for token in own]
+        text = wrapper(entry, unit.function, unit.fillings)
+        wrappers.append(f'#line {start} "{MAIN_FILE}"\nnamespace {space} {{ {text}}}\n')
+        probes[f"{PROBE}_{number}_"] = f"{NAMESPACE}::{space}::{entry}"
+    program = units[0].program
+    roots = [token for unit in units for token in unit.generated or unit.function.instance]
+    whole = compile_model(
+        [*needed_by(program, roots), *generated],
+        "".join(wrappers),
+        "" if is_debug else f'#line 1 "{MAIN_FILE}"\n{probes_text(probes)}',
+        units[0].options,
+        arch,
+        program.texts,
+        extra=DEBUG_FLAGS if is_debug else [LINE_INFO],
+        on_errors=_blame,
+    )
+    modules = []
+    for number, probe in enumerate(probes):
+        entry = f"{ENTRY}_{number}_"
+        codes = () if is_debug else read_probe(without_unused(whole.ptx, [probe]), probe)[1]
+        ptx = re.sub(rf"\b{entry}", ENTRY, without_unused(whole.ptx, [entry]))
+        modules.append(dataclasses.replace(whole, ptx=ptx, entry=ENTRY, parameter_codes=codes))
+    return modules
+
+
+class MetalBatch:
+    """The first unit to be compiled compiles all that share its options. They have the same files.
+
+    A unit with an error leaves the batch, and is compiled alone. That gives the error its words,
+    or finds that it was another's.
+    """
+
+    def __init__(self, units: Iterable[Unit]) -> None:
+        self._units: defaultdict[Options, dict[str, Unit]] = defaultdict(dict)
+        for unit in units:
+            self._units[unit.options][_identity(unit)] = unit
+        self._modules: dict[Hashable, dict[str, Module]] = {}
+
+    def drop(self, unit: Unit) -> None:
+        """Leave a unit out of the compiles that are still to come, in every mode."""
+        for units in self._units.values():
+            units.pop(_identity(unit), None)
+
+    def _compiled(self, units: Sequence[Unit], arch: str, is_debug: bool) -> dict[str, Module]:
+        while len(units) > 1:
+            try:
+                return dict(
+                    zip(map(_identity, units), _compile(units, arch, is_debug), strict=True)
+                )
+            except _Blamed as blamed:
+                for number in blamed.numbers:
+                    self.drop(units[number])
+                units = [unit for at, unit in enumerate(units) if at not in blamed.numbers]
+            except UsageError:  # The error names no unit. Halving finds whose it is.
+                half = len(units) // 2
+                first = self._compiled(units[:half], arch, is_debug)
+                return first | self._compiled(units[half:], arch, is_debug)
+        return {}
+
+    def module(self, unit: Unit, arch: str, is_debug: bool) -> Module | None:
+        """The unit's PTX with line information, or None if it has to be compiled alone."""
+        key = (unit.options, arch, is_debug)
+        if key not in self._modules:
+            units = list(self._units[unit.options].values())
+            self._modules[key] = self._compiled(units, arch, is_debug)
+        return self._modules[key].get(_identity(unit))
