@@ -22,6 +22,7 @@ ORDER = [
     "auditor",
     "explain",
     "fix",
+    "scan",
     "gate",
     "report",
     "commands",

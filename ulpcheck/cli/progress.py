@@ -20,13 +20,17 @@ class Meter:
     done: float = 0
     expected: float = 0
     grew: bool = False
+    counted: str = ""  # What the work is counted in, such as "files read", if not in inputs.
 
-    def note(self, done: float, expected: float) -> None:
+    def note(self, done: float, expected: float, counted: str = "") -> None:
+        self.counted = counted
         self.grew |= bool(self.done) and expected > self.expected
         self.done, self.expected = done, expected
 
     def text(self, with_bar: bool) -> str:
         """The share done, or the count done if the total has grown, as it may with each kernel."""
+        if self.counted:
+            return f"{self.done:,.0f} of {self.expected:,.0f} {self.counted}"
         if self.grew or self.done >= self.expected:
             return f"{self.done:,.0f} inputs" if self.done else "preparing"
         percent = int(100 * self.done / self.expected)
@@ -35,8 +39,8 @@ class Meter:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[float, float], None]]:
-    """Yields a function that takes the work done and the work expected."""
+def progress() -> Iterator[Callable[..., None]]:
+    """Yields `Meter.note`, which takes the work done and the work expected."""
     terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
     meter, start, finished = Meter(), time.monotonic(), threading.Event()
 

@@ -7,6 +7,7 @@ from ulpcheck.config.file import find_config
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.kernel import CONFIG_FILE
+from ulpcheck.model.writing import create
 
 
 def write_starter() -> None:
@@ -18,21 +19,4 @@ def write_starter() -> None:
             "Add your kernels to its [tool.ulpcheck]."
         )
     starter = Path(__file__).with_name("starter.toml").read_bytes()
-    try:
-        _create(path, starter)
-    except FileExistsError:
-        raise UsageError(
-            f"{path} already exists, and was left as it is. Add your kernels to it."
-        ) from None
-    except OSError as error:
-        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-def _create(path: Path, data: bytes) -> None:
-    """Write a file that must be new. A part of it is not left behind."""
-    path.touch(exist_ok=False)
-    try:
-        path.write_bytes(data)
-    except OSError:
-        path.unlink()
-        raise
+    create(path, starter, "Add your kernels to it.")

@@ -16,7 +16,7 @@ from ulpcheck.model.writing import STANDARD_OUTPUT
 # and another command may read a header, a config or a baseline that this one does not.
 _ROLE_BY_SUFFIX = {
     **dict.fromkeys(importlib.machinery.all_suffixes(), "is a Python module"),
-    **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".ptx"), "is source code"),
+    **dict.fromkeys((".cu", ".cuh", ".h", ".hpp", ".metal", ".ptx"), "is source code"),
     ".toml": "is a config",
     ".baseline": "is a baseline",
 }

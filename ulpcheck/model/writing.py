@@ -34,6 +34,21 @@ def replacing(target: Path, draft_name: str = "") -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def create(path: Path, data: bytes, advice: str) -> None:
+    """Write a file that must be new, or else give the advice. A part of it is not left behind."""
+    try:
+        path.touch(exist_ok=False)
+        try:
+            path.write_bytes(data)
+        except OSError:
+            path.unlink()
+            raise
+    except FileExistsError:
+        raise UsageError(f"{path} already exists, and was left as it is. {advice}") from None
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+
+
 def writing(destination: str) -> contextlib.AbstractContextManager[IO[bytes]]:
     """Open a path that a user gave. A link stays a link, and a device or a pipe is written to."""
     is_stream = destination.startswith(("/dev/std", "/dev/fd/"))

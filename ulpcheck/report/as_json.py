@@ -31,7 +31,7 @@ def _row(row: ShownRow) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
 
 
-def _example(example: Example) -> dict[str, Any]:
+def example_json(example: Example) -> dict[str, Any]:
     return {
         "args": [hex_float(value) for value in example.args],
         "got": hex_float(example.got),
@@ -49,10 +49,10 @@ def _figures(figures: Figures) -> dict[str, Any]:
     return {
         **{name: getattr(figures, name) for name in (*names, *names_of_maxima)},
         "off_scale": [name for name in _MAY_OVERFLOW if is_off_scale(getattr(figures, name) or 0)],
-        "worst": figures.worst and _example(figures.worst),
+        "worst": figures.worst and example_json(figures.worst),
         "wrong_class_by_kind": {kind: figures.counts[kind] for kind in WRONG_CLASSES},
         **{name: figures.counts[name] for name in others},
-        "examples": {name: _example(example) for name, example in figures.examples.items()},
+        "examples": {name: example_json(example) for name, example in figures.examples.items()},
     }
 
 
@@ -72,7 +72,8 @@ def _regime(result: Result, regime: RegimeResult) -> dict[str, Any]:
         "description": regime.regime.text,
         "budget": str(regime.budget),
         "reason": regime.regime.reason,
-        "gravest": regime.gravest and {**_example(regime.gravest), "harm": harm(regime.gravest)},
+        "gravest": regime.gravest
+        and {**example_json(regime.gravest), "harm": harm(regime.gravest)},
         **_row_failure(result, regime),
     }
 

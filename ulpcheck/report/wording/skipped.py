@@ -7,7 +7,7 @@ from ulpcheck.report.wording.text import brief, listed, printable
 
 
 def title(skipped: Skipped) -> str:
-    return f"{brief(skipped.name)} · {skipped.dtype} · not audited"
+    return " · ".join(filter(None, [brief(skipped.name), skipped.dtype, "not audited"]))
 
 
 def reason_lines(skipped: Skipped) -> list[str]:
@@ -16,5 +16,5 @@ def reason_lines(skipped: Skipped) -> list[str]:
 
 
 def sentence(skipped: Sequence[Skipped]) -> str:
-    names = dict.fromkeys(f"{brief(each.name)} at {each.dtype}" for each in skipped)
+    names = dict.fromkeys(" at ".join(filter(None, [brief(s.name), s.dtype])) for s in skipped)
     return f"Could not audit {listed(list(names))}."
