@@ -55,7 +55,7 @@ class Scheduler:
     ) -> None:
         self.threads = threads or cores()
         self.digest = digest  # Only a benchmark goes without.
-        # One staged sweep at a time bounds the device's memory.
+        # One staged or buffered sweep at a time bounds the device's memory.
         self.staged_lock = threading.Lock()
         # With more linked sweeps queued, every thread would wait for all of them, and then all
         # would leave the GPU idle together. Two keep it busy.
