@@ -62,16 +62,14 @@ def check(
     """
     from ulpcheck.commands.check import check as check_kernels
     from ulpcheck.report.terminal.findings import render_check, render_update
-    from ulpcheck.report.terminal.run import left_out_lines
 
     with progress() as note:
         done = check_kernels(request, names, baseline, update, note)
     if update:
-        lines = render_update(done.report, done.gate, done.baseline, done.updated)
+        lines = render_update(done.report, done.gate, done.baseline, done.updated, verbose)
     else:
-        lines = render_check(done.report, done.gate, done.baseline if done.compared else None)
-    if verbose:
-        lines = [*lines, *left_out_lines(done.report)]
+        compared = done.baseline if done.compared else None
+        lines = render_check(done.report, done.gate, compared, verbose)
     about = {"path": str(done.baseline), "compared": done.compared, "updated": done.updated}
     publish(done.report, lines, reports, done.gate, {"baseline": about})
     require_all_audited(done.report)

@@ -103,7 +103,9 @@ backend = bundle(
 threads = click.option(
     "--threads", metavar="N", type=click.IntRange(1, 1024), help="[one for each core]"
 )
-verbose = click.option("--verbose", is_flag=True, help="Also list what each build left out.")
+verbose = click.option(
+    "--verbose", is_flag=True, help="Show every table and note, and what was left out."
+)
 json = click.option("--json", metavar="FILE", help="Write JSON too; - is standard output.")
 reports = bundle(
     json,

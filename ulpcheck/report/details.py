@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ulpcheck.model.harm import worst_first
 from ulpcheck.report import tables
 from ulpcheck.report.status import ResultStatus
 from ulpcheck.report.wording.commands import eval_command
@@ -25,10 +26,10 @@ def details(own: ResultStatus) -> Details | None:
     table, legend, noted = tables.failing_regimes(own), tables.regime_legend(result), notes(result)
     if not table and not noted:
         return None
-    failing = [regime for regime in result.regimes if not regime.passed]
+    failing = worst_first(result)
     new = [regime for regime in failing if own.status_of(regime) == "fail"]
     # A known failure may be the worst, but it is not what the reader came for.
-    example = shown_example(new[0] if 0 < len(new) < len(failing) else result)
+    example = shown_example(new[0] if new else result)
     if not (failing and example):
         return Details(table, legend, noted)
     command = eval_command(result.definition, result.mode, example)

@@ -1,12 +1,13 @@
 """What the tables of a report hold, in plain text that each format escapes and lays out."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from ulpcheck.floats.error import OFF_SCALE, is_off_scale
-from ulpcheck.model.budget import uses_noise
+from ulpcheck.floats.error import OFF_SCALE
+from ulpcheck.model.budget import METRICS
+from ulpcheck.model.harm import worst_first
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.result import RegimeResult, Result
+from ulpcheck.model.result import Figures, RegimeResult, Result
 from ulpcheck.report.status import ResultStatus, Status
 from ulpcheck.report.wording import examples, numbers, results
 from ulpcheck.report.wording.rows import NAME_LEGEND, tried_noun
@@ -43,8 +44,7 @@ REGIME = Column("regime")
 INPUTS = Column("inputs")
 TRIED = Column("tried", numeric=True)
 FAILING = Column("failing", numeric=True)
-MAX_ULP = Column("max ULP", numeric=True)
-MAX_NOISE = Column("max noise", numeric=True)
+MAX_ERROR = Column("max error", numeric=True)
 WRONG_CLASS = Column("wrong class", numeric=True)
 GOT = Column("got", numeric=True)
 EXACT = Column("exact", numeric=True)
@@ -68,25 +68,40 @@ def without(table: Table, columns: Container[Column]) -> Table:
     return [{column: row[column] for column in row if column not in columns} for row in table]
 
 
-def _with_noise_if_used(table: Table, shown: Iterable[Result]) -> Table:
-    used = any(uses_noise(result.build.budgets) for result in shown)
-    return table if used else without(table, [MAX_NOISE])
+def _metric_column(metric: str) -> Column:
+    return Column(f"max {results.metric_name(metric)}", numeric=True)
+
+
+def _largest_errors(figures: Figures, metrics: Sequence[str]) -> Row:
+    return {_metric_column(metric): numbers.largest_error(figures, metric) for metric in metrics}
+
+
+def _labelled_errors(result: Result) -> Row:
+    """A result's largest errors in one cell, for a table whose budgets use different measures."""
+    errors = ((numbers.largest_error(result, m), m) for m in results.metrics(result))
+    return {MAX_ERROR: ", ".join(f"{text} {results.metric_name(m)}" for text, m in errors)}
+
+
+def _regime_metrics(result: Result, regimes: Sequence[RegimeResult]) -> list[str]:
+    """Every measure that the budget of one of these regimes uses."""
+    used = {m for own in regimes for m in results.budget_metrics(own.budget, result.definition)}
+    return [metric for metric in METRICS if metric in used]
 
 
 def summary_table(shown: Sequence[ResultStatus]) -> Table:
-    """One row for each result."""
-    return _with_noise_if_used([_summary_row(own) for own in shown], (own.result for own in shown))
+    """One row for each result, with its largest error in the measure that its budget uses."""
+    mixed = len({results.metrics(own.result) for own in shown}) > 1
+    return [_summary_row(own, mixed) for own in shown]
 
 
-def _summary_row(own: ResultStatus) -> Row:
+def _summary_row(own: ResultStatus, mixed: bool) -> Row:
     result = own.result
     return {
         KERNEL: printable(result.kernel),
         DTYPE: result.dtype,
         MODE: printable(result.mode),
         INPUTS: "exhaustive" if result.exhaustive else "sampled",
-        MAX_ULP: numbers.largest_error(result),
-        MAX_NOISE: numbers.largest_error(result, "noise"),
+        **(_labelled_errors(result) if mixed else _largest_errors(result, results.metrics(result))),
         WRONG_CLASS: f"{result.wrong_class:,}",
         BUDGET: results.budget(result),
         VERDICT: Verdict(own.verdict, own.status),
@@ -95,12 +110,11 @@ def _summary_row(own: ResultStatus) -> Row:
 
 def summary_legend(shown: Sequence[Result]) -> list[str]:
     """Explain the marks that these results' rows have in the summary."""
+    errors = [numbers.largest_error(own, m) for own in shown for m in results.metrics(own)]
     legend = {
-        "≥ marks a sampled maximum, which is a lower bound.": any(
-            numbers.largest_error(result).startswith("≥") for result in shown
-        ),
-        f"{OFF_SCALE}: too many ULP to count, as for a nonzero result where 0 is due.": any(
-            is_off_scale(result.max_ulp) for result in shown
+        "≥ marks a sampled maximum, which is a lower bound.": any("≥" in text for text in errors),
+        f"{OFF_SCALE}: too large to count, as for a nonzero result where 0 is due.": (
+            OFF_SCALE in errors
         ),
         "* Some regimes have a budget of their own.": any(map(results.budgets_differ, shown)),
         "(default) No budget was given. Set one with --max-ulp, or max_ulp in the config.": any(
@@ -112,54 +126,62 @@ def summary_legend(shown: Sequence[Result]) -> list[str]:
     return [sentence for sentence, applies in legend.items() if applies]
 
 
-def _peaks_elsewhere(regime: RegimeResult) -> bool:
-    peak, shown = regime.examples.get("ulp"), examples.shown_example(regime)
-    return bool(peak and shown and regime.max_ulp > shown.errors.get("ulp", 0))
+def _peaks_elsewhere(regime: RegimeResult, metric: str) -> bool:
+    """Whether the regime's largest error would be written otherwise than that of its example."""
+    shown = examples.shown_example(regime)
+    if not shown or shown.row or metric not in regime.examples:
+        return False
+    own, peak = shown.errors.get(metric, 0), getattr(regime, f"max_{metric}")
+    return bool(peak > own and numbers.figure(peak) != numbers.figure(own))
 
 
-def _failing_row(own: ResultStatus, regime: RegimeResult) -> Row:
+def _failing_row(own: ResultStatus, regime: RegimeResult, metrics: Sequence[str]) -> Row:
     kernel, example = own.result.definition, examples.shown_example(regime)
     assert example is not None
     got, exact = numbers.got_and_exact(example)
+    errors: Row = {
+        _metric_column(metric): numbers.largest_error(regime, metric)
+        + (ELSEWHERE if _peaks_elsewhere(regime, metric) else "")
+        for metric in metrics
+    }
     row: Row = {
         REGIME: printable(regime.name),
         INPUTS: results.regime_text(regime.regime),
         FAILING: numbers.share(regime, tried_noun(kernel)),
-        MAX_ULP: numbers.largest_error(regime) + (ELSEWHERE if _peaks_elsewhere(regime) else ""),
-        MAX_NOISE: numbers.largest_error(regime, "noise"),
+        **errors,
         worst_input_column(kernel): numbers.point(kernel, example),
         GOT: got,
         EXACT: exact,
         WHAT_HAPPENS: examples.what_happens(own.result, example),
     }
-    if kernel.rows:  # The ULP error of a result that cancels says nothing.
-        del row[INPUTS], row[MAX_ULP]
+    if kernel.rows:  # What happens describes the row.
+        del row[INPUTS]
     if own.gated:
         row[GATE] = "known" if own.status_of(regime) == "known" else "FAIL"
     return row
 
 
 def failing_regimes(own: ResultStatus) -> Table:
-    """The regimes that break their budget. Under a gate, a column says which are known."""
-    table = [_failing_row(own, regime) for regime in own.result.regimes if not regime.passed]
-    return _with_noise_if_used(table, [own.result])
+    """The regimes that break their budget, worst first. Under a gate, it says which are known."""
+    failing = worst_first(own.result)
+    metrics = _regime_metrics(own.result, failing)
+    return [_failing_row(own, regime, metrics) for regime in failing]
 
 
 def every_regime(result: Result) -> Table:
-    table: Table = [
+    metrics = _regime_metrics(result, result.regimes)
+    return [
         {
             REGIME: printable(regime.name),
             INPUTS: results.regime_text(regime.regime),
             TRIED: f"{regime.inputs:,}",
             FAILING: numbers.share(regime, tried_noun(result.definition)),
-            MAX_ULP: numbers.largest_error(regime),
-            MAX_NOISE: numbers.largest_error(regime, "noise"),
+            **_largest_errors(regime, metrics),
             WRONG_CLASS: f"{regime.wrong_class:,}",
             BUDGET: results.budget_text(regime.budget),
         }
         for regime in result.regimes
     ]
-    return _with_noise_if_used(table, [result])
 
 
 def regime_legend(result: Result) -> list[str]:
@@ -169,9 +191,9 @@ def regime_legend(result: Result) -> list[str]:
     if result.definition.rows:
         if failing and result.plan.kind == "sample":
             lines.append(NAME_LEGEND)
-    elif any(map(_peaks_elsewhere, failing)):
+    elif any(_peaks_elsewhere(own, m) for own in failing for m in _regime_metrics(result, failing)):
         lines.append(
-            f"{ELSEWHERE} At another input than the one shown, which is the worst that fails."
+            f"{ELSEWHERE} At another input than the one shown, whose failure matters most."
         )
     if any(numbers.share(regime) == numbers.RARE for regime in failing):
         lines.append(

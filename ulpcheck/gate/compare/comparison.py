@@ -1,5 +1,6 @@
 """Compares one measurement with its entry in the baseline."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 
@@ -138,7 +139,7 @@ def _no_growth(measurement: Measurement, moved: Sequence[Change]) -> Iterator[Ch
 
 
 def compare(measurement: Measurement) -> list[Change]:
-    """All that differs from the entry. Improvements are left out if anything fails."""
+    """All that differs from the entry."""
     result, entry, kernel = measurement.result, measurement.entry, measurement.result.definition
     old, new = entry.criteria, measurement.criteria
     if names_callable(new.reference) and any(own.judged_otherwise for own in measurement.rechecked):
@@ -157,7 +158,9 @@ def compare(measurement: Measurement) -> list[Change]:
         found += _unknown_broken_budgets(measurement, {each.regime for each in failures + untried})
     found += untried
     if any(change.level == "failure" for change in found):
-        return found
+        # Other cells have other figures. No update is advised, as it would record the failure too.
+        better = () if other_cells else _improvements(measurement)
+        return found + [dataclasses.replace(change, next_step=None) for change in better]
 
     if tightened:
         found.append(

@@ -2,17 +2,18 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from rich.text import Text
 
 from ulpcheck.model.gate import Finding, Gate
 from ulpcheck.model.result import Report
-from ulpcheck.report.status import findings, statuses
+from ulpcheck.report.status import findings
 from ulpcheck.report.terminal import run
 from ulpcheck.report.terminal.layout import BLANK, WIDTH, paragraph, wrap
 from ulpcheck.report.wording.conclusion import conclusion
+from ulpcheck.report.wording.notes import zero_sign_note
 from ulpcheck.report.wording.results import finding_place
 from ulpcheck.report.wording.text import printable
 
@@ -22,53 +23,77 @@ _LABELS = {
     "note": ("note", "yellow"),
 }
 _INDENT = 8
+_MARGIN = Text(" " * _INDENT)
 
 
-def _title(finding: Finding) -> str:
-    return finding_place(dataclasses.replace(finding, regime=""))
+def _place(finding: Finding, modes: Sequence[str]) -> str:
+    return finding_place(dataclasses.replace(finding, mode=", ".join(modes), regime=""))
 
 
-def _finding(finding: Finding, with_command: bool) -> list[Text]:
+def _finding(finding: Finding) -> list[Text]:
     label, style = _LABELS[finding.level]
     text = printable(f"{finding.regime}: {finding.text}" if finding.regime else finding.text)
     first, *rest = wrap(text, WIDTH - _INDENT)
-    margin = Text(" " * _INDENT)
-    lines = [Text.assemble((label.ljust(_INDENT), style), first), *(margin + line for line in rest)]
-    if with_command and finding.command:
-        # A command is never wrapped, so that it can be copied.
-        lines.append(margin + Text(f"$ {finding.command}", "cyan"))
+    return [Text.assemble((label.ljust(_INDENT), style), first), *(_MARGIN + ln for ln in rest)]
+
+
+def _alike_modes(modes: Sequence[Sequence[Finding]]) -> list[Text]:
+    """The lines for modes whose findings read the same. Each mode has its own commands."""
+    own = modes[0]
+    lines = [BLANK, *paragraph(_place(own[0], [each[0].mode for each in modes]), "bold")]
+    for at, (finding, following) in enumerate(itertools.zip_longest(own, own[1:])):
+        lines += _finding(finding)
+        if finding.command and not (following and following.command == finding.command):
+            # A command is never wrapped, so that it can be copied.
+            commands = dict.fromkeys(each[at].command for each in modes)
+            lines += [_MARGIN + Text(f"$ {command}", "cyan") for command in commands]
     return lines
 
 
-def _findings(every: Sequence[Finding]) -> list[Text]:
+def _findings(every: Sequence[Finding], verbose: bool) -> list[Text]:
     """The findings' lines, grouped by result."""
-    groups: dict[str, list[Finding]] = {}
+    by_result: dict[tuple[str, str, str], list[Finding]] = {}
     for finding in every:
-        groups.setdefault(_title(finding), []).append(finding)
-    lines = []
-    for title, own in groups.items():
-        lines += [BLANK, *paragraph(title, "bold")]
-        for finding, following in itertools.zip_longest(own, own[1:]):
-            lines += _finding(finding, not following or following.command != finding.command)
-    return lines
+        by_result.setdefault((finding.kernel, finding.dtype, finding.mode), []).append(finding)
+    alike: dict[Hashable, list[list[Finding]]] = {}
+    for (kernel, dtype, mode), own in by_result.items():
+        said = tuple((f.level, f.regime, f.text, bool(f.command)) for f in own)
+        alike.setdefault((kernel, dtype, verbose and mode, said), []).append(own)
+    return [line for modes in alike.values() for line in _alike_modes(modes)]
 
 
-def _render(report: Report, gate: Gate, body: Sequence[Text], outcome: str) -> list[Text]:
+def _zero_signs(report: Report) -> list[Finding]:
+    """Notes on zeros of the wrong sign, which the gate lets pass."""
+    notes = ((own, zero_sign_note(own)) for own in report.results)
+    return [Finding("note", text, own.kernel, own.dtype, own.mode) for own, text in notes if text]
+
+
+def _render(
+    report: Report, gate: Gate, body: Sequence[Text], outcome: str, verbose: bool
+) -> list[Text]:
     style = "bold green" if gate.passed else "bold red"
     closing = paragraph(f"{conclusion(report, gate)} {printable(outcome)}", style)
-    opening = [*run.heading(report), BLANK, *run.summary(report.results, gate)]
-    return [*opening, *body, *run.skipped_lines(report), BLANK, *closing]
+    return [*run.heading(report), *body, *run.closing_lines(report, verbose), BLANK, *closing]
 
 
-def render_check(report: Report, gate: Gate, baseline: Path | None) -> list[Text]:
+def _against_baseline(report: Report, gate: Gate, outcome: str, verbose: bool) -> list[Text]:
+    found = _findings([*findings(gate), *_zero_signs(report)], verbose)
+    body = [BLANK, *run.summary(report.results, gate, verbose), *found]
+    return _render(report, gate, body, outcome, verbose)
+
+
+def render_check(report: Report, gate: Gate, baseline: Path | None, verbose: bool) -> list[Text]:
     if baseline:
-        return _render(report, gate, _findings(findings(gate)), f"The baseline is {baseline}.")
+        return _against_baseline(report, gate, f"The baseline is {baseline}.", verbose)
     # With only budgets to go by, the tables of `run` tell more than a finding for each regime.
-    tables = [line for own in statuses(report.results) for line in run.detail_lines(own)]
-    rest = _findings([finding for finding in findings(gate) if not finding.kernel])
-    return _render(report, gate, tables + rest, "NOTHING WAS COMPARED, as there is no baseline.")
+    tables = run.results_lines(report.results, gate, False, verbose)
+    rest = _findings([finding for finding in findings(gate) if not finding.kernel], verbose)
+    outcome = "NOTHING WAS COMPARED, as there is no baseline."
+    return _render(report, gate, tables + rest, outcome, verbose)
 
 
-def render_update(report: Report, gate: Gate, baseline: Path, changed: bool) -> list[Text]:
+def render_update(
+    report: Report, gate: Gate, baseline: Path, changed: bool, verbose: bool
+) -> list[Text]:
     outcome = f"Wrote {baseline}; commit it." if changed else f"{baseline} is unchanged."
-    return _render(report, gate, _findings(findings(gate)), outcome)
+    return _against_baseline(report, gate, outcome, verbose)

@@ -5,7 +5,8 @@ import math
 from ulpcheck.errors import counted
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.model.flags import flushes_to_zero
-from ulpcheck.model.result import Example, Figures, Result
+from ulpcheck.model.harm import harm, worst_first
+from ulpcheck.model.result import Example, Figures, RegimeResult, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 from ulpcheck.report.wording.numbers import exact_value
 from ulpcheck.report.wording.rows import row_condition
@@ -64,7 +65,17 @@ def what_goes_wrong(result: Result, example: Example) -> str:
     return "no right digit" if example.errors["rel"] > 0.5 else f"loses {counted(lost, 'bit')}"
 
 
+def kind_of_failure(example: Example) -> tuple[str | int, ...]:
+    """Equal for two failures of one class whose harm has the same order of magnitude."""
+    size = harm(example)
+    classes = (kind for kind in WRONG_CLASSES if kind in example.events)
+    return (*classes, round(math.log10(size)) if size else "harmless")
+
+
 def shown_example(figures: Figures) -> Example | None:
-    """The input that best shows why these figures fail."""
+    """The input that best shows why these figures fail: the failure that matters most."""
+    regimes = worst_first(figures) if isinstance(figures, Result) else [figures]
+    if regimes and isinstance(regimes[0], RegimeResult) and regimes[0].gravest:
+        return regimes[0].gravest
     failing = (example for example in figures.examples.values() if not example.passed)
     return figures.examples.get("failing") or next(failing, figures.worst)

@@ -1,12 +1,26 @@
 """Sentences on what a result's figures leave out."""
 
+from dataclasses import dataclass
+
 from ulpcheck.errors import counted
 from ulpcheck.model.result import Result
 from ulpcheck.report.wording.numbers import figure, point
 from ulpcheck.report.wording.text import printable
 
 
-def _zero_sign_note(result: Result) -> str:
+@dataclass(frozen=True)
+class Note:
+    text: str
+    # What a report on many kernels says in its place, once for all that share it. A note that
+    # bears on whether a verdict can be trusted has none, and is always given in full.
+    gist: str = ""
+
+
+_ZERO_SIGN = "A zero has the wrong sign, which fails only with --signed-zero."
+_NOT_JUDGED = "Some inputs are not judged, since the reference has no value for them."
+
+
+def zero_sign_note(result: Result) -> str:
     """A sentence on zeros of the wrong sign that the budget lets pass, if there are any."""
     regimes = [
         regime
@@ -39,8 +53,8 @@ def _unjudged_rows(result: Result) -> list[str]:
     ]
 
 
-def notes(result: Result) -> list[str]:
-    """Sentences on what the figures leave out."""
+def _cautions(result: Result) -> list[str]:
+    """Sentences that bear on whether the verdict can be trusted."""
     found = [*result.broken_rules, *result.warnings]
     if doubtful := result.counts["doubtful"]:
         names = ", ".join(regime.name for regime in result.regimes if regime.counts["doubtful"])
@@ -52,21 +66,37 @@ def notes(result: Result) -> list[str]:
         found.append(
             f"{undecided:,} inputs were undecided at the arbiter's limit, and do not pass."
         )
-    if note := _zero_sign_note(result):
-        found.append(note)
+    return found
+
+
+def _unjudged(result: Result) -> list[str]:
     if result.definition.rows:
-        found += _unjudged_rows(result)
-    elif example := result.examples.get("not_judged"):
-        is_float = result.definition.dtype.is_float
-        why = "makes a NaN of an infinity" if is_float else "gives NaN or leaves the dtype's range"
-        found.append(
-            f"Not judged where the reference {why}: "
-            f"{point(result.definition, example)} gives {figure(example.got)}. "
-            "A regime's `expect` sets the value that is due."
-        )
-    found += [
-        f'Regime "{regime.name}" is accepted: {regime.regime.reason}'
-        for regime in result.regimes
-        if regime.budget.accept
+        return _unjudged_rows(result)
+    example = result.examples.get("not_judged")
+    if not example:
+        return []
+    is_float = result.definition.dtype.is_float
+    why = "makes a NaN of an infinity" if is_float else "gives NaN or leaves the dtype's range"
+    return [
+        f"Not judged where the reference {why}: "
+        f"{point(result.definition, example)} gives {figure(example.got)}. "
+        "A regime's `expect` sets the value that is due."
     ]
-    return [printable(note) for note in found]
+
+
+def notes_on(result: Result) -> list[Note]:
+    """What the figures leave out."""
+    found = [Note(text) for text in _cautions(result)]
+    if text := zero_sign_note(result):
+        found.append(Note(text, _ZERO_SIGN))
+    found += [Note(text, _NOT_JUDGED) for text in _unjudged(result)]
+    for regime in result.regimes:
+        if regime.budget.accept:
+            accepted = f'Regime "{regime.name}" is accepted'
+            found.append(Note(f"{accepted}: {regime.regime.reason}", f"{accepted}."))
+    return [Note(printable(note.text), printable(note.gist)) for note in found]
+
+
+def notes(result: Result) -> list[str]:
+    """Sentences on what the figures leave out."""
+    return [note.text for note in notes_on(result)]

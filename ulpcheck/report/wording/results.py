@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 
 from ulpcheck.errors import counted
-from ulpcheck.model.budget import Budget
+from ulpcheck.formula.expression import Expression
+from ulpcheck.model.budget import METRICS, Budget
 from ulpcheck.model.gate import Finding
-from ulpcheck.model.kernel import Regime
+from ulpcheck.model.kernel import Kernel, Regime
 from ulpcheck.model.result import Report, Result
 from ulpcheck.report.wording.numbers import (
     compact,
@@ -52,15 +53,39 @@ def coverage(result: Result) -> str:
     return f"{'exhaustive' if result.exhaustive else 'sampled'}, {judged}"
 
 
+def budget_metrics(budget: Budget, kernel: Kernel) -> tuple[str, ...]:
+    """The measures of error that tell how a result stands against this budget."""
+    used = {bound.metric for bound in budget.bounds}
+    if kernel.rows and "noise" in used:  # The ULP error of a result that cancels says nothing.
+        used.discard("ulp")
+    for bound in budget.bounds:
+        # An absolute bound that grows with the exact value is a relative one too.
+        grows = isinstance(bound.limit, Expression) and "exact" in bound.limit.variables
+        if grows and bound.metric == "abs":
+            used.add("rel")
+    return tuple(metric for metric in METRICS if metric in used)
+
+
+def metrics(result: Result) -> tuple[str, ...]:
+    """The measures of error that a result's usual budget bounds."""
+    return budget_metrics(usual_budget(result), result.definition)
+
+
+def metric_name(metric: str) -> str:
+    return "ULP" if metric == "ulp" else metric
+
+
 def largest(result: Result) -> str:
-    """The largest error, in the measure that says most about this kind of kernel."""
-    if result.definition.rows:
-        return f"max noise {largest_error(result, 'noise')}"
-    return f"max ULP {largest_error(result)}"
+    """The largest errors, in the measures of its budget."""
+    return ", ".join(f"max {metric_name(m)} {largest_error(result, m)}" for m in metrics(result))
 
 
-def title(result: Result) -> str:
-    return f"{brief(result.kernel)} · {result.dtype} · {printable(result.mode)}"
+def modes(results: Sequence[Result]) -> str:
+    return ", ".join(printable(result.mode) for result in results)
+
+
+def title(result: Result, *other_modes: Result) -> str:
+    return f"{brief(result.kernel)} · {result.dtype} · {modes([result, *other_modes])}"
 
 
 def finding_place(finding: Finding) -> str:
