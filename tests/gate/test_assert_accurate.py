@@ -25,7 +25,7 @@ def test_a_failure_shows_the_tables_and_points_at_the_caller(project):
         "0",
     )
     printed = project.command("run", *words).output
-    table = printed[printed.rindex("expm1_naive · f32 · fast") :]
+    table = printed[printed.rindex("expm1_naive · f32 · fast") : printed.index("Try it")]
     assert "tiny" in table
     assert table in " ".join(str(raised.value).split())
     assert len(raised.traceback.filter(raised)) == 1

@@ -119,6 +119,31 @@ def test_an_improvement_comes_with_the_command_that_locks_it_in(known):
     assert known.check().code == 1
 
 
+def test_a_gate_that_fails_also_says_what_got_better_and_advises_no_update(known):
+    known.write("off(x, 0.25f, 0.5f, 9)")
+    done = known.check()
+    (improvement,) = done.findings("improvement")
+    assert done.code == 1 and [each["regime"] for each in done.findings("failure")] == ["small"]
+    assert improvement["regime"] == "moderate" and "better moderate:" in done.output
+    assert "--update" not in done.output
+
+
+def test_modes_that_get_worse_alike_are_shown_once_with_a_command_for_each(project):
+    project.write("x", mode=["precise", "fast"])
+    project.update()
+    project.write("__int_as_float(__float_as_int(x) ^ (x > 2 && x < 3))", mode=["precise", "fast"])
+    done = project.check()
+    assert len(done.findings("failure")) == 2 and done.output.count("FAIL moderate:") == 1
+    assert all(each["command"] in done.output for each in done.findings("failure"))
+    assert project.check("--verbose").output.count("FAIL moderate:") == 2
+
+
+def test_check_notes_a_zero_of_the_wrong_sign(project):
+    project.write("x == 0 ? 0.0f : x")
+    for done in (project.check(), project.update(), project.check()):
+        assert done.code == 0 and "A zero has the wrong sign" in done.output
+
+
 def test_an_update_lists_the_regressions_that_it_accepts(known):
     known.write(BESIDE)
     assert "Recorded: The largest ULP error grew" in known.update().text("note")

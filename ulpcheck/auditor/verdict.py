@@ -34,7 +34,7 @@ def _examples(
         index: {name: witness for name in _SHOWN if (witness := part.best_witness(name))}
         for index, part in parts.items()
     }
-    others = {index: [] if kernel.rows else candidates(part) for index, part in parts.items()}
+    others = {i: [] if kernel.rows else candidates(kernel, part) for i, part in parts.items()}
     distinct = list(dict.fromkeys(w for i in parts for w in (*found[i].values(), *others[i])))
     examples = dict(zip(distinct, confirm(distinct), strict=True))
     named = {

@@ -83,12 +83,14 @@ def _files(
 @_kernel_options
 @click.option("--range", metavar="[ARG=]LO:HI", multiple=True, help="Leave out the other inputs.")
 @options.threads
+@options.verbose
 @options.reports
 def judge(
     words: Sequence[str],
     input_files: Sequence[str],
     output_files: Sequence[str],
     format: str | None,
+    verbose: bool,
     request: "Request",
     reports: Reports,
 ) -> int:
@@ -104,5 +106,5 @@ def judge(
     files = _files(paths, input_files, output_files)
     with progress() as note:
         report = recordings.judge(request, names, files, format or "", note)
-    publish(report, render(report, strips=True), reports)
+    publish(report, render(report, strips=True, verbose=verbose), reports)
     return int(request.sets_budget and not report.passed)

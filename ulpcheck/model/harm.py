@@ -8,7 +8,7 @@ import math
 from ulpcheck.model.result import Example, RegimeResult, Result
 from ulpcheck.model.tally import WRONG_CLASSES
 
-EVERYDAY = (1e-3, 100.0)  # The sizes of argument that count in full, as zero does.
+EVERYDAY = (1e-8, 100.0)  # The sizes of argument that count in full, as zero does.
 _LARGEST_EVERYDAY_RESULT = 1e6
 # An error is taken relative to the exact value plus this, so tiny results need a large one.
 SMALL_RESULT = 1e-3

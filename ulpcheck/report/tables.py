@@ -88,19 +88,21 @@ def _regime_metrics(result: Result, regimes: Sequence[RegimeResult]) -> list[str
     return [metric for metric in METRICS if metric in used]
 
 
-def summary_table(shown: Sequence[ResultStatus]) -> Table:
+def summary_table(shown: Sequence[ResultStatus], with_ulp: bool = False) -> Table:
     """One row for each result, with its largest error in the measure that its budget uses."""
-    mixed = len({results.metrics(own.result) for own in shown}) > 1
-    return [_summary_row(own, mixed) for own in shown]
+    measures = {results.metrics(own.result) for own in shown}
+    always = ["ulp"] if with_ulp and any("ulp" not in own for own in measures) else []
+    return [_summary_row(own, len(measures) > 1, always) for own in shown]
 
 
-def _summary_row(own: ResultStatus, mixed: bool) -> Row:
+def _summary_row(own: ResultStatus, mixed: bool, always: Sequence[str]) -> Row:
     result = own.result
     return {
         KERNEL: printable(result.kernel),
         DTYPE: result.dtype,
         MODE: printable(result.mode),
         INPUTS: "exhaustive" if result.exhaustive else "sampled",
+        **_largest_errors(result, always),
         **(_labelled_errors(result) if mixed else _largest_errors(result, results.metrics(result))),
         WRONG_CLASS: f"{result.wrong_class:,}",
         BUDGET: results.budget(result),

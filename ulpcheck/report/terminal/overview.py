@@ -7,21 +7,28 @@ from rich.text import Text
 
 from ulpcheck.errors import counted
 from ulpcheck.model.harm import result_harm, worst_first
-from ulpcheck.model.result import Result
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.result import Example, Result
 from ulpcheck.report import tables
 from ulpcheck.report.alike import alike_groups, worst_of
 from ulpcheck.report.status import ResultStatus, by_kernel
 from ulpcheck.report.tables import DTYPE, EXACT, GOT, KERNEL, MODE, WHAT_HAPPENS, Column, Row
-from ulpcheck.report.terminal.layout import BLANK, WIDTH, fits, paragraph, table
+from ulpcheck.report.terminal.layout import BLANK, WIDTH, paragraph, table
 from ulpcheck.report.wording import examples, numbers, results
 from ulpcheck.report.wording.commands import eval_command
 from ulpcheck.report.wording.notes import Note, notes_on
-from ulpcheck.report.wording.rows import tried_noun
+from ulpcheck.report.wording.rows import row_condition, tried_noun
 from ulpcheck.report.wording.text import brief, listed, printable
 
 MOST_FINDINGS = 5
 _WIDEST_TITLE = 36  # A longer one does not push the other lines' regimes to the right.
-_AT = Column("at")
+_WHEN = Column("when")
+
+
+def _when(kernel: Kernel, example: Example) -> str:
+    if example.row:
+        return row_condition(example.row).removeprefix("when ")
+    return f"{', '.join(kernel.arguments)} = {numbers.point(kernel, example)}"
 
 
 def _finding(group: Sequence[ResultStatus]) -> Row:
@@ -33,10 +40,10 @@ def _finding(group: Sequence[ResultStatus]) -> Row:
         KERNEL: brief(result.kernel),
         DTYPE: result.dtype,
         MODE: results.modes([own.result for own in group]),
-        _AT: numbers.point(result.definition, example),
+        WHAT_HAPPENS: examples.what_goes_wrong(result, example),
         GOT: got,
         EXACT: exact,
-        WHAT_HAPPENS: examples.what_happens(result, example),
+        _WHEN: _when(result.definition, example),
     }
 
 
@@ -54,9 +61,7 @@ def findings_lines(every: Sequence[ResultStatus]) -> list[Text]:
     if not groups:
         return []
     groups.sort(key=lambda group: result_harm(group[0].result), reverse=True)
-    rows: tables.Table = [_finding(group) for group in groups[:MOST_FINDINGS]]
-    if not fits(rows) and any(group[0].result.definition.rows for group in groups[:MOST_FINDINGS]):
-        rows = tables.without(rows, [_AT])  # What happens describes a row too.
+    rows = [_finding(group) for group in groups[:MOST_FINDINGS]]
     lines = [BLANK, Text("What matters most", "bold"), *table(rows)]
     first = worst_of(groups[0]).result
     example = examples.shown_example(first)

@@ -63,7 +63,7 @@ def _without_regime_count(verdict: Cell) -> Cell:
 
 def summary(shown: Sequence[Result], gate: Gate | None = None, verbose: bool = False) -> list[Text]:
     """The table with one row for each result, and its legend."""
-    rows: Table = tables.summary_table(statuses(shown, gate))
+    rows: Table = tables.summary_table(statuses(shown, gate), with_ulp=verbose)
     if not verbose:
         rows = _one_row_for_equal_modes(rows)
     above = []
@@ -77,6 +77,10 @@ def summary(shown: Sequence[Result], gate: Gate | None = None, verbose: bool = F
             continue
         above.append(f"budget {shared}" if column == BUDGET else shared)
         rows = tables.without(rows, [column])
+    by_dtype = {f"{own.dtype} budget: {results.budget(own)}": own.dtype for own in shown}
+    budgets = []
+    if not fits(rows) and BUDGET in rows[0] and len(by_dtype) == len({*by_dtype.values()}):
+        budgets, rows = list(by_dtype), tables.without(rows, [BUDGET])
     if not fits(rows):
         rows = [{**row, VERDICT: _without_regime_count(row[VERDICT])} for row in rows]
     if not fits(rows) and not any(result.wrong_class for result in shown):
@@ -84,6 +88,7 @@ def summary(shown: Sequence[Result], gate: Gate | None = None, verbose: bool = F
     return [
         *paragraph(" · ".join(above), "bold"),
         *table(rows),
+        *paragraphs(budgets),
         *paragraphs(tables.summary_legend(shown), "dim"),
     ]
 
