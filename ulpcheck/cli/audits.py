@@ -83,7 +83,7 @@ def check(
 @options.threads
 @options.json
 def explain(names: Sequence[str], request: "Request", reports: Reports) -> int:
-    """Show which flags and instructions cost the accuracy, and what they buy.
+    """Show the line where each error is born, and what fast math costs and buys.
 
     It ends with advice: the fastest set of flags that stays within budget. Speed is measured only
     on a GPU.
@@ -135,19 +135,25 @@ class _TakesNumbers(options.RequestCommand):
 @click.command("eval", cls=_TakesNumbers, sections=("kernel", "budget"))
 @click.argument("words", metavar="KERNEL X...", nargs=-1, required=True)
 @click.option("--save", metavar="FILE", help="Write a row kernel's row too, as .npy.")
+@click.option("--trace", is_flag=True, help="Show each step of the code beside its exact value.")
 @options.config
 @options.backend
 @options.json
-def evaluate(words: Sequence[str], save: str | None, request: "Request", reports: Reports) -> int:
+def evaluate(
+    words: Sequence[str], save: str | None, trace: bool, request: "Request", reports: Reports
+) -> int:
     """Show one input: each mode's result, the exact value and the error.
 
     X is a decimal, a hex float, inf or nan, one for each argument. With --expr, leave KERNEL out.
     A row kernel takes a row's name from a report, a .npy file, or lists such as 1,2,-inf.
     """
-    from ulpcheck.commands.audits import run_one_input
-    from ulpcheck.report.as_json import json_document, json_text
+    from ulpcheck.commands import audits
+    from ulpcheck.report.as_json import json_text
+    from ulpcheck.report.origins_json import traced_document
     from ulpcheck.report.terminal.point import render_point
 
-    report = run_one_input(request, words, save)
-    emit(render_point(report), reports, {"json": lambda: json_text(json_document(report))})
+    report = audits.run_one_input(request, words, save)
+    traces = audits.trace(report) if trace else []
+    formats = {"json": lambda: json_text(traced_document(report, traces))}
+    emit(render_point(report, traces), reports, formats)
     return int(request.sets_budget and not report.passed)

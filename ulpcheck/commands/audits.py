@@ -18,6 +18,7 @@ from ulpcheck.model.result import Report
 if TYPE_CHECKING:
     from ulpcheck.explain.explanation import Explanation
     from ulpcheck.fix.fixes import Fix
+    from ulpcheck.model.origin import Trace
 
 
 def run(request: Request, selection: Selection, progress: Progress | None = None) -> Report:
@@ -57,6 +58,13 @@ def run_one_input(request: Request, words: Sequence[str], save: str | None = Non
             raise UsageError("--save writes the row of one row kernel, at one --dtype.")
         save_row(kernels[0], numbers, save)
     return audit_at(kernels, request.builder(), numbers)
+
+
+def trace(report: Report) -> "list[Trace]":
+    """The steps of each result of `run_one_input`."""
+    from ulpcheck.explain.origins.find import OriginFinder
+
+    return [OriginFinder(result).trace() for result in report.results]
 
 
 def explain(

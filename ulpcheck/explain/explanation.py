@@ -1,5 +1,6 @@
 """All that `ulpcheck explain` finds out about a kernel."""
 
+import dataclasses
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,12 +19,14 @@ from ulpcheck.explain.listing import (
     half_arithmetic,
     listing,
 )
+from ulpcheck.explain.origins.find import find_origins
 from ulpcheck.explain.parts import CONTRACTION, NAMES, PRECISE, STRICT, Parts, parts_of
 from ulpcheck.explain.speed import Gain, Timing, measure
 from ulpcheck.explain.variants import VariantCache, variant
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.origin import ErrorOrigin, Unexplained
 from ulpcheck.model.result import Report, Result
 
 
@@ -52,6 +55,8 @@ class Explanation:
     effects: tuple[Effect, ...] = ()  # Empty if the kernel was compiled elsewhere.
     advice: Advice | None = None
     judged_as: str = ""  # The mode whose source and budgets the advice is for.
+    origins: tuple[ErrorOrigin, ...] = ()
+    unexplained: tuple[Unexplained, ...] = ()  # The failing regimes that have no origin.
 
 
 def _timings(variants: VariantCache, builds: Sequence[Build]) -> list[Timing]:
@@ -120,6 +125,16 @@ def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     )
 
 
+def _with_origins(explanation: Explanation, scheduler: Scheduler) -> Explanation:
+    results = [mode.result for mode in explanation.modes]
+    found = [each for own in scheduler.map(find_origins, results) for each in own]
+    return dataclasses.replace(
+        explanation,
+        origins=tuple(each for each in found if isinstance(each, ErrorOrigin)),
+        unexplained=tuple(each for each in found if isinstance(each, Unexplained)),
+    )
+
+
 def explain(
     kernels: Sequence[Kernel], builder: Builder, scheduler: Scheduler
 ) -> tuple[Report, list[Explanation]]:
@@ -129,7 +144,6 @@ def explain(
     with tempfile.TemporaryDirectory() as folder:
         for kernel in kernels:
             results = [result for result in report.results if result.definition is kernel]
-            explanations.append(
-                _explain(VariantCache(kernel, builder, scheduler, Path(folder)), results)
-            )
+            found = _explain(VariantCache(kernel, builder, scheduler, Path(folder)), results)
+            explanations.append(_with_origins(found, scheduler))
     return report, explanations

@@ -22,23 +22,14 @@ class Cause(StrEnum):
 class TracedStep:
     """One step at one input. An exact value is a decimal, as in an `Example`."""
 
-    index: int  # In the formula.
     operation: Operation
     operands: tuple[float, ...]  # As the kernel had them.
+    operand_dtypes: tuple[str, ...]
     got: float
     local: str  # The exact result for those operands.
     exact: str  # Its value had no step rounded.
     ulp: float | None  # How far `got` is from `exact`. None unless both are finite floats.
     fused: bool = False  # A sum that took its product unrounded.
-
-
-@dataclass(frozen=True)
-class Trace:
-    """The steps that one input takes in one mode."""
-
-    mode: str
-    steps: tuple[TracedStep, ...] = ()
-    problem: str = ""  # A sentence on why there are no steps, or why they are not the kernel's.
 
 
 @dataclass(frozen=True)
@@ -50,9 +41,9 @@ class ErrorOrigin:
     example: Example
     cause: Cause
     step: TracedStep
-    # For cancellation and amplification: the step whose error is magnified, and by how much.
+    # The step whose error this one magnifies, or the constant that its type cannot hold.
     source: TracedStep | None = None
-    gain: float = 1.0
+    flushed_operand: bool = False  # An underflow of an operand, which the step reads as zero.
     # The formula's exact value, if that is what differs from the reference, and not any rounding.
     formula_value: str = ""
 
@@ -68,3 +59,13 @@ class Unexplained:
     mode: str
     regime: str
     reason: str  # A sentence.
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The steps that one input takes in one mode."""
+
+    mode: str
+    steps: tuple[TracedStep, ...] = ()
+    problem: str = ""  # A sentence on why there are no steps, or why they are not the kernel's.
+    origin: ErrorOrigin | None = None  # If the input fails.

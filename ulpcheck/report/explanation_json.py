@@ -10,6 +10,7 @@ from ulpcheck.explain.parts import ordered, switch
 from ulpcheck.explain.speed import Gain
 from ulpcheck.model.result import Report
 from ulpcheck.report.as_json import json_document
+from ulpcheck.report.origins_json import origin_json, unexplained_json
 
 
 def speedup_json(gain: Gain | None) -> dict[str, Any] | None:
@@ -60,6 +61,8 @@ def _explanation(explanation: Explanation) -> dict[str, Any]:
             {"mode": b.mode, "regime": b.regime.name, "how": b.how, "parts": list(b.parts)}
             for b in explanation.blames
         ],
+        "origins": [origin_json(origin) for origin in explanation.origins],
+        "unexplained": [unexplained_json(each) for each in explanation.unexplained],
         "parts": [_effect(effect) for effect in explanation.effects],
         "modes": [_mode(mode) for mode in explanation.modes],
         "advice": advice

@@ -26,7 +26,7 @@ class Verdict:
     cause: Cause
     step: int
     source: int | None = None  # The step whose error `step` magnifies.
-    gain: float = 1.0
+    flushed_operand: bool = False
     in_formula: bool = False  # The formula differs from the reference, with no rounding at all.
 
 
@@ -70,25 +70,29 @@ def _magnifier(replay: Replay, rounding: _Rounding) -> tuple[int, float]:
     return best
 
 
-def _out_of_range(replay: Replay, rounding: _Rounding) -> Cause | None:
-    """The cause, if the step or one of its operands leaves the range of its type."""
+def _out_of_range(replay: Replay, rounding: _Rounding) -> Verdict | None:
+    """The verdict, if the step or one of its operands leaves the range of its type."""
     steps, index = replay.formula.steps, rounding.step
     step, got, wanted = steps[index], replay.got[index], rounding.before[index]
     own = DTYPES.get(step.dtype)
     size = abs(exact.to_float(wanted))
     if own and not exact.is_special(wanted) and size > own.largest and not math.isnan(got):
-        return Cause.OVERFLOW
+        fusion = replay.fusion(index)  # Then the product never rounds, but it is what is too large.
+        is_product = fusion and math.isinf(replay.got[fusion.product])
+        return Verdict(Cause.OVERFLOW, fusion.product if fusion and is_product else index)
     lost = exact.difference(rounding.after[index], wanted)
     is_tiny = own and own.is_float and size < own.smallest_normal and type(wanted) is not float
     if own and is_tiny and lost > 2.0**-own.precision:
-        return Cause.UNDERFLOW
+        return Verdict(Cause.UNDERFLOW, index)
     # An instruction that flushes reads a subnormal operand as zero.
     flushed = list(rounding.before)
     for at in step.operands:
         if steps[at].dtype == F32.name and abs(replay.got[at]) < F32.smallest_normal:
             flushed[at] = math.copysign(0.0, replay.got[at])
     remaining = exact.difference(rounding.after[index], replay.exact_step(index, flushed))
-    return Cause.UNDERFLOW if remaining < lost / _LARGE else None
+    return (
+        Verdict(Cause.UNDERFLOW, index, flushed_operand=True) if remaining < lost / _LARGE else None
+    )
 
 
 def _is_approximation(replay: Replay, rounding: _Rounding, due: Value, dtype: Dtype) -> bool:
@@ -137,11 +141,8 @@ def blame_step(replay: Replay, due: Value, dtype: Dtype) -> Verdict:
     if rounding is None:
         return _in_formula(replay, due)
     steps, index = replay.formula.steps, rounding.step
-    if cause := _out_of_range(replay, rounding):
-        fusion = replay.fusion(index)  # Then the product never rounds, but it is what is too large.
-        if fusion and cause == Cause.OVERFLOW and math.isinf(replay.got[fusion.product]):
-            return Verdict(cause, fusion.product)
-        return Verdict(cause, index)
+    if verdict := _out_of_range(replay, rounding):
+        return verdict
     if _is_approximation(replay, rounding, due, dtype):
         return Verdict(Cause.APPROXIMATION, index)
     values = (rounding.before[index], rounding.after[index])
@@ -153,7 +154,8 @@ def blame_step(replay: Replay, due: Value, dtype: Dtype) -> Verdict:
     own = DTYPES.get(steps[index].dtype, dtype)
     if gain > (_LARGE if own.precision < dtype.precision else _LEAST_GAIN):
         cause = Cause.CANCELLATION if steps[magnifier].op in _SUMS else Cause.AMPLIFICATION
-        return Verdict(cause, magnifier, index, gain)
+        return Verdict(cause, magnifier, index)
     if steps[index].op == "number":  # It has no line, but the step that uses it does.
-        index = next((at for at, step in enumerate(steps) if index in step.operands), index)
+        user = next((at for at in replay.taken() if index in steps[at].operands), index)
+        return Verdict(Cause.NARROW_TYPE, user, index)
     return Verdict(Cause.NARROW_TYPE, index)

@@ -14,6 +14,7 @@ from ulpcheck.reference import balls
 from ulpcheck.reference.precision import working_precision
 
 _MOST_STEPS = 600  # The time to blame one grows with the square of their number.
+_NO_ERROR = "No input shows an error."
 
 
 def _examples(regime: RegimeResult) -> list[Example]:
@@ -51,30 +52,36 @@ class OriginFinder:
 
     def origin(self, regime: RegimeResult) -> ErrorOrigin | Unexplained:
         """The origin of a regime's largest error, whether or not that breaks the budget."""
-        mode, replayer = self._result.mode, self._replayer
-        if isinstance(replayer, str):
-            return Unexplained(mode, regime.name, replayer)
-        if len(replayer.formula.steps) > _MOST_STEPS:
-            return Unexplained(mode, regime.name, f"The code has over {_MOST_STEPS} steps.")
         reasons = []
         for example in _examples(regime):
-            replay = replayer.replay(example)
-            with working_precision(exact.PRECISION):
-                found = self._origin(regime, example, replay)
+            found = self.origin_at(example)
             if isinstance(found, ErrorOrigin):
                 return found
             reasons.append(found)
-        return Unexplained(mode, regime.name, reasons[0] if reasons else "No input shows an error.")
+        return Unexplained(self._result.mode, regime.name, reasons[0] if reasons else _NO_ERROR)
 
-    def _origin(self, regime: RegimeResult, example: Example, replay: Replay) -> ErrorOrigin | str:
-        dtype, expect = self._result.definition.dtype, regime.regime.expect
+    def origin_at(self, example: Example) -> ErrorOrigin | str:
+        """The origin of the error at one input, or a sentence on why none was found."""
+        replayer = self._replayer
+        if isinstance(replayer, str):
+            return replayer
+        if len(replayer.formula.steps) > _MOST_STEPS:
+            return f"The code has over {_MOST_STEPS} steps."
+        replay = replayer.replay(example)
+        with working_precision(exact.PRECISION):
+            return self._origin(example, replay)
+
+    def _origin(self, example: Example, replay: Replay) -> ErrorOrigin | str:
+        kernel = self._result.definition
+        dtype = kernel.dtype
+        expect = next((own.expect for own in kernel.regimes if own.name == example.regime), None)
         due = exact.from_decimal(example.exact) if expect is None else balls.from_float(expect)
         if due is None:
             return "The reference's value is undecided there."
         real, replayed = balls.from_float(example.got), balls.from_float(replay.got[-1])
         error = exact.error(real, due, dtype)
         if not error:
-            return "No input shows an error."
+            return _NO_ERROR
         # The replay may differ from the kernel, but only by a small part of the error to explain.
         has_error = exact.error(replayed, due, dtype) >= error / 2
         if not has_error or exact.error(replayed, real, dtype) > error / 2:
@@ -82,18 +89,19 @@ class OriginFinder:
         verdict, values = blame_step(replay, due, dtype), replay.all_exact()
         return ErrorOrigin(
             self._result.mode,
-            regime.name,
+            example.regime,
             example,
             verdict.cause,
             replay.traced(verdict.step, values),
             None if verdict.source is None else replay.traced(verdict.source, values),
-            verdict.gain,
+            verdict.flushed_operand,
             exact.to_decimal(values[-1]) if verdict.in_formula else "",
         )
 
-    def trace(self, example: Example) -> Trace:
-        """Each step that one input takes."""
-        mode, replayer = self._result.mode, self._replayer
+    def trace(self) -> Trace:
+        """Each step that the input takes, for a result that has only one."""
+        mode, replayer, example = self._result.mode, self._replayer, self._result.worst
+        assert example
         if isinstance(replayer, str):
             return Trace(mode, problem=replayer)
         replay = replayer.replay(example)
@@ -102,7 +110,9 @@ class OriginFinder:
             taken = [at for at in replay.taken() if replay.formula.steps[at].operands]
             steps = tuple(replay.traced(at, values) for at in taken)
         agrees = repr(replay.got[-1]) == repr(example.got)
-        return Trace(mode, steps, "" if agrees else _mismatch(self._result, replay, example))
+        problem = "" if agrees else _mismatch(self._result, replay, example)
+        origin = None if example.passed else self.origin_at(example)
+        return Trace(mode, steps, problem, origin if isinstance(origin, ErrorOrigin) else None)
 
 
 def find_origins(result: Result) -> list[ErrorOrigin | Unexplained]:

@@ -80,9 +80,9 @@ class Replay:
     def traced(self, index: int, all_exact: Sequence[Value]) -> TracedStep:
         step, computed = self.formula.steps[index], self.as_computed()
         return TracedStep(
-            index,
             step,
             tuple(self.got[at] for at in step.operands),
+            tuple(self.formula.steps[at].dtype for at in step.operands),
             self.got[index],
             exact.to_decimal(self.exact_step(index, computed)),
             exact.to_decimal(all_exact[index]),

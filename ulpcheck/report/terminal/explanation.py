@@ -17,7 +17,9 @@ from ulpcheck.model.result import Report
 from ulpcheck.report.tables import FAILING, MODE, REGIME, WHAT_HAPPENS, Column, Row
 from ulpcheck.report.terminal import run
 from ulpcheck.report.terminal.layout import WIDTH, paragraph, table, wrap
+from ulpcheck.report.terminal.origins import origin_lines
 from ulpcheck.report.wording import numbers
+from ulpcheck.report.wording.commands import command
 from ulpcheck.report.wording.examples import shown_example, what_happens
 from ulpcheck.report.wording.results import coverage, largest
 from ulpcheck.report.wording.text import listed, printable
@@ -66,6 +68,15 @@ def _blames(explanation: Explanation) -> list[Text]:
         note = "Precise mode contracts too. Contraction is judged against --fmad=false."
         lines += paragraph(note, "dim")
     return _section("What fails, and why" if explanation.effects else "What fails", lines)
+
+
+def _origins(explanation: Explanation) -> list[Text]:
+    results = [mode.result for mode in explanation.modes]
+    lines = origin_lines(explanation.origins, explanation.unexplained, results)
+    if explanation.origins and not explanation.kernel.rows:
+        # Never wrapped, so that it can be copied.
+        lines.append(Text(f"Try it: {command('fix', explanation.kernel)}"))
+    return _section("Where the error is born", lines)
 
 
 def _instructions(uses: Iterable[Use]) -> str:
@@ -265,6 +276,7 @@ def _explanation(explanation: Explanation) -> list[Text]:
         *run.summary(results),
         *(line for note in notes for line in paragraph(note)),
         *_blames(explanation),
+        *_origins(explanation),
         *_effects(explanation),
         *(line for mode in listings for line in _code(mode)),
         *_halves(explanation),

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from ulpcheck.floats.text import hex_float, shortest
+from ulpcheck.model.origin import Trace
 from ulpcheck.model.result import Example, Report, Result
 from ulpcheck.report.status import by_kernel, statuses
 from ulpcheck.report.tables import EXACT, GOT, MODE, VERDICT, Column, Row, Table, Verdict, without
 from ulpcheck.report.terminal import run
 from ulpcheck.report.terminal.layout import BLANK, fits, paragraph, paragraphs, table
+from ulpcheck.report.terminal.origins import trace_lines
 from ulpcheck.report.wording import numbers
 from ulpcheck.report.wording.examples import what_goes_wrong
 from ulpcheck.report.wording.notes import notes
@@ -95,9 +97,12 @@ def _kernel(results: Sequence[Result]) -> list[Text]:
     return [*lines, BLANK, *table(rows), *paragraphs(noted, "yellow")]
 
 
-def render_point(report: Report) -> list[Text]:
-    """The report for results that have one input each."""
+def render_point(report: Report, traces: Sequence[Trace] = ()) -> list[Text]:
+    """The report for results that have one input each. `traces` has one for each, or none."""
     lines = run.heading(report)
+    traced = dict(zip(map(id, report.results), traces, strict=False))
     for modes in by_kernel(statuses(report.results)):
         lines += _kernel([own.result for own in modes])
+        if traced:
+            lines += [line for own in modes for line in trace_lines(traced[id(own.result)])]
     return lines

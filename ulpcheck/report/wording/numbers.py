@@ -43,24 +43,37 @@ def _told_apart(value: Decimal, others: Sequence[Decimal], digits: int) -> bool:
     return value.is_nan() or _rounded(value, digits) not in (_rounded(o, digits) for o in others)
 
 
+def decimal(exact: str) -> Decimal:
+    """An exact value, which may be beyond float64. It is NaN if it cannot be read."""
+    return Decimal(exact, _context(MOST_DIGITS))
+
+
+def decimal_text(exact: str, digits: int) -> str:
+    """Write an exact value to this many significant digits."""
+    if decimal(exact).is_nan() and exact != "nan":  # Its exponent is beyond even a Decimal's.
+        return re.sub(r"(\.\d\d)\d+", r"\1", exact)
+    return _rounded(decimal(exact), digits)
+
+
 def exact_value(example: Example) -> Decimal:
-    """An example's exact value, which may be beyond float64. It is NaN if it cannot be read."""
-    return Decimal(example.exact, _context(MOST_DIGITS))
+    return decimal(example.exact)
 
 
 def got_and_exact(example: Example) -> tuple[str, str]:
-    """Write the result and the exact value, with enough digits to show how they differ."""
+    return told_apart(example.got, example.exact)
+
+
+def told_apart(value: float | str, due: str) -> tuple[str, str]:
+    """Write a result and the exact value, with enough digits to show how they differ."""
     context = _context(MOST_DIGITS)
-    got, exact = Decimal(example.got), exact_value(example)
-    if exact.is_nan() and example.exact != "nan":  # Its exponent is beyond even a Decimal's.
-        return figure(example.got), re.sub(r"(\.\d\d)\d+", r"\1", example.exact)
+    got, exact = Decimal(value, context), decimal(due)
     digits = 3
     if got.is_finite() and exact.is_finite() and got and exact and got != exact:
         agreed = exact.adjusted() - context.subtract(got, exact).adjusted()
         digits = min(max(agreed, digits), MOST_DIGITS)
         while digits < MOST_DIGITS and not _told_apart(got, [exact], digits):
             digits += 1
-    return _rounded(got, digits), _rounded(exact, digits)
+    return _rounded(got, digits), decimal_text(due, digits)
 
 
 def point(kernel: Kernel, example: Example) -> str:

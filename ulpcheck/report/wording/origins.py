@@ -1,0 +1,189 @@
+"""Where an error is born, in words."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+
+from ulpcheck.floats.dtypes import DTYPES, F32
+from ulpcheck.floats.text import shortest
+from ulpcheck.model.formula import CONDITION
+from ulpcheck.model.location import Location
+from ulpcheck.model.origin import Cause, ErrorOrigin, TracedStep
+from ulpcheck.report.wording import numbers
+from ulpcheck.report.wording.text import printable
+
+_DIGITS = 3  # Of a value whose last digits do not matter.
+
+
+def place_text(place: Location) -> str:
+    """A file and line, such as ops.cuh:60."""
+    if not place.file:
+        return "no source line"
+    is_whole_expression = place.file == "expr" and place.line == 1
+    return "expr" if is_whole_expression else printable(f"{place.file}:{place.line}")
+
+
+def value_text(value: float, dtype: str, in_full: bool = True) -> str:
+    """A step's value: with all the digits that its type has, or with three."""
+    if dtype == CONDITION:
+        return "true" if value else "false"
+    if not in_full or not math.isfinite(value):
+        return numbers.figure(value)
+    return numbers.compact(shortest(value, DTYPES[dtype]))
+
+
+def step_text(step: TracedStep, in_full: bool = True) -> str:
+    """A step with the values of its operands, such as hexp(12.2) or 1.5 - 1."""
+    name = printable(step.operation.written)
+    pairs = zip(step.operands, step.operand_dtypes, strict=True)
+    values = [value_text(value, dtype, in_full) for value, dtype in pairs]
+    if step.operation.op == "where":
+        return "{} ? {} : {}".format(*values)
+    if name.startswith("("):
+        return f"{name}{values[0]}"
+    if name[:1].isalpha() or name.startswith("_"):
+        return f"{name}({', '.join(values)})"
+    if len(values) == 1:
+        return f"{name}({values[0]})" if values[0].startswith("-") else name + values[0]
+    return f" {name.removesuffix('=') if step.operation.dtype != CONDITION else name} ".join(values)
+
+
+_NOUNS = {
+    "add": "a sum",
+    "subtract": "a difference",
+    "multiply": "a product",
+    "divide": "a division",
+    "convert": "a conversion",
+    "where": "a branch",
+    "number": "a constant",
+}
+
+
+def operation_name(step: TracedStep) -> str:
+    """What a sentence calls a step: its function, or else a noun for its operator."""
+    name = step.operation.written
+    if name[:1].isalpha() or name.startswith("_"):
+        return printable(name)
+    return _NOUNS.get(step.operation.op, printable(name))
+
+
+def cause_phrase(origin: ErrorOrigin) -> str:
+    """The cause in a few words, such as "overflow in hexp"."""
+    if origin.formula_value:
+        return "the formula differs from the reference"
+    return f"{origin.cause} in {operation_name(origin.step)}"
+
+
+def _gives(step: TracedStep) -> str:
+    """What a step gives, beside what is due for its operands."""
+    got, due = numbers.told_apart(step.got, step.local)
+    return f"{step_text(step)} gives {got}, where {due} is due"
+
+
+def _overflow(origin: ErrorOrigin) -> str:
+    step = origin.step
+    size, dtype = numbers.decimal_text(step.local, _DIGITS), DTYPES[step.operation.dtype]
+    end = numbers.figure(dtype.largest)
+    if size.lstrip("-") == end:
+        size = numbers.decimal_text(step.local, 2 * _DIGITS + 2)
+    return f"{step_text(step, in_full=False)} is {size}, and {dtype.name} ends at {end}"
+
+
+def _underflow(origin: ErrorOrigin) -> str:
+    step = origin.step
+    dtype = DTYPES.get(step.operation.dtype, F32)
+    is_tiny = 0 < abs(numbers.decimal(step.local)) < Decimal(dtype.smallest_normal)
+    if origin.flushed_operand or not is_tiny:
+        return f"{_gives(step)}, since this mode reads a subnormal operand as 0"
+    if step.got:
+        limit = numbers.figure(dtype.smallest_normal)
+        return f"{_gives(step)}, since {dtype.name} loses digits below {limit}"
+    least = dtype.smallest_normal * 2.0 ** (1 - dtype.precision)
+    if abs(numbers.decimal(step.local)) >= Decimal(least):
+        return f"{_gives(step)}, since it flushes subnormal results to 0"
+    return f"{_gives(step)}, since {dtype.name} has nothing below {numbers.figure(least)}"
+
+
+def _rounding_of(origin: ErrorOrigin) -> str:
+    """The step whose error is magnified."""
+    assert origin.source
+    place = origin.source.operation.location
+    where = ""
+    if place.line and place != origin.location:
+        same_file = place.file == origin.location.file
+        where = f" on line {place.line}" if same_file else f" at {place_text(place)}"
+    noun = "error" if origin.source.operation.approximate else "rounding"
+    return f"the {noun} of {operation_name(origin.source)}{where}"
+
+
+def _magnified(origin: ErrorOrigin) -> str:
+    step = origin.step
+    got, exact = numbers.told_apart(step.got, step.exact)
+    how = "Its operands nearly cancel, which" if origin.cause == Cause.CANCELLATION else "It"
+    return (
+        f"{step_text(step)} gives {got}, and would be {exact} had nothing rounded. "
+        f"{how} magnifies {_rounding_of(origin)}"
+    )
+
+
+def _narrow(origin: ErrorOrigin) -> str:
+    dtype = DTYPES.get((origin.source or origin.step).operation.dtype)
+    bits = f"{dtype.name} has {dtype.precision} bits" if dtype else "it rounds"
+    if origin.source:
+        got, due = numbers.told_apart(origin.source.got, origin.source.local)
+        return f"the constant {due} is held as {got}, since {bits}"
+    return f"{_gives(origin.step)}, since {bits}"
+
+
+def _in_formula(origin: ErrorOrigin) -> str:
+    value, due = numbers.told_apart(origin.formula_value, origin.example.exact)
+    differs = f"with no rounding at all, the code gives {value} where the reference gives {due}"
+    if origin.cause == Cause.APPROXIMATION:
+        return differs
+    step = origin.step
+    return f"{step_text(step)} is {value_text(step.got, step.operation.dtype)}, so {differs}"
+
+
+def cause_sentence(origin: ErrorOrigin) -> str:
+    """The cause, then the operation with its operands, and what goes wrong with it."""
+    if origin.formula_value:
+        detail = _in_formula(origin)
+    elif origin.cause == Cause.OVERFLOW:
+        detail = _overflow(origin)
+    elif origin.cause == Cause.UNDERFLOW:
+        detail = _underflow(origin)
+    elif origin.cause in (Cause.CANCELLATION, Cause.AMPLIFICATION):
+        detail = _magnified(origin)
+    elif origin.cause == Cause.NARROW_TYPE:
+        detail = _narrow(origin)
+    elif origin.cause == Cause.SPECIAL_VALUE and _is_as_due(origin.step):
+        step = origin.step
+        detail = f"{step_text(step)} is {value_text(step.got, step.operation.dtype)}"
+    else:
+        detail = _gives(origin.step)
+    return f"{origin.cause}: {detail}"
+
+
+def _is_as_due(step: TracedStep) -> bool:
+    return f"{step.got:g}" == step.local
+
+
+def by_step(origins: Sequence[ErrorOrigin]) -> list[list[ErrorOrigin]]:
+    """The origins that are one step with one cause, together. The most everyday input leads."""
+    groups: dict[object, list[ErrorOrigin]] = {}
+    for origin in origins:
+        key = (origin.location, origin.step.operation.op, origin.cause, bool(origin.formula_value))
+        groups.setdefault(key, []).append(origin)
+    return sorted(groups.values(), key=lambda group: _remoteness(most_everyday(group)))
+
+
+def _remoteness(origin: ErrorOrigin) -> float:
+    """How many binades from 1 the farthest argument is."""
+    sizes = (
+        abs(math.log2(abs(v))) if v and not math.isnan(v) else 2000 for v in origin.example.args
+    )
+    return max(sizes, default=0)
+
+
+def most_everyday(origins: Sequence[ErrorOrigin]) -> ErrorOrigin:
+    return min(origins, key=_remoteness)
