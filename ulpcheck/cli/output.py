@@ -92,11 +92,12 @@ def emit(
 
 
 def _tell_github(report: "Report", gate: "Gate | None", reports: Reports) -> None:
+    from ulpcheck.commands.audits import origin_at
     from ulpcheck.report import github
     from ulpcheck.report.markdown import markdown_text
 
     workspace = Path(os.environ.get("GITHUB_WORKSPACE") or ".")
-    send(_terminal(reports), github.annotations(report, gate, workspace))
+    send(_terminal(reports), github.annotations(report, gate, workspace, origin_at))
     summary = os.environ.get("GITHUB_STEP_SUMMARY")
     if not summary or summary == reports.get("markdown"):
         return

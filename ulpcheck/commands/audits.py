@@ -13,12 +13,12 @@ from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.commands import overwrite
 from ulpcheck.commands.request import Progress, Request, Selection
 from ulpcheck.errors import UsageError
-from ulpcheck.model.result import Report
+from ulpcheck.model.result import Example, Report, Result
 
 if TYPE_CHECKING:
     from ulpcheck.explain.explanation import Explanation
     from ulpcheck.fix.fixes import Fix
-    from ulpcheck.model.origin import Trace
+    from ulpcheck.model.origin import ErrorOrigin, Trace
 
 
 def run(request: Request, selection: Selection, progress: Progress | None = None) -> Report:
@@ -65,6 +65,14 @@ def trace(report: Report) -> "list[Trace]":
     from ulpcheck.explain.origins.find import OriginFinder
 
     return [OriginFinder(result).trace() for result in report.results]
+
+
+def origin_at(result: Result, example: Example) -> "ErrorOrigin | None":
+    """Where the error at one input is born, if that can be found."""
+    from ulpcheck.explain.origins.find import OriginFinder
+
+    found = OriginFinder(result).origin_at(example)
+    return None if isinstance(found, str) else found
 
 
 def explain(

@@ -1,9 +1,10 @@
 """What `check` makes of a report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ulpcheck.model.location import Location
+from ulpcheck.model.result import Example
 
 Level = Literal["failure", "note", "improvement"]
 
@@ -21,6 +22,7 @@ class Finding:
     command: str = ""  # A shell command that reproduces it, proves it or locks it in.
     location: Location | None = None  # The kernel's table in the config.
     uncompared: bool = False  # It may be a regression, but the baseline is too old to tell.
+    example: Example | None = field(default=None, compare=False, repr=False)  # It shows a fault.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Where an error is born, and each step of one input."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -29,7 +30,8 @@ class TracedStep:
     local: str  # The exact result for those operands.
     exact: str  # Its value had no step rounded.
     ulp: float | None  # How far `got` is from `exact`. None unless both are finite floats.
-    fused: bool = False  # A sum that took its product unrounded.
+    # For a sum that took a product unrounded: which operand that is, and its two factors.
+    fused: tuple[int, float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,18 @@ class ErrorOrigin:
     # The step whose error this one magnifies, or the constant that its type cannot hold.
     source: TracedStep | None = None
     flushed_operand: bool = False  # An underflow of an operand, which the step reads as zero.
+    adds_up: bool = False  # It is only the largest of several roundings.
     # The formula's exact value, if that is what differs from the reference, and not any rounding.
     formula_value: str = ""
 
     @property
     def location(self) -> Location:
         return self.step.operation.location
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for origins that are one fault: the same operation, line and cause."""
+        return self.location, self.step.operation.op, self.cause, bool(self.formula_value)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def _trace(result: Result, trace: Trace) -> dict[str, Any]:
         "kernel": result.kernel,
         "dtype": result.dtype,
         "mode": result.mode,
-        "steps": [{**_step(step), "fused": step.fused} for step in trace.steps],
+        "steps": [{**_step(step), "fused": bool(step.fused)} for step in trace.steps],
         "origin": trace.origin and origin_json(trace.origin),
         "problem": trace.problem,
     }

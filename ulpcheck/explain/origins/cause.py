@@ -17,6 +17,8 @@ from ulpcheck.reference import balls
 from ulpcheck.reference.balls import Value
 
 _SUMS = ("add", "subtract", "fma", "fdim", "fmod", "ieee_remainder")
+_JUMPS = ("trunc", "floor", "ceil", "rint", "round_away", "to_integer")
+_MOST_OF = 0.75
 _LEAST_GAIN = 2  # A step that magnifies an error less than this only passes it on.
 _LARGE = 16  # An error of this many ULP is a fault of its own, unless it is magnified as much.
 
@@ -27,6 +29,7 @@ class Verdict:
     step: int
     source: int | None = None  # The step whose error `step` magnifies.
     flushed_operand: bool = False
+    adds_up: bool = False  # Other steps' errors are a large part of the result's.
     in_formula: bool = False  # The formula differs from the reference, with no rounding at all.
 
 
@@ -70,20 +73,34 @@ def _magnifier(replay: Replay, rounding: _Rounding) -> tuple[int, float]:
     return best
 
 
+def _nearest(value: Value, dtype: Dtype) -> Value:
+    return balls.from_float(float(dtype.widen(dtype.round(exact.to_float(value)))))
+
+
+def _loses(replay: Replay, index: int) -> bool:
+    """Whether a step's result differs from the exact one for its operands."""
+    computed = replay.as_computed()
+    return exact.difference(computed[index], replay.exact_step(index, computed)) > 0
+
+
 def _out_of_range(replay: Replay, rounding: _Rounding) -> Verdict | None:
     """The verdict, if the step or one of its operands leaves the range of its type."""
     steps, index = replay.formula.steps, rounding.step
     step, got, wanted = steps[index], replay.got[index], rounding.before[index]
     own = DTYPES.get(step.dtype)
     size = abs(exact.to_float(wanted))
-    if own and not exact.is_special(wanted) and size > own.largest and not math.isnan(got):
-        fusion = replay.fusion(index)  # Then the product never rounds, but it is what is too large.
+    fusion = replay.fusion(index)  # Its product never rounds, but may be what leaves the range.
+    if own and not exact.is_special(wanted) and size > own.largest and abs(got) >= own.largest:
         is_product = fusion and math.isinf(replay.got[fusion.product])
         return Verdict(Cause.OVERFLOW, fusion.product if fusion and is_product else index)
     lost = exact.difference(rounding.after[index], wanted)
     is_tiny = own and own.is_float and size < own.smallest_normal and type(wanted) is not float
-    if own and is_tiny and lost > 2.0**-own.precision:
-        return Verdict(Cause.UNDERFLOW, index)
+    if own and is_tiny and abs(got) <= own.smallest_normal and lost > 2.0**-own.precision:
+        product = abs(replay.got[fusion.product]) if fusion else math.inf
+        is_product = fusion and product < own.smallest_normal and _loses(replay, fusion.product)
+        return Verdict(Cause.UNDERFLOW, fusion.product if fusion and is_product else index)
+    if own and repr(_nearest(wanted, own)) == repr(rounding.after[index]):
+        return None
     # An instruction that flushes reads a subnormal operand as zero.
     flushed = list(rounding.before)
     for at in step.operands:
@@ -102,12 +119,16 @@ def _is_approximation(replay: Replay, rounding: _Rounding, due: Value, dtype: Dt
     error = exact.ulps(rounding.after[index], wanted, step.dtype)
     if error is None or own is None:
         return step.approximate
-    if error <= (0.5 if step.approximate else 1):
+    is_right = repr(rounding.after[index]) == repr(_nearest(wanted, own))
+    if is_right or (error <= 1 and not step.approximate):
+        return False
+    magnifier, gain = _magnifier(replay, rounding)
+    # A right rounding can be lucky at one input, but would be magnified as much at the next.
+    if gain > max(error, _LARGE) and replay.formula.steps[magnifier].op not in _JUMPS:
         return False
     if error > _LARGE:
         return True
-    nearest = balls.from_float(float(own.widen(own.round(exact.to_float(wanted)))))
-    mended = replay.changed(rounding.before, index, nearest)[-1]
+    mended = replay.changed(rounding.before, index, _nearest(wanted, own))[-1]
     harm = exact.error(mended, due, dtype) - exact.error(rounding.before[-1], due, dtype)
     return harm <= 2.0 ** (2 - dtype.precision) and harm < rounding.harm / 2
 
@@ -158,4 +179,5 @@ def blame_step(replay: Replay, due: Value, dtype: Dtype) -> Verdict:
     if steps[index].op == "number":  # It has no line, but the step that uses it does.
         user = next((at for at in replay.taken() if index in steps[at].operands), index)
         return Verdict(Cause.NARROW_TYPE, user, index)
-    return Verdict(Cause.NARROW_TYPE, index)
+    whole = exact.error(replay.as_computed()[-1], due, dtype)
+    return Verdict(Cause.NARROW_TYPE, index, adds_up=rounding.harm < _MOST_OF * whole)

@@ -19,7 +19,12 @@ _NO_ERROR = "No input shows an error."
 
 def _examples(regime: RegimeResult) -> list[Example]:
     """The inputs that show a regime's error, the worst first."""
-    every = [regime.examples.get("failing"), *regime.examples.values(), regime.worst]
+    every = [
+        regime.examples.get("failing"),
+        regime.gravest,
+        *regime.examples.values(),
+        regime.worst,
+    ]
     distinct = {own.witness: own for own in every if own}
     failing = [own for own in distinct.values() if not own.passed]
     return failing or ([regime.worst] if regime.worst else [])
@@ -50,15 +55,23 @@ class OriginFinder:
         except UlpcheckError as error:
             return f"Its steps could not be taken one by one: {error}"
 
-    def origin(self, regime: RegimeResult) -> ErrorOrigin | Unexplained:
-        """The origin of a regime's largest error, whether or not that breaks the budget."""
+    def origins(self, regime: RegimeResult) -> list[ErrorOrigin] | list[Unexplained]:
+        """The origin at a regime's worst input, and then any other that its examples have."""
+        found: dict[object, ErrorOrigin] = {}
         reasons = []
         for example in _examples(regime):
-            found = self.origin_at(example)
-            if isinstance(found, ErrorOrigin):
-                return found
-            reasons.append(found)
-        return Unexplained(self._result.mode, regime.name, reasons[0] if reasons else _NO_ERROR)
+            origin = self.origin_at(example)
+            if isinstance(origin, str):
+                reasons.append(origin)
+            elif not (found and origin.adds_up):
+                found.setdefault(origin.key, origin)
+        if found:
+            return list(found.values())
+        return [Unexplained(self._result.mode, regime.name, reasons[0] if reasons else _NO_ERROR)]
+
+    def origin(self, regime: RegimeResult) -> ErrorOrigin | Unexplained:
+        """The origin at a regime's worst input, whether or not that breaks the budget."""
+        return self.origins(regime)[0]
 
     def origin_at(self, example: Example) -> ErrorOrigin | str:
         """The origin of the error at one input, or a sentence on why none was found."""
@@ -95,6 +108,7 @@ class OriginFinder:
             replay.traced(verdict.step, values),
             None if verdict.source is None else replay.traced(verdict.source, values),
             verdict.flushed_operand,
+            verdict.adds_up,
             exact.to_decimal(values[-1]) if verdict.in_formula else "",
         )
 
@@ -116,6 +130,7 @@ class OriginFinder:
 
 
 def find_origins(result: Result) -> list[ErrorOrigin | Unexplained]:
-    """The origin of each of a result's failing regimes, or why it was not found."""
+    """The origins of each of a result's failing regimes, or why they were not found."""
     finder = OriginFinder(result)
-    return [finder.origin(regime) for regime in result.regimes if not regime.passed]
+    failing = (regime for regime in result.regimes if not regime.passed)
+    return [origin for regime in failing for origin in finder.origins(regime)]

@@ -77,6 +77,13 @@ class Replay:
                 used.update(step.operands)
         return sorted(used)
 
+    def _factors(self, index: int) -> tuple[int, float, float] | None:
+        fusion = self.fusion(index)
+        if fusion is None:
+            return None
+        a, b = (self.got[at] for at in self.formula.steps[fusion.product].operands)
+        return fusion.position, -a if fusion.negated else a, b
+
     def traced(self, index: int, all_exact: Sequence[Value]) -> TracedStep:
         step, computed = self.formula.steps[index], self.as_computed()
         return TracedStep(
@@ -87,7 +94,7 @@ class Replay:
             exact.to_decimal(self.exact_step(index, computed)),
             exact.to_decimal(all_exact[index]),
             exact.ulps(computed[index], all_exact[index], step.dtype),
-            fused=self.fusion(index) is not None,
+            fused=self._factors(index),
         )
 
 

@@ -35,6 +35,7 @@ from ulpcheck.report.gate.remarks import remark_sentence
 from ulpcheck.report.wording.commands import command, eval_command, project_command
 from ulpcheck.report.wording.rows import tried_noun
 
+_ShowsFault = Regression | BrokenBudget | UntriedFault
 _MAY_BE_OLDER = (
     "The baseline never tried this kernel's thresholds, related arguments and round numbers, so "
     "a fault at one of them may be older than this change. To tell, record the baseline again "
@@ -188,6 +189,7 @@ def _finding(change: Change, invocation: Invocation) -> Finding:
         about = key_of(about)
     kernel, dtype, mode = about or ("", "", "")
     uncompared = isinstance(change.detail, UntriedFault) and change.detail.new_code
+    detail = change.detail
     return Finding(
         level=change.level,
         text=_text(change),
@@ -198,6 +200,7 @@ def _finding(change: Change, invocation: Invocation) -> Finding:
         command=_command(change, invocation),
         location=location,
         uncompared=uncompared and not change.recorded,
+        example=detail.example if isinstance(detail, _ShowsFault) else None,
     )
 
 

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ulpcheck.model.origin import ErrorOrigin, Trace, TracedStep, Unexplained
 from ulpcheck.model.result import Result
-from ulpcheck.report.tables import EXACT, GOT, Column, Row
+from ulpcheck.report.tables import EXACT, GOT, Column, Row, without
 from ulpcheck.report.terminal.layout import BLANK, WIDTH, paragraph, table, wrap
 from ulpcheck.report.wording import numbers, origins
 from ulpcheck.report.wording.examples import what_happens
@@ -24,12 +24,13 @@ def _where(found: Iterable[ErrorOrigin | Unexplained], results: Sequence[Result]
     modes: dict[str, list[str]] = {}
     for each in found:
         modes.setdefault(printable(each.regime), []).append(printable(each.mode))
-    regimes: dict[str, list[str]] = {}
-    for regime, own in modes.items():
-        suffix = "" if len(own) == len(results) else f" in {listed(own)}"
-        regimes.setdefault(suffix, []).append(regime)
-    ordered = sorted(regimes.items(), key=lambda item: bool(item[0]))
-    return "; ".join(", ".join(names) + suffix for suffix, names in ordered)
+    only = {
+        regime: "" if len(own) == len(results) else listed(own) for regime, own in modes.items()
+    }
+    shared, *others = set(only.values())
+    if shared and not others:
+        return f"{', '.join(only)} (in {shared})"
+    return ", ".join(f"{regime} (in {own})" if own else regime for regime, own in only.items())
 
 
 def _symptom(origin: ErrorOrigin, result: Result) -> str:
@@ -37,9 +38,10 @@ def _symptom(origin: ErrorOrigin, result: Result) -> str:
     happens = what_happens(result, example)
     if example.row:
         return happens
-    at = f"at {', '.join(kernel.arguments)} = {numbers.point(kernel, example)}"
+    pairs = zip(kernel.arguments.items(), example.args, strict=True)
+    at = ", ".join(f"{name} = {origins.value_text(v, dtype.name)}" for (name, dtype), v in pairs)
     got, due = numbers.got_and_exact(example)
-    return f"returns {got} {at}, where {due} is due"
+    return f"returns {got} at {at}, where {due} is due"
 
 
 def _step_lines(origin: ErrorOrigin) -> list[Text]:
@@ -61,8 +63,8 @@ def origin_lines(
 ) -> list[Text]:
     """Each origin once, with the regimes that share it. Then the regimes that have none."""
     lines, by_mode = [], {result.mode: result for result in results}
-    for group in origins.by_step(found):
-        shown = origins.most_everyday(group)
+    for group in origins.by_fault(found):
+        shown = origins.most_telling(group)
         lines += paragraph(f"{_where(group, results)}: {_symptom(shown, by_mode[shown.mode])}")
         lines += _step_lines(shown)
     for reason in dict.fromkeys(each.reason for each in unexplained):
@@ -81,7 +83,7 @@ def _step_row(step: TracedStep, one_file: bool) -> Row:
     line = str(place.line) if one_file else origins.place_text(place)
     return {
         _LINE: line if place.line else "-",
-        _STEP: origins.step_text(step) + (", fused" if step.fused else ""),
+        _STEP: origins.step_text(step),
         _TYPE: dtype,
         GOT: got,
         EXACT: exact,
@@ -89,17 +91,31 @@ def _step_row(step: TracedStep, one_file: bool) -> Row:
     }
 
 
-def trace_lines(trace: Trace) -> list[Text]:
-    """The steps of one input in one mode, each beside its value had nothing rounded."""
+def _trace(trace: Trace) -> list[Text]:
     files = {step.operation.location.file for step in trace.steps} - {""}
-    within = f" of {printable(min(files))}" if len(files) == 1 else ""
     rows = [_step_row(step, len(files) == 1) for step in trace.steps]
-    lines = [BLANK, *paragraph(f"Steps{within} in {printable(trace.mode)}", "bold"), *table(rows)]
+    if files <= {"expr"}:
+        rows = list(without(rows, [_LINE]))
+    lines = table(rows)
+    if len(files) == 1 and files != {"expr"}:
+        lines += paragraph(f"The lines are those of {printable(min(files))}.", "dim")
     if not (rows or trace.problem):
         lines += paragraph("The code computes nothing.")
     if any(step.fused for step in trace.steps):
-        lines += paragraph("A fused sum takes its product before that is rounded.", "dim")
+        lines += paragraph("A sum that shows a product is fused: it takes that unrounded.", "dim")
     lines += paragraph(printable(trace.problem), "yellow")
     if trace.origin:
         lines += [*paragraph("The error is born here:"), *_step_lines(trace.origin)]
+    return lines
+
+
+def trace_lines(traces: Sequence[Trace]) -> list[Text]:
+    """One input's steps, each beside its value had nothing rounded. Like modes share a table."""
+    alike: dict[str, list[Trace]] = {}
+    for trace in traces:
+        alike.setdefault(Text("\n").join(_trace(trace)).plain, []).append(trace)
+    lines = []
+    for group in alike.values():
+        modes = listed([printable(trace.mode) for trace in group])
+        lines += [BLANK, *paragraph(f"Steps in {modes}", "bold"), *_trace(group[0])]
     return lines

@@ -104,5 +104,5 @@ def render_point(report: Report, traces: Sequence[Trace] = ()) -> list[Text]:
     for modes in by_kernel(statuses(report.results)):
         lines += _kernel([own.result for own in modes])
         if traced:
-            lines += [line for own in modes for line in trace_lines(traced[id(own.result)])]
+            lines += trace_lines([traced[id(own.result)] for own in modes])
     return lines

@@ -13,6 +13,8 @@ from ulpcheck.report.wording import numbers
 from ulpcheck.report.wording.text import printable
 
 _DIGITS = 3  # Of a value whose last digits do not matter.
+_NO_RIGHT_DIGIT = 0.1  # A relative error.
+_EVERYDAY = 40  # Binades from 1.
 
 
 def place_text(place: Location) -> str:
@@ -37,6 +39,9 @@ def step_text(step: TracedStep, in_full: bool = True) -> str:
     name = printable(step.operation.written)
     pairs = zip(step.operands, step.operand_dtypes, strict=True)
     values = [value_text(value, dtype, in_full) for value, dtype in pairs]
+    if step.fused:
+        position, *factors = step.fused
+        values[position] = " * ".join(value_text(v, step.operation.dtype, in_full) for v in factors)
     if step.operation.op == "where":
         return "{} ? {} : {}".format(*values)
     if name.startswith("("):
@@ -85,7 +90,8 @@ def _overflow(origin: ErrorOrigin) -> str:
     size, dtype = numbers.decimal_text(step.local, _DIGITS), DTYPES[step.operation.dtype]
     end = numbers.figure(dtype.largest)
     if size.lstrip("-") == end:
-        size = numbers.decimal_text(step.local, 2 * _DIGITS + 2)
+        end, size = numbers.told_apart(dtype.largest, step.local.lstrip("-"))
+        size = f"-{size}" if step.local.startswith("-") else size
     return f"{step_text(step, in_full=False)} is {size}, and {dtype.name} ends at {end}"
 
 
@@ -119,11 +125,7 @@ def _rounding_of(origin: ErrorOrigin) -> str:
 def _magnified(origin: ErrorOrigin) -> str:
     step = origin.step
     got, exact = numbers.told_apart(step.got, step.exact)
-    how = "Its operands nearly cancel, which" if origin.cause == Cause.CANCELLATION else "It"
-    return (
-        f"{step_text(step)} gives {got}, and would be {exact} had nothing rounded. "
-        f"{how} magnifies {_rounding_of(origin)}"
-    )
+    return f"{step_text(step)} gives {got}, not {exact}, since it magnifies {_rounding_of(origin)}"
 
 
 def _narrow(origin: ErrorOrigin) -> str:
@@ -132,7 +134,8 @@ def _narrow(origin: ErrorOrigin) -> str:
     if origin.source:
         got, due = numbers.told_apart(origin.source.got, origin.source.local)
         return f"the constant {due} is held as {got}, since {bits}"
-    return f"{_gives(origin.step)}, since {bits}"
+    others = ". The roundings of other steps add to that" if origin.adds_up else ""
+    return f"{_gives(origin.step)}, since {bits}{others}"
 
 
 def _in_formula(origin: ErrorOrigin) -> str:
@@ -159,6 +162,8 @@ def cause_sentence(origin: ErrorOrigin) -> str:
     elif origin.cause == Cause.SPECIAL_VALUE and _is_as_due(origin.step):
         step = origin.step
         detail = f"{step_text(step)} is {value_text(step.got, step.operation.dtype)}"
+    elif origin.cause == Cause.APPROXIMATION and origin.step.operation.approximate:
+        detail = f"{_gives(origin.step)}, since it runs as an approximate instruction"
     else:
         detail = _gives(origin.step)
     return f"{origin.cause}: {detail}"
@@ -168,22 +173,22 @@ def _is_as_due(step: TracedStep) -> bool:
     return f"{step.got:g}" == step.local
 
 
-def by_step(origins: Sequence[ErrorOrigin]) -> list[list[ErrorOrigin]]:
-    """The origins that are one step with one cause, together. The most everyday input leads."""
+def _rank(origin: ErrorOrigin) -> tuple[bool, float]:
+    """Puts a result with no right digit first, and then the input that is nearest to 1."""
+    example = origin.example
+    is_close = example.errors.get("rel", 1) < _NO_RIGHT_DIGIT
+    sizes = (abs(math.log2(abs(arg))) if abs(arg) > 0 else math.inf for arg in example.args)
+    remoteness = max(sizes, default=0)
+    return is_close or remoteness > _EVERYDAY, remoteness
+
+
+def most_telling(origins: Sequence[ErrorOrigin]) -> ErrorOrigin:
+    return min(origins, key=_rank)
+
+
+def by_fault(origins: Sequence[ErrorOrigin]) -> list[list[ErrorOrigin]]:
+    """The origins that are one fault, together. The most telling fault comes first."""
     groups: dict[object, list[ErrorOrigin]] = {}
     for origin in origins:
-        key = (origin.location, origin.step.operation.op, origin.cause, bool(origin.formula_value))
-        groups.setdefault(key, []).append(origin)
-    return sorted(groups.values(), key=lambda group: _remoteness(most_everyday(group)))
-
-
-def _remoteness(origin: ErrorOrigin) -> float:
-    """How many binades from 1 the farthest argument is."""
-    sizes = (
-        abs(math.log2(abs(v))) if v and not math.isnan(v) else 2000 for v in origin.example.args
-    )
-    return max(sizes, default=0)
-
-
-def most_everyday(origins: Sequence[ErrorOrigin]) -> ErrorOrigin:
-    return min(origins, key=_remoteness)
+        groups.setdefault(origin.key, []).append(origin)
+    return sorted(groups.values(), key=lambda group: _rank(most_telling(group)))
