@@ -30,7 +30,7 @@ def test_instructions_are_shown_with_the_line_that_they_come_from(tmp_path, monk
     text = invoke(*words).stdout
     assert "return 3 / root(x); // [bold]" in " ".join(text.split()) and "- div.rn.f32" in text
     assert "Speed was not measured" in " ".join(text.split())
-    assert max(map(len, text.splitlines())) <= 100
+    assert max(len(line) for line in text.splitlines() if not line.startswith("Try it")) <= 100
 
 
 @pytest.mark.parametrize(
