@@ -45,10 +45,10 @@ def summary(inside, folder, tmp_path, monkeypatch):
     return path
 
 
-def test_each_failure_is_annotated_on_its_function_or_else_on_its_table(summary, monkeypatch):
+def test_each_failure_is_annotated_on_its_origin_or_its_function_or_its_table(summary, monkeypatch):
     monkeypatch.chdir("src")
     assert places(invoke("run").stdout) == [
-        ("warning", "src/ops.cuh", str(PLANTED)),
+        ("warning", "src/ops.cuh", str(PLANTED + 1)),
         ("warning", "ulpcheck.toml", str(CONFIG.splitlines().index("[kernels.inline]") + 1)),
         ("warning", "src/inner.cuh", "3"),
     ]

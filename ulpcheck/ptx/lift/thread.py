@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from ulpcheck.floats.dtypes import DTYPES
 from ulpcheck.model.formula import NoFormula
@@ -44,6 +45,8 @@ MOST_TURNS = 64  # Of a loop that the input may end, and of calls within calls.
 # A library's function that is not in the table may be a few instructions, as __hfma_relu is. One
 # with more steps is an approximation, which must not be taken for the function that it stands for.
 _MOST_LIBRARY_STEPS = 12
+
+_WRAPPER_LINES = 2  # A signature and one statement.
 
 _NO_EFFECT = ("bar", "barrier", "membar", "fence", "prefetch", "prefetchu", "nanosleep", "red")
 _NO_EFFECT_CALLS = ("vprintf", "__assertfail")
@@ -268,10 +271,23 @@ class Thread:
         steps.within = (within or name) if is_library else ""
         memory = self.run(routine, addresses, path.memory)
         steps.location, steps.within = location, within
+        if not is_library and self._is_wrapper(routine, before):
+            steps.move_here(before)
         is_c_function = is_library and not routine.name.startswith("_Z")
         if is_c_function and len(steps.found) - before > _MOST_LIBRARY_STEPS:
             raise steps.refusal(f"calls {name}, for which a reference has no function")
         return memory
+
+    def _is_wrapper(self, routine: Routine, first_step: int) -> bool:
+        """Whether a call only renamed one operation, as `expg(__half a) { return hexp(a); }` does.
+
+        Its line would say nothing, so the caller's is named, unless that is a bare expression.
+        """
+        lines = {item.location.line for item in routine.instructions if item.location}
+        added = self.steps.found[first_step:]
+        operations = sum(bool(step.operands) and step.op != "convert" for step in added)
+        caller = PurePath(self.steps.location.file).name
+        return operations == 1 and len(lines - {0}) <= _WRAPPER_LINES and caller not in ("", "expr")
 
     def _call_library(
         self, function: library.LibraryFunction, addresses: Sequence[int], memory: Memory
