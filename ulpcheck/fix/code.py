@@ -1,5 +1,6 @@
 """Writes a program as a function named `fixed`."""
 
+import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ NAME = "fixed"
 
 _CHOICE, _SUM, _UNARY, _ATOM = 0, 4, 6, 7  # Levels of binding, around those of OPERATORS.
 _LONGEST = 54  # A longer expression is given a name.
+_LONG_POLYNOMIAL = 4  # With this many coefficients, each has a line of its own.
 _Text = tuple[str, int]  # Code, and how tightly its outermost operator binds.
 
 
@@ -42,6 +44,22 @@ def _within(text: _Text, level: int) -> str:
 
 def _is_negative(term: Term) -> bool:
     return term.op == "negative" if term.varies else constant(term) < 0
+
+
+def _polynomial(term: Term) -> tuple[Term, list[float]]:
+    """The term as a polynomial by Horner's rule: its step, and its coefficients from the lowest."""
+    if term.op != "add" or term.operands[0].number is None:
+        return term, []
+    first, rest = term.operands
+    sign = -1 if rest.op == "negative" else 1
+    rest = rest.operands[0] if sign < 0 else rest
+    for step, inner in itertools.permutations(rest.operands) if rest.op == "multiply" else ():
+        if inner.number is not None:
+            return step, [constant(first), sign * constant(inner)]
+        inner_step, higher = _polynomial(inner)
+        if higher and inner_step is step:
+            return step, [constant(first), *(sign * each for each in higher)]
+    return term, []
 
 
 class _Writer:
@@ -127,15 +145,39 @@ class _Writer:
             return self._number(constant(term))
         if term in self.named:
             return self.named[term], _ATOM
+        step, coefficients = _polynomial(term)
+        if len(coefficients) >= _LONG_POLYNOMIAL and not self.style.unflushed & {*term.parts}:
+            return self._horner(term, step, coefficients), _ATOM
         text = self._operation(term)
         is_short = term.op in ("negative", "abs") and bool(term.operands[0].name)
         is_repeated = self.uses[term] > 1 and not is_short
         if is_repeated or (self.uses[term] and len(text[0]) > _LONGEST):
-            name = self.named[term] = f"t{len(self.named) + 1}"
+            name = self._name(term, "t")
             kind = "bool" if term.op in (*CONDITIONS, *TESTS, "equal") else self.type
             self.statements.append(f"const {kind} {name} = {text[0]};")
             return name, _ATOM
         return text
+
+    def _name(self, term: Term, letter: str) -> str:
+        """A new name for the term: x2 for the square of x, or else t, t2, t3 and so on."""
+        if term.op == "multiply" and term.operands[0] is term.operands[1] and term.operands[0].name:
+            name = f"{term.operands[0].name}2"
+        else:
+            earlier = sum(name[0] == letter for name in self.named.values())
+            name = f"{letter}{earlier + 1}" if earlier else letter
+        self.named[term] = name
+        return name
+
+    def _horner(self, term: Term, step: Term, coefficients: list[float]) -> str:
+        """Writes a polynomial with one coefficient on each line, and returns its name."""
+        self.uses[step] += 1
+        factor = _within(self._text(step), _UNARY)
+        name = self._name(term, "p")
+        self.statements.append(f"{self.type} {name} = {self._number(coefficients[-1])[0]};")
+        for value in reversed(coefficients[:-1]):
+            rest = f"{'-' if value < 0 else '+'} {self._number(abs(value))[0]}"
+            self.statements.append(f"{name} = {name} * {factor} {rest};")
+        return name
 
     def _operation(self, term: Term) -> _Text:
         op, language = term.op, self.language
@@ -149,6 +191,8 @@ class _Writer:
             return self._spelt(special, *(text for text, _ in operands)), _ATOM
         if op in OPERATORS:
             symbol, level = OPERATORS[op]
+            if symbol[0] == "<" and not term.operands[0].varies:  # x > 0 reads better than 0 < x.
+                symbol, operands = symbol.replace("<", ">"), operands[::-1]
             left, right = _within(operands[0], level), _within(operands[1], level + 1)
             return f"{left} {symbol} {right}", level
         if op == "where":

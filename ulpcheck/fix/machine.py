@@ -33,7 +33,8 @@ _QUICK: dict[str, Callable[..., Any]] = {
 
 _COSTS = {
     **dict.fromkeys(("negative", "abs", "logical_not"), 0.25),
-    **dict.fromkeys(("add", "multiply", "fma", "fmin", "fmax", "copysign", "where"), 1.0),
+    "fma": 2.5,  # It is quicker than a product and a sum, but harder to read.
+    **dict.fromkeys(("add", "multiply", "fmin", "fmax", "copysign", "where"), 1.0),
     **dict.fromkeys(("less", "less_equal", "equal", "logical_and", "logical_or"), 1.0),
     **dict.fromkeys(("floor", "ceil", "trunc", "rint", "isnan", "isinf", "signbit"), 1.0),
     **dict.fromkeys(("divide", "sqrt"), 4.0),
@@ -44,14 +45,17 @@ _FUNCTION_COST = 10.0
 _LONG_NUMBER_COST = 3.0  # A long series is quick, but a reader cannot check it.
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def cost(term: Term) -> float:
     """Roughly what the term takes to run and to read, in additions."""
     return sum(map(_cost_of_step, term.parts))
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def _cost_of_step(step: Term) -> float:
     if step.number is not None:
-        return _LONG_NUMBER_COST if step.number.denominator > 1 << 30 else 0.0
+        is_long = min(abs(step.number.numerator), step.number.denominator) > 1 << 8
+        return _LONG_NUMBER_COST if is_long else 0.0
     if not step.operands:
         return 0.0
     return _COSTS.get(step.op, _FUNCTION_COST) if step.varies else 0.01
@@ -68,7 +72,10 @@ Values = dict[Term, Array]
 
 @dataclass(frozen=True)
 class Machine:
-    """Computes terms at a probe's inputs, with each step rounded to one dtype."""
+    """Computes terms at a probe's inputs, with each step rounded to one dtype.
+
+    It fuses nothing, so that no code is chosen for an fma that a compiler is free to leave out.
+    """
 
     probe: Probe
     dtype: Dtype
@@ -93,7 +100,7 @@ class Machine:
     def flushed(self, values: Array) -> Array:
         if not self.flushes or self.dtype is not F32:
             return values
-        return np.where(np.abs(values) < F32.smallest_normal, np.copysign(0, values), values)
+        return np.asarray(values * (np.abs(values) >= F32.smallest_normal))
 
     @property
     def _wide(self) -> Any:
@@ -114,8 +121,6 @@ class Machine:
         keeps = term.op in ARITHMETIC and (self.unflushed is None or term in self.unflushed)
         flush = (lambda values: values) if keeps else self.flushed
         op = term.op
-        if op == "add" and (fused := _fused(term, known)):
-            op, operands = "fma", fused
         exact = _exact(op, [each if each.dtype == bool else flush(each) for each in operands])
         if exact.dtype == bool:
             return exact
@@ -125,17 +130,6 @@ class Machine:
             is_normal = np.isfinite(moved) & (np.abs(result) >= self.dtype.smallest_normal)
             result = np.where(is_normal, self._rounded(moved), result)
         return flush(result)
-
-
-def _fused(term: Term, known: Values) -> list[Array]:
-    """The operands of the fma that the compiler makes of a sum, if it has a product in it."""
-    for one, other in (term.operands, term.operands[::-1]):
-        sign = 1
-        if one.op == "negative":
-            one, sign = one.operands[0], -1
-        if one.op == "multiply" and one.varies:
-            return [sign * known[one.operands[0]], known[one.operands[1]], known[other]]
-    return []
 
 
 def _exact(op: str, operands: list[Array]) -> Array:

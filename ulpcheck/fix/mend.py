@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.auditor.inputs.sets import Points
 from ulpcheck.fix.branches import Assembler, Program, Taste, keys_for
 from ulpcheck.fix.machine import Machine
 from ulpcheck.fix.probe import Probe, first_inputs, make_probe, with_failures
@@ -15,6 +14,9 @@ from ulpcheck.formula.terms import Term
 from ulpcheck.model.result import Result
 
 _ROUNDS = 3  # Each audit that fails adds its failing inputs to the probe for the next round.
+# A sample that comes this near to the budget may have missed an input that breaks it. Code with a
+# margin that is wider by a worthwhile share is then preferred.
+_NEAR_THE_EDGE, _WORTHWHILE = 0.85, 0.08
 # To meet the budget any length is worth it, with more and more of a margin.
 _TO_PASS = (Taste(0.2, 0.01, 0.002), Taste(0.4, 0.01, 0.05), Taste(0.9, 0.01, 0.9))
 # Where that cannot be done, a branch must mend a good many inputs.
@@ -31,6 +33,10 @@ class Audited:
     @property
     def passed(self) -> bool:
         return all(result.passed for result in self.results)
+
+    @property
+    def exhaustive(self) -> bool:
+        return all(result.exhaustive for result in self.results)
 
 
 def _failing_regimes(results: Sequence[Result]) -> set[tuple[str, str]]:
@@ -67,30 +73,43 @@ class Mender:
         """The best code that computes in this dtype, if any is better than the kernel's."""
         best: Audited | None = None
         for _ in range(_ROUNDS):
-            machine = self._machine(dtype)
-            trial = self._best_trial(machine)
+            trial = self._best_trial(self._machine(dtype))
             if trial is None or trial.code in self.audited:
                 break
             self.audited.add(trial.code)
             found = Audited(trial, self._audit(trial.code))
-            safe = is_better(found.results, self.bench.before)
-            if safe and (best is None or is_better(found.results, best.results)):
-                best = found
-            if safe and (found.passed or trial.failing):
-                break  # It passes, or the audit only confirmed what the probe had shown.
             self.points = with_failures(self.bench.kernel, self.points, found.results)
+            if not is_better(found.results, self.bench.before):
+                continue
+            if best and best.passed:  # This round was for a wider margin.
+                is_wider = found.passed and self._worst(found) < self._worst(best) - _WORTHWHILE
+                return found if is_wider else best
+            if best is None or is_better(found.results, best.results):
+                best = found
+            if found.passed and (found.exhaustive or self._worst(found) <= _NEAR_THE_EDGE):
+                break
+            if trial.failing:
+                break  # The audit only confirmed what the probe had shown.
         return best
+
+    def _worst(self, found: Audited) -> float:
+        """Its largest error at the inputs known so far, as a share of the budget."""
+        return self.bench.run(self._probe(), found.trial.program, found.trial.style).worst
+
+    def _probe(self) -> Probe:
+        bench = self.bench
+        if self.points.count not in self.probes:
+            probe = make_probe(bench.kernel, self.points, bench.before, bench.flushing)
+            self.probes[self.points.count] = probe
+        return self.probes[self.points.count]
 
     def _machine(self, dtype: Dtype) -> Machine:
         bench, kernel = self.bench, self.bench.kernel
-        if self.points.count not in self.probes:
-            probe = make_probe(kernel, self.points, bench.before, bench.flushing)
-            self.probes[self.points.count] = probe
         # A mode that may flush asks less than one that keeps subnormals, so it is not modelled.
         strict = (not budget.allow_flush for build in bench.flushing for budget in build.budgets)
         flushes = any(strict) or len(bench.flushing) == len(kernel.builds)
         unflushed = None if bench.language.unflushed else ()
-        return Machine(self.probes[self.points.count], dtype, flushes, unflushed)
+        return Machine(self._probe(), dtype, flushes, unflushed)
 
     def _programs(self, machine: Machine) -> Iterator[Program]:
         search = Search(machine, self.bench.language.operations, self.bench.scheduler.advance)
@@ -116,7 +135,7 @@ class Mender:
     def _audit(self, code: str) -> tuple[Result, ...]:
         """The kernel's own audit, and the probe besides, so that no known failure is missed."""
         bench = self.bench
-        points: Points = self.points
+        points = self.points
         kernel = with_code(bench.kernel, code)
         return audit_kernels([kernel], bench.builder, bench.scheduler, lambda _: points).results
 

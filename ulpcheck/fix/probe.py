@@ -16,7 +16,7 @@ from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
 from ulpcheck.reference.host import enclose
 
-_RANDOM = 1 << 11
+_RANDOM, _EVERYDAY = 1536, 1024
 _HARD_IN_A_REGIME = 96
 _CLOSE_ENOUGH = 2.0**-11  # Of an ULP.
 WRONG = 2.0**24  # The largest error, in budgets. A wrong class has it too.
@@ -58,19 +58,27 @@ class Probe:
 
 
 def first_inputs(kernel: Kernel) -> Points:
-    """Random inputs from every binade, and some hard ones from every regime."""
+    """Random inputs from every binade, hard ones from every regime, and more of everyday size.
+
+    Most thresholds are of everyday size, and it takes many inputs to place one well.
+    """
     seed = kernel.coverage.seed
     hard = hard_points(kernel, seed)
     boxes = random_boxes(kernel, _RANDOM, seed)
     stride = max(boxes.count // (_RANDOM * len(kernel.arguments)), 1)
     drawn = inputs_at(kernel, boxes, np.arange(0, boxes.count, stride))
     regime = regimes_at(kernel, hard.args)
-    shuffled = np.random.default_rng(seed).permutation(hard.count)
+    random = np.random.default_rng(seed)
+    shuffled = random.permutation(hard.count)
     chosen = np.concatenate(
         [shuffled[regime[shuffled] == index][:_HARD_IN_A_REGIME] for index in np.unique(regime)]
     )
-    columns = zip(drawn, hard.args, strict=True)
-    return points_in_domain(kernel, [np.append(some, more[chosen]) for some, more in columns])
+    columns = []
+    for dtype, some, more in zip(kernel.arguments.values(), drawn, hard.args, strict=True):
+        sizes = 2.0 ** random.uniform(-3, 7, _EVERYDAY)
+        everyday = dtype.round(sizes * random.choice([-1, 1], _EVERYDAY))
+        columns.append(np.concatenate([some, more[chosen], everyday]))
+    return points_in_domain(kernel, columns)
 
 
 def with_failures(kernel: Kernel, points: Points, results: Sequence[Result]) -> Points:

@@ -10,17 +10,19 @@ from fractions import Fraction
 import numpy as np
 
 from ulpcheck.fix import series, steps
+from ulpcheck.fix.fitting import fitted
 from ulpcheck.fix.machine import Machine, Values, cost, loss
 from ulpcheck.fix.probe import Probe
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.terms import Term, apply, negative, number, variable
 
-GUARD = "a guard"
+GUARD, FITTED = "a guard", "a fitted polynomial"
 
 # The search is limited by counts and never by time, so that its answer is the same everywhere.
 _CANDIDATES = 3000
 _AFTER_SUCCESS = 400  # Further candidates, in case one is shorter.
 _MOST_PARTS = 120
+_MOST_GAPS = 4
 _GROWTH = 40.0  # How much more than the costliest seed a candidate may cost.
 _SLICES = 48  # Of the inputs, for one argument.
 # Against one failing input: a unit of cost, and an input at the very edge of its budget.
@@ -77,13 +79,14 @@ class Search:
         # Only formulas that equal the kernel's are rewritten further, so they compete apart.
         self.equal = _Leaders(count)
         self.widest, self.cheapest, self.closest = (_Leaders(count) for _ in range(3))
+        self.fits: list[Candidate] = []
         self.seen: set[Term] = set()
         self.least_failing = np.full(len(self.slice), np.inf)
 
     @property
     def shortlist(self) -> list[Candidate]:
         """The candidates from which a program is put together."""
-        return list(dict.fromkeys(itertools.chain(self.widest, self.cheapest, self.closest)))
+        return list(dict.fromkeys([*self.widest, *self.cheapest, *self.closest, *self.fits]))
 
     def consider(self, candidate: Candidate, known: Values, is_equal: bool = False) -> bool:
         """Measures a candidate. Returns whether it equals the formula and leads on some slice."""
@@ -127,10 +130,25 @@ class Search:
                     since = 0 if self.consider(child, known, is_equal=True) else idle + 1
                     heapq.heappush(waiting, (since, cost(term), next(order), child))
             if not idle:
-                for term, kind in self._unseen(steps.approximations(parent.term, zeros)):
+                last = (*steps.approximations(parent.term, zeros), *steps.fusions(parent.term))
+                for term, kind in self._unseen(last):
                     self.consider(parent.then(term, kind), known)
             if self.widest.scores.max() < 1:  # On every slice, something passes nearly everywhere.
                 limit = min(limit, len(self.seen) + _AFTER_SUCCESS)
+        if self.least_failing.any() or any(steps.SERIES in each.kinds for each in self.widest):
+            centres = dict.fromkeys((0.0, math.inf, *zeros, *self._gaps()))
+            polynomials = fitted(seeds[0], self.machine.probe, centres)
+            self.fits = [Candidate(term, (FITTED,)) for term in polynomials]
+
+    def _gaps(self) -> list[float]:
+        """A round number in each binade of ordinary size where some input has no candidate."""
+        x = self.machine.probe.values["x"][self.least_failing > 0]
+        x = x[(np.abs(x) > 2.0**-4) & (np.abs(x) < 2.0**5)]
+        binade = np.sign(x) * (np.frexp(x)[1] + 8)
+        middles = [np.median(x[binade == each]) for each in np.unique(binade)]
+        # Five bits are exact in any dtype, so the distance from the centre is exact too.
+        fractions, exponents = np.frexp(middles[:_MOST_GAPS])
+        return list(map(float, np.ldexp(np.round(fractions * 32) / 32, exponents)))
 
     def _unseen(self, found: Iterable[steps.Step]) -> Iterable[steps.Step]:
         for term, kind in found:

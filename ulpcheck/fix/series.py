@@ -1,5 +1,6 @@
 """Replaces a formula by the first terms of its power series, near a point or at infinity."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from ulpcheck.reference.precision import working_precision
 
 _BITS, _LENGTH = 320, 28
 _TERMS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12)  # How many terms a candidate may have.
+_ROOTS = {1: (), 2: ("sqrt",), 3: ("cbrt",), 4: ("sqrt", "sqrt")}  # How each degree is spelt.
+_HIGHEST_POWER = 8  # That a series may start with.
 _NEGLIGIBLE = 2.0**-200  # A coefficient within this of 0 is one that cancelled.
 
 
@@ -66,6 +69,7 @@ def _multiply(a: _Laurent, b: _Laurent) -> _Laurent:
 _ALGEBRAIC: dict[str, Callable[..., _Laurent]] = {
     "add": _add,
     "multiply": _multiply,
+    "fma": lambda a, b, c: _add(_multiply(a, b), c),
     "divide": lambda a, b: _Laurent.of(a.series / b.series, a.shift - b.shift),
     "negative": lambda a: _Laurent(a.shift, -a.series),
     "abs": lambda a: _Laurent(a.shift, a.series * a.sign),
@@ -120,18 +124,20 @@ def _expand(term: Term, known: dict[Term, _Laurent]) -> _Laurent:
     return known[term]
 
 
-def coefficients(term: Term, argument: Term, centre: float) -> tuple[int, list[float]] | None:
+def _coefficients(
+    term: Term, argument: Term, centre: float, root: int = 1
+) -> tuple[int, list[float]] | None:
     """The lowest power of t in the term's series, and the coefficients from there up.
 
-    t is `argument - centre`, or `1 / argument` if the centre is infinite.
+    t to the power `root` is `argument - centre`, or `1 / argument` if the centre is infinite.
     """
     with working_precision(_BITS):
-        before, ctx.cap = ctx.cap, _LENGTH
+        before, ctx.cap = ctx.cap, _LENGTH * root
         try:
             if math.isinf(centre):
-                start = _Laurent(-1, arb_series([1]))
+                start = _Laurent(-root, arb_series([1]))
             else:
-                start = _Laurent.of(arb_series([centre, 1]))
+                start = _Laurent.of(arb_series([centre, *[0] * (root - 1), 1]))
             found = _expand(term, {argument: start})
         except (_NoSeries, ValueError, ZeroDivisionError):
             return None
@@ -141,52 +147,68 @@ def coefficients(term: Term, argument: Term, centre: float) -> tuple[int, list[f
     return (found.shift, values) if all(map(math.isfinite, values)) else None
 
 
-def truncations(term: Term, argument: Term, centre: float) -> Iterator[Term]:
-    """The term's series in `argument`, cut off after more and more terms."""
-    found = coefficients(term, argument, centre)
-    if found is None or abs(found[0]) > 8:
-        return
-    shift, values = found
-    t = argument
+@dataclass(frozen=True)
+class Series:
+    """A power of the distance from a centre, times a polynomial in `step`."""
+
+    step: Term
+    coefficients: Sequence[float]
+    factors: tuple[Term, ...]  # The power is their product, or with `divides` 1 over it.
+    divides: bool
+
+    def term(self, coefficients: Sequence[float]) -> Term:
+        """The series with these coefficients, by Horner's rule."""
+        result = number(Fraction(coefficients[-1]))
+        for value in reversed(coefficients[:-1]):
+            result = Product(Fraction(1), (self.step,)).times(result.product).term()
+            if value:
+                result = total([number(Fraction(value)), result])
+        # One factor at a time, so that no power overflows or underflows by itself.
+        for factor in self.factors:
+            if self.divides:
+                result = apply("divide", result, factor)
+            else:
+                result = factor if result.number == 1 else multiply(factor, result)
+        return result
+
+    def truncations(self) -> Iterator[Term]:
+        """The series, cut off after more and more terms."""
+        for count in _TERMS:
+            if count <= len(self.coefficients) and self.coefficients[count - 1]:
+                yield self.term(self.coefficients[:count])
+
+
+def expand(term: Term, argument: Term, centre: float) -> Series | None:
+    """The term's series in whole powers of `argument - centre`, or else in powers of its root."""
+    has_roots = any(part.op in ("sqrt", "cbrt") for part in term.parts)
+    for root in _ROOTS if has_roots else (1,):
+        found = _coefficients(term, argument, centre, root)
+        if found and abs(found[0]) <= _HIGHEST_POWER * root:
+            return _series(argument, centre, root, *found)
+    return None
+
+
+def _series(argument: Term, centre: float, root: int, shift: int, values: list[float]) -> Series:
+    base = argument
+    if centre and math.isfinite(centre):
+        base = total([argument, number(-Fraction(centre))])
+    rooted = functools.reduce(lambda inner, op: apply(op, inner), _ROOTS[root], base)
+    stride = math.gcd(2 * root, *(i for i, value in enumerate(values) if value))
+    stride = 1 if stride % root else stride
+    step = rooted if stride < root else base
     if math.isinf(centre):
-        t = apply("divide", number(1), argument)
-    elif centre:
-        t = total([argument, number(-Fraction(centre))])
-    step = t
-    if not any(values[1::2]):
-        step, values = multiply(t, t), values[::2]
-    for count in _TERMS:
-        if count <= len(values) and values[count - 1]:
-            polynomial = _horner(values[:count], step)
-            yield _times_power(polynomial, argument if math.isinf(centre) else t, shift, centre)
-
-
-def _horner(values: Sequence[float], step: Term) -> Term:
-    result = number(Fraction(values[-1]))
-    for value in reversed(values[:-1]):
-        result = Product(Fraction(1), (step,)).times(result.product).term()
-        if value:
-            result = total([number(Fraction(value)), result])
-    return result
-
-
-def _times_power(polynomial: Term, t: Term, shift: int, centre: float) -> Term:
-    """One factor at a time, so that no power of t overflows or underflows by itself."""
-    multiplies = (shift > 0) != math.isinf(centre)
-    for _ in range(abs(shift)):
-        if not multiplies:
-            polynomial = apply("divide", polynomial, t)
-        elif polynomial.number == 1:
-            polynomial = t
-        else:
-            polynomial = multiply(t, polynomial)
-    return polynomial
+        step = apply("divide", number(1), step)
+    if stride > root:
+        step = multiply(step, step)
+    whole, fraction = divmod(abs(shift), root)
+    factors = (rooted,) * fraction + (base,) * whole
+    return Series(step, values[::stride], factors, divides=(shift > 0) == math.isinf(centre))
 
 
 def nearest_zero(term: Term, argument: Term, start: float) -> float | None:
     """A zero of the term near `start`, by Newton's method."""
     for _ in range(8):
-        found = coefficients(term, argument, start)
+        found = _coefficients(term, argument, start)
         if found is None or found[0] < 0 or len(found[1]) < 2:
             return None
         shift, values = found

@@ -9,9 +9,9 @@ from ulpcheck.fix import series
 from ulpcheck.fix.simplify import c_side, simplified
 from ulpcheck.formula.matching import matches
 from ulpcheck.formula.rules import RULES, SIMPLIFYING
-from ulpcheck.formula.terms import Term, rebuilt, substituted, total
+from ulpcheck.formula.terms import Term, apply, negative, rebuilt, substituted, total
 
-SERIES, LIMIT = "a series", "a limit"
+SERIES, LIMIT, FUSED = "a series", "a limit", "a fused multiply-add"
 
 Step = tuple[Term, str]  # The new formula, and the kind of change that made it.
 
@@ -65,13 +65,31 @@ def approximations(term: Term, zeros: Sequence[float]) -> Iterator[Step]:
                 yield substituted(term, {part: short}), SERIES
 
 
+def fusions(term: Term) -> Iterator[Step]:
+    """The formula with one sum and its product written as an fma, and with all of them."""
+    for part in term.parts:
+        if (new := _fused(part)) is not part:
+            yield substituted(term, {part: new}), FUSED
+    yield rebuilt(term, _fused), FUSED
+
+
+def _fused(term: Term) -> Term:
+    for one, other in itertools.permutations(term.operands) if term.op == "add" else ():
+        product = one.operands[0] if one.op == "negative" else one
+        if product.op == "multiply" and product.varies:
+            a, b = product.operands
+            return apply("fma", a if product is one else negative(a), b, other)
+    return term
+
+
 @functools.lru_cache(maxsize=1 << 10)
 def _series_of(term: Term, zeros: tuple[float, ...]) -> tuple[Term, ...]:
     found: list[Term] = []
     for argument in _sole_arguments(term):
         centres = (0.0, math.inf, 1.0, *zeros) if argument.name else (0.0,)
         for centre in centres:
-            found += series.truncations(term, argument, centre)
+            if expanded := series.expand(term, argument, centre):
+                found += expanded.truncations()
     return tuple(found)
 
 
