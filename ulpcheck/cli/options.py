@@ -15,20 +15,22 @@ EVERY_SECTION: tuple[Section, ...] = ("kernel", "coverage", "search", "budget")
 
 
 class RequestCommand(click.Command):
-    """A command that has an option for each key in its `sections`, listed before --config.
+    """A command that has an option for each key in its `sections` or `keys`, before --config.
 
     Its function gets the keys and the shared options as `request`, and the file for each format
     as `reports`. Its other parameters come as usual.
     """
 
-    def __init__(self, *args: Any, sections: Sequence[Section] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, sections: Sequence[Section] = (), keys: Sequence[str] = (), **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.sections = sections
+        self.sections, self.keys = sections, keys
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         # The keys import NumPy, so they are read only once this command has been chosen.
         if "ulpcheck.keys" not in ctx.meta:
-            ctx.meta["ulpcheck.keys"] = _key_options(self.sections)
+            ctx.meta["ulpcheck.keys"] = _key_options(self.sections, self.keys)
         own = super().get_params(ctx)
         at = [param.name for param in own].index("config")
         return [*own[:at], *ctx.meta["ulpcheck.keys"], *own[at:]]
@@ -57,7 +59,7 @@ class RequestCommand(click.Command):
         return super().invoke(ctx)
 
 
-def _key_options(sections: Sequence[Section]) -> list[click.Option]:
+def _key_options(sections: Sequence[Section], names: Sequence[str]) -> list[click.Option]:
     from ulpcheck.config.keys import option_name
     from ulpcheck.config.settings import kernel_keys
     from ulpcheck.frontends.table import FRONT_ENDS
@@ -67,6 +69,9 @@ def _key_options(sections: Sequence[Section]) -> list[click.Option]:
             return [f"{option_name(name)}/{option_name(f'no_{name}')}"]
         return [key.short, option_name(name)] if key.short else [option_name(name)]
 
+    keys = kernel_keys(FRONT_ENDS)
+    in_sections = [name for section in sections for name in keys if keys[name].section == section]
+    chosen = {name: keys[name] for name in (*in_sections, *names) if keys[name].help}
     return [
         click.Option(
             spellings(name, key),
@@ -76,9 +81,7 @@ def _key_options(sections: Sequence[Section]) -> list[click.Option]:
             is_flag=None if key.metavar else True,  # False would let click drop the value.
             multiple=key.repeats,
         )
-        for section in sections
-        for name, key in kernel_keys(FRONT_ENDS).items()
-        if key.help and key.section == section
+        for name, key in chosen.items()
     ]
 
 

@@ -111,6 +111,23 @@ def _tell_github(report: "Report", gate: "Gate | None", reports: Reports) -> Non
         tell(f"ulpcheck: The job summary cannot be written: {error.strerror}.")
 
 
+def report_formats(
+    report: "Report", gate: "Gate | None" = None, extra_json: Mapping[str, Any] | None = None
+) -> dict[str, Callable[[], str]]:
+    """What makes the report's text in each format."""
+    from ulpcheck.report.as_json import json_document, json_text
+    from ulpcheck.report.html.page import page_text
+    from ulpcheck.report.junit import junit_text
+    from ulpcheck.report.markdown import markdown_text
+
+    return {
+        "json": lambda: json_text({**json_document(report, gate), **(extra_json or {})}),
+        "junit": lambda: junit_text(report, gate),
+        "markdown": lambda: markdown_text(report, gate),
+        "html": lambda: page_text(report, gate),
+    }
+
+
 def publish(
     report: "Report",
     lines: "Iterable[Text]",
@@ -122,19 +139,8 @@ def publish(
 
     With a gate, what passes follows its findings. `extra_json` joins the JSON's top level.
     """
-    from ulpcheck.report.as_json import json_document, json_text
-    from ulpcheck.report.html.page import page_text
-    from ulpcheck.report.junit import junit_text
-    from ulpcheck.report.markdown import markdown_text
-
-    formats = {
-        "json": lambda: json_text({**json_document(report, gate), **(extra_json or {})}),
-        "junit": lambda: junit_text(report, gate),
-        "markdown": lambda: markdown_text(report, gate),
-        "html": lambda: page_text(report, gate),
-    }
     try:
-        emit(lines, reports, formats)
+        emit(lines, reports, report_formats(report, gate, extra_json))
     finally:
         if _under_actions():
             _tell_github(report, gate, reports)
