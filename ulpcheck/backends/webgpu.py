@@ -268,6 +268,10 @@ def _opened() -> Adapter:
     try:
         adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
         return Adapter(wgpu, adapter)
+    except (ImportError, OSError) as error:  # Its native part is loaded only now.
+        raise BackendError(
+            f"wgpu cannot be loaded ({error}). Run: pip install --force-reinstall wgpu"
+        ) from None
     except ValueError as error:
         raise BackendError(f"{error} Check WGPUPY_WGPU_ADAPTER_NAME.") from None
     except (RuntimeError, wgpu.GPUError) as error:
