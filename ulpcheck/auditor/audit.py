@@ -76,6 +76,8 @@ def audit_kernel(
     """Audits one kernel, and returns a result for each of its modes."""
     scheduler.advance()
     built = scheduler.map(lambda build: builder.built(kernel, build), kernel.builds)
+    if (tuned := builder.in_each_tuning(kernel)) is not kernel:
+        return audit_kernel(tuned, builder, scheduler, extra)
     if kernel.rows:
         witnesses = extra(kernel) if extra else ()
         assert not isinstance(witnesses, Points)

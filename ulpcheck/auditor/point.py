@@ -40,7 +40,7 @@ def _bits(kernel: Kernel, words: Sequence[str]) -> list[Array]:
 def audit_at(kernels: list[Kernel], builder: Builder, words: Sequence[str]) -> Report:
     """The report for the one input, or the one row, that these words spell."""
     results = []
-    for kernel in kernels:
+    for kernel in map(builder.in_each_tuning, kernels):
         if kernel.rows:
             results += audit_row(kernel, builder, words)
         else:

@@ -138,6 +138,11 @@ def _architecture(text: str) -> str:
     return f"sm_{number[1]}"
 
 
+def capability_of(arch: str) -> tuple[int, int]:
+    """The compute capability, such as (9, 0) for sm_90a."""
+    return divmod(int(arch.removeprefix("sm_").rstrip("af")), 10)
+
+
 def open_backend(name: str = "auto", arch: str | None = None) -> Backend:
     with within("backend"):
         name = values.choice(*BACKENDS)(name)

@@ -12,13 +12,14 @@ from ulpcheck.config.settings import Settings, kernel_keys, read_settings
 from ulpcheck.config.toml import check_depth, parse_toml
 from ulpcheck.errors import UsageError, within
 from ulpcheck.model.files import decode_config, read_at_most
-from ulpcheck.model.kernel import BUILT_IN_MODES, CONFIG_FILE
+from ulpcheck.model.kernel import BUILT_IN_MODES, CONFIG_FILE, FUSION_MODES
 from ulpcheck.model.key import Key
 from ulpcheck.model.source import FrontEnds, Mode
 
 BASELINE_NAME = "ulpcheck.baseline"
 MAX_BYTES = 1 << 20
 
+_KNOWN_MODES = BUILT_IN_MODES | FUSION_MODES
 _KERNEL_HEADER = re.compile(r"""kernels\s*\.\s*(?:"([^"\n]*)"|'([^'\n]*)'|([\w-]+))\s*[\].]""")
 
 # The top of a config has these, and the shared keys of a kernel.
@@ -46,6 +47,11 @@ class Declaration:
     line: int = 0
     built_in: bool = False
 
+    @property
+    def directory(self) -> Path:
+        """The folder in which relative names are looked for."""
+        return self.file.parent if self.file else Path()
+
 
 @dataclass(frozen=True)
 class Config:
@@ -54,7 +60,7 @@ class Config:
     shared: Settings  # What its top gives to each kernel.
     path: Path | None = None
     kernels: Mapping[str, Declaration] = field(default_factory=dict)
-    modes: Mapping[str, Mode] = field(default_factory=lambda: BUILT_IN_MODES)
+    modes: Mapping[str, Mode] = field(default_factory=lambda: _KNOWN_MODES)
     backend: str | None = None
     arch: str | None = None
     baseline: Path | None = None
@@ -121,7 +127,7 @@ def read_config(front_ends: FrontEnds, path: Path, built_in: bool = False) -> Co
         top = checked(_parse(text), FILE_KEYS | shared_keys, "the config", path.parent)
         own = {name: top.pop(name) for name in FILE_KEYS if name in top}
         shared = Settings(front_ends=front_ends).with_only(top)
-        modes = BUILT_IN_MODES | {
+        modes = _KNOWN_MODES | {
             name: Mode(name, **checked(table, MODE_KEYS, f'mode "{name}"'))
             for name, table in own.pop("modes", {}).items()
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ulpcheck.config import spec_function
 from ulpcheck.config.budgets import budgets, without_replaced_budget
-from ulpcheck.config.cases import ByCase, pick
+from ulpcheck.config.cases import ByCase, every_value, pick
 from ulpcheck.config.clauses import with_clauses
 from ulpcheck.config.file import Declaration
 from ulpcheck.config.idle import idle_bounds, idle_keys
@@ -24,7 +24,7 @@ from ulpcheck.model.flags import without_math_switches
 from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.kernel import ARGUMENTS, BUILT_IN_MODES, Build, Coverage, Kernel, Origin
 from ulpcheck.model.location import Location
-from ulpcheck.model.source import Mode, Source
+from ulpcheck.model.source import Mode, Source, split_tuning
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.load import expression_code, load_reference
 
@@ -49,7 +49,7 @@ def resolve(
     settings = options.inheriting(without_replaced_budget(declaration.settings, options))
     with within(place):
         settings.check_cases(modes)
-        chosen = _modes(settings, modes)
+        chosen = _modes(settings, modes, declaration.directory)
         kernels = (
             _kernel(declaration, settings, options, dtype, chosen, leave_out)
             for dtype in dict.fromkeys(settings.dtypes.result or (F32,))
@@ -72,8 +72,8 @@ def _kernel(
     modes: Sequence[Mode],
     leave_out: LeaveOut | None,
 ) -> Kernel:
-    directory = declaration.file.parent if declaration.file else Path()
-    sources = [make_source(settings, dtype, mode.name, directory) for mode in modes]
+    directory = declaration.directory
+    sources = [make_source(settings, dtype, mode, directory) for mode in modes]
     ref = pick(settings.ref, dtype)
     names = _argument_names(settings, sources, ref or "")
     arguments = {name: settings.dtypes.arguments.get(name, dtype) for name in names}
@@ -106,7 +106,7 @@ def _kernel(
     rows = with_clauses(declared, list(rules.values()), arguments, dtype)
     builds = tuple(
         Build(
-            mode=mode,
+            mode=mode.in_tuning(mode.tuning),
             source=source,
             budgets=budgets(
                 settings, rows, rules[mode.name], source, arguments, dtype, mode.name, layout
@@ -149,15 +149,21 @@ def _coverage(settings: Settings) -> Coverage:
     )
 
 
-def _modes(settings: Settings, modes: Mapping[str, Mode]) -> list[Mode]:
+def _modes(settings: Settings, modes: Mapping[str, Mode], directory: Path) -> list[Mode]:
+    """The modes to audit. One such as precise.2 keeps the name precise, which settings go by."""
     kind = kind_of(settings)
     code = settings.source.get(kind.CHOSEN_BY or "")
     cases = code.cases if isinstance(code, ByCase) else ()
+    if code and not settings.mode and not set(cases) & modes.keys():
+        kind = kind.narrowed(next(every_value(code)), directory)
     names = settings.mode or kind.default_modes([case for case in cases if case in modes])
+    chosen = []
     for name in names:
-        if name not in modes:
+        own, tuning = (name, 0) if name in modes else split_tuning(name)
+        if own not in modes:
             raise UsageError(f'there is no mode "{name}". {suggest(name, modes)}')
-    return [modes[name] for name in names]
+        chosen.append(dataclasses.replace(modes[own], tuning=tuning))
+    return chosen
 
 
 def _argument_names(settings: Settings, sources: Sequence[Source], ref: str) -> tuple[str, ...]:

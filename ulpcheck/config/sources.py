@@ -6,7 +6,7 @@ from ulpcheck.config.cases import pick
 from ulpcheck.config.settings import LANGUAGES, Settings
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.model.source import Source
+from ulpcheck.model.source import Mode, Source
 
 
 def language_of(settings: Settings) -> str:
@@ -36,13 +36,15 @@ def kind_of(settings: Settings) -> type[Source]:
     return chosen[0] if chosen else next(k for k in settings.front_ends if not k.CHOSEN_BY)
 
 
-def make_source(settings: Settings, dtype: Dtype, mode: str, directory: Path) -> Source:
+def make_source(settings: Settings, dtype: Dtype, mode: Mode, directory: Path) -> Source:
     """The kernel's code for one dtype and mode."""
     kind, given = kind_of(settings), settings.source
-    values = {k: pick(given[k], dtype, mode) for k in settings.declared_keys() if k in given}
+    values = {k: pick(given[k], dtype, mode.name) for k in settings.declared_keys() if k in given}
     for key in settings.code:
         if not str(values[key] or "").strip():
-            raise UsageError(f"it has no {key} for {dtype.name} in mode {mode}.")
+            raise UsageError(f"it has no {key} for {dtype.name} in mode {mode.name}.")
+    if kind.CHOSEN_BY and not mode.env:  # With `env`, only another process may load the code.
+        kind = kind.narrowed(values[kind.CHOSEN_BY], directory)
     own = {key: value for key, value in values.items() if key in kind.KEYS}
     unused = tuple((key, value) for key, value in values.items() if key not in own)
     return kind(**own, directory=directory, unused=unused)

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from ulpcheck.backends.choose import Backend, open_backend
 from ulpcheck.backends.runner import Runner
-from ulpcheck.errors import UsageError, within
+from ulpcheck.errors import UsageError, counted, within
 from ulpcheck.frontends.compiled import device_placement
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.model.kernel import Build, Kernel
@@ -26,6 +26,7 @@ class Builder:
         self.backend = backend
         self._kept: dict[Hashable, Built] = {}
         self._placements: dict[Hashable, Placement] = {}  # Also of what is not kept.
+        self._tunings: dict[Hashable, int] = {}
 
     def built(self, kernel: Kernel, build: Build) -> Built:
         """The kernel in one mode, ready to run."""
@@ -41,10 +42,27 @@ class Builder:
                     "kind of code cannot be one. Give it as `entry`, `ptx` or `python`."
                 )
         built = build.source.build(kernel, build, self.backend)
-        self._placements[key] = built.placement
+        if build.mode.tuning > built.tunings:
+            raise UsageError(
+                f'Kernel "{kernel.name}" has {counted(built.tunings, "autotuning config")}, so '
+                f'there is no mode "{build.mode.name}".'
+            )
+        self._placements[key], self._tunings[key] = built.placement, built.tunings
         if not built.owns_process:
             self._kept[key] = built
         return built
+
+    def in_each_tuning(self, kernel: Kernel) -> Kernel:
+        """The kernel with a mode for each config, if it is autotuned. Only a build can tell."""
+        builds: dict[str, Build] = {}
+        for build in kernel.builds:
+            count = self._tunings.get(_key(kernel, build)) or self.built(kernel, build).tunings
+            modes = [build.mode]
+            if count > 1 and not build.mode.tuning:
+                modes = [build.mode.in_tuning(number) for number in range(1, count + 1)]
+            builds |= {mode.name: dataclasses.replace(build, mode=mode) for mode in modes}
+        tuned = tuple(builds.values())
+        return kernel if tuned == kernel.builds else dataclasses.replace(kernel, builds=tuned)
 
     def _placement(self, kernel: Kernel, build: Build) -> Placement:
         return self._placements.get(_key(kernel, build)) or self.built(kernel, build).placement

@@ -44,6 +44,7 @@ class Built:
     # Then it is not kept, or a run of many kernels would hold a process for each.
     owns_process: bool = False
     model: Model | None = None
+    tunings: int = 1  # How many configs it has, if it is autotuned.
 
 
 class FrontEnd(Source):

@@ -15,7 +15,7 @@ from ulpcheck.gate.measure.audits import (
     current_settings,
     measure,
 )
-from ulpcheck.gate.project import Project, absent, selected
+from ulpcheck.gate.project import Project, absent, selected, untuned
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report, Result
 
@@ -48,7 +48,7 @@ def _check_result(
         found.append(Change("failure", ConfigEdits((edit,)), result, next_step=NextStep.UPDATE))
     for edit in config_edits.unrecorded_settings(entry.settings, settings):
         found.append(Change("note", ConfigEdits((edit,)), result, next_step=NextStep.UPDATE))
-    if entry.key != key_of(result):
+    if entry.key[0] != result.kernel:
         renamed = Remark(Topic.RENAMED, before=entry.key[0])
         found.append(Change("note", renamed, result, next_step=NextStep.UPDATE_ALL))
     return found
@@ -66,6 +66,14 @@ def _renamed(baseline: Baseline, report: Report, dropped: Sequence[Entry]) -> di
     return found
 
 
+def _entry_for(result: Result, entries: Baseline) -> Entry | None:
+    """A result's entry. The first release had one for all of an autotuned kernel's configs."""
+    entry, shared = entries.get(key_of(result)), entries.get(untuned(key_of(result)))
+    if not entry and result.build.mode.tuning and shared and shared.settings is None:
+        return shared
+    return entry
+
+
 def _changes(project: Project, report: Report, context: CheckContext) -> Iterator[Change]:
     baseline, update = project.baseline, NextStep.UPDATE_ALL
     if baseline is None:
@@ -78,7 +86,7 @@ def _changes(project: Project, report: Report, context: CheckContext) -> Iterato
     entries = {**baseline, **renamed}
 
     def check(result: Result) -> list[Change]:
-        return _check_result(project, result, entries.get(key_of(result)), context)
+        return _check_result(project, result, _entry_for(result, entries), context)
 
     for own in context.scheduler.map(check, report.results):
         yield from own

@@ -13,6 +13,7 @@ from ulpcheck.gate.baseline.make_entry import key_of
 from ulpcheck.gate.baseline.store import read_baseline
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report
+from ulpcheck.model.source import split_tuning
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,20 @@ class Project:
         kernels = config_kernels(self.config)
         return {(k.name, k.dtype.name, build.mode.name): k for k in kernels for build in k.builds}
 
+    def declaration(self, key: Key) -> Kernel | None:
+        """The config's kernel for a key. Its mode stands for each config of an autotuned kernel."""
+        return self.declared.get(key) or self.declared.get(untuned(key))
+
     def groups(self, key: Key) -> tuple[str, ...]:
         """The groups that the config puts a kernel in."""
         declaration = self.config.kernels.get(key[0])
         return tuple(sorted(set(declaration.settings.group or ()))) if declaration else ()
+
+
+def untuned(key: Key) -> Key:
+    """The key with its mode's own name, such as precise for precise.2."""
+    name, dtype, mode = key
+    return name, dtype, split_tuning(mode)[0]
 
 
 def open_project(config: Config, chosen: str | None, whole: bool, update: bool) -> Project:
@@ -60,5 +71,6 @@ def absent(project: Project, report: Report) -> tuple[list[Entry], list[Entry]]:
     baseline = project.baseline or {}
     tried = selected(report, baseline)
     others = [entry for key, entry in baseline.items() if key not in tried]
-    outside = [entry for entry in others if entry.key not in project.declared]
+    # A run of an autotuned kernel's mode has every config that the kernel still has.
+    outside = [e for e in others if not project.declaration(e.key) or untuned(e.key) in tried]
     return [e for e in outside if e.declared], [e for e in outside if not e.declared]

@@ -21,6 +21,11 @@ CONFIG_FILE = "ulpcheck.toml"
 Range = tuple[float, float]
 
 BUILT_IN_MODES = {"precise": Mode("precise"), "fast": Mode("fast", ("--use_fast_math",))}
+# These too need no declaration, but no kernel is audited in them unasked.
+FUSION_MODES = {
+    "fused": Mode("fused", ("--fmad=true",)),
+    "unfused": Mode("unfused", ("--fmad=false",)),
+}
 
 
 @dataclass(frozen=True)

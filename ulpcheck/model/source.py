@@ -1,5 +1,7 @@
 """Where a kernel's code is, and all that can be asked of it without building it."""
 
+import dataclasses
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +21,18 @@ class Mode:
     flags: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
     env: tuple[tuple[str, str], ...] = ()
+    tuning: int = 0  # Which config an autotuned kernel takes, from 1. With 0 it takes each in turn.
+
+    def in_tuning(self, number: int) -> "Mode":
+        """This mode for one config. The first keeps the name, and the second is NAME.2."""
+        name = f"{self.name}.{number}" if number > 1 else self.name
+        return dataclasses.replace(self, name=name, tuning=number)
+
+
+def split_tuning(name: str) -> tuple[str, int]:
+    """The mode's name and the config's number in a name such as precise.2. It is 0 if none."""
+    parts = re.fullmatch(r"(.+)\.([2-9]|[1-9]\d{1,3})", name)
+    return (parts[1], int(parts[2])) if parts else (name, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +65,11 @@ class Source(ABC):
     def given(self, key: str, default: Any = None) -> Any:
         """The value of a source key, whether or not this kind reads it."""
         return getattr(self, key) if key in self.KEYS else dict(self.unused).get(key, default)
+
+    @classmethod
+    def narrowed(cls, code: object, directory: Path) -> "type[Source]":
+        """The kind for this value of `CHOSEN_BY`, where only the code itself can tell."""
+        return cls
 
     @classmethod
     def default_modes(cls, cases: Sequence[str]) -> Sequence[str]:

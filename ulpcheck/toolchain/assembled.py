@@ -12,12 +12,12 @@ from ulpcheck.toolchain.assembler import machine_code
 from ulpcheck.toolchain.nvrtc import Module
 from ulpcheck.toolchain.ptx_validity import read_ptx
 
-_NO_FMAD = "-fmad false"
+NO_FMAD = "-fmad false"
 
 
 def allows_fusion(module: Module) -> bool:
     """Whether its assembler was free to join a product and a sum."""
-    return _NO_FMAD not in module.assembler_options
+    return NO_FMAD not in module.assembler_options
 
 
 def possible_fusions(module: Module) -> list[Instruction]:
@@ -37,4 +37,4 @@ def as_assembled(ptx: str, module: Module) -> str:
 def identity(module: Module) -> str:
     """Text that is equal only for modules that compute the same bits. It holds no path."""
     ptx = edit.without_line_info(as_assembled(module.ptx, module))
-    return ptx + module.assembler_options.replace(_NO_FMAD, "").strip()
+    return ptx + module.assembler_options.replace(NO_FMAD, "").strip()

@@ -22,6 +22,14 @@ def _without_line_info(text: str) -> str:
     return edit.without_line_info(text, keep_line_numbers=True).rstrip() + "\n"
 
 
+def finished_module(
+    text: str, entry: str, arch: str, assembler_options: str = "", *, lines: bool = False
+) -> Module:
+    """The module of one entry in another compiler's PTX."""
+    text = _assemblable(text if lines else _without_line_info(text), arch)
+    return Module(text, entry=entry, arch=arch, assembler_options=assembler_options)
+
+
 def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> Module:
     """Read a user's PTX, and choose its entry.
 
@@ -50,5 +58,4 @@ def read_ptx_file(path: Path, entry: str, arch: str, *, lines: bool = False) -> 
         raise UsageError(
             f"{path} has several entries, so name one in `entry`. {suggest('', matches)}"
         )
-    text = _assemblable(text if lines else _without_line_info(text), arch)
-    return Module(text, entry=matches[0], arch=arch)
+    return finished_module(text, matches[0], arch, lines=lines)

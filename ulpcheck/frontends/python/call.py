@@ -2,17 +2,20 @@
 
 import contextlib
 import importlib
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ulpcheck.backends.choose import MEASURED_ARCH
 from ulpcheck.backends.device import DeviceArray
-from ulpcheck.errors import BackendError, UsageError
+from ulpcheck.errors import BackendError, UlpcheckError, UsageError
 from ulpcheck.floats.dtypes import Dtype, find_dtype
+from ulpcheck.frontends.python import numba_compiling, triton_launches
 from ulpcheck.frontends.python.arrays import (
     CPU,
     LIBRARIES,
@@ -23,8 +26,11 @@ from ulpcheck.frontends.python.arrays import (
     store,
 )
 from ulpcheck.frontends.python.guess import likely_libraries, loaded_libraries
+from ulpcheck.frontends.python.triton_launches import TritonLaunches, TritonSettings, TritonUse
 from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.reference.importing import Imported, import_callable
+
+Shapes = tuple[tuple[int, ...], ...]  # Each argument's, and then the result's.
 
 _LONGEST_REASON = 400
 # Longer arrays are not watched for changes, to keep a sweep quick. Every audit has shorter ones.
@@ -54,7 +60,8 @@ class CallSetup:
     result: Dtype
     trial: tuple[int, ...]  # The bits of one input in its range.
     may_use_gpu: bool
-    trial_shapes: tuple[tuple[int, ...], ...]  # Each argument's, and then the result's.
+    trial_shapes: tuple[Shapes, ...]  # For each trial call. Only Triton needs more than the first.
+    triton: TritonSettings
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class Site:
     library: str  # With its version.
     gpu: str | None
     note: str = ""
+    triton: TritonUse | None = None
 
     def __str__(self) -> str:
         return f"{self.library} arrays on {self.gpu or CPU}"
@@ -81,13 +89,14 @@ class Caller:
     imported: Imported
     library: Library
     gpu: str | None
+    launches: TritonLaunches
     warnings: set[str] = field(default_factory=set)  # On outputs that are not judged.
 
     def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
         """Fill `out`, and return the warnings so far. The callable may change `args` themselves."""
         with self.result(args, out.shape) as (_, integers):
             store(integers, out)
-        return frozenset(self.warnings)
+        return frozenset(self.warnings | self.launches.warnings)
 
     @contextlib.contextmanager
     def result(
@@ -101,14 +110,15 @@ class Caller:
                 # JAX's arrays cannot be changed.
                 watched = args[0].size <= _LONGEST_WATCHED and library.module != "jax"
                 before = [bits.copy() for bits in args] if watched else []
-                result = self._first(self.imported(*arrays))
+                with self.launches.steering():
+                    result = self._first(self.imported(*arrays))
                 owner = _check(setup, result, args[0].shape, shape)
                 # A GPU reports a fault only when it is waited for.
                 integers = owner.unwrap(result).reshape(shape)
                 for name, bits, array in zip(ARGUMENTS, before, arrays, strict=False):
                     self._watch(name, bits, array, integers)
                 yield owner, integers
-        except UsageError:
+        except UlpcheckError:
             raise
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
             given = f"{library.title} arrays on {self.gpu or CPU}"
@@ -224,14 +234,70 @@ def _libraries(setup: CallSetup, function: object) -> Iterator[Library]:
     yield from (LIBRARIES[name] for name in loaded_libraries() if name not in likely)
 
 
+def import_python(
+    python: FunctionObject | str, directory: Path, arch: str = MEASURED_ARCH
+) -> Imported:
+    """Import what `python` names, even if its module asks Triton or Numba for a GPU."""
+    if isinstance(python, FunctionObject):
+        return Imported(python.function)
+    try:
+        return import_callable(python, directory)
+    except UsageError:
+        if not (_may_pretend() or numba_compiling.is_imported()):
+            raise
+    with contextlib.ExitStack() as stack:
+        if _may_pretend():
+            stack.enter_context(TritonLaunches(TritonSettings(arch), pretends=True).steering())
+        if numba_compiling.is_imported():  # A signature in @cuda.jit is compiled at once.
+            stack.enter_context(numba_compiling.without_gpu(arch))
+        return import_callable(python, directory)
+
+
+def _may_pretend() -> bool:
+    return triton_launches.is_imported() and "torch" in sys.modules
+
+
+def _try_out(caller: Caller) -> Site:
+    """Make the trial calls, and return what ran them."""
+    setup, ran_on, version = caller.setup, caller.gpu, ""
+    for *shapes, result_shape in setup.trial_shapes:
+        unsigned = (dtype.unsigned for dtype in setup.arguments)
+        args = [np.full(*each) for each in zip(shapes, setup.trial, unsigned, strict=True)]
+        with caller.result(args, result_shape) as (owner, integers):
+            # A callable may move its arguments to another library, or to the GPU.
+            ran_on, version = caller.gpu if is_on_cpu(integers) else owner.gpu(), owner.version
+        if not caller.launches.has_launched:
+            break
+    if not isinstance(setup.python, FunctionObject):
+        import_callable(setup.python, setup.directory)  # To check the modules that a call imported.
+    return Site(version, ran_on, triton=caller.launches.after_trials())
+
+
+def _open_on(
+    setup: CallSetup, imported: Imported, library: Library, gpu: str | None
+) -> tuple[Caller, Site]:
+    """Try the callable on one kind of array. One that needs a GPU for Triton gets the emulator."""
+    caller = Caller(setup, imported, library, gpu, TritonLaunches(setup.triton))
+    steered = triton_launches.is_imported()
+    try:
+        site = _try_out(caller)
+        if steered == triton_launches.is_imported():
+            return caller, site
+    except _Raised as refusal:
+        if steered == triton_launches.is_imported():
+            if gpu or library.module != "torch" or not _may_pretend():
+                raise
+            caller = replace(caller, launches=TritonLaunches(setup.triton, pretends=True))
+            site = _try_out(caller)
+            if not site.triton:  # It would be Torch's CPU code under the name of its GPU code.
+                raise refusal
+            return caller, site
+    return _open_on(setup, imported, library, gpu)  # The call itself imported Triton.
+
+
 def open_caller(setup: CallSetup) -> tuple[Caller, Site]:
     """Import the callable, and find by trial which arrays it takes."""
-    python = setup.python
-    imported = (
-        Imported(python.function)
-        if isinstance(python, FunctionObject)
-        else import_callable(python, setup.directory)
-    )
+    imported = import_python(setup.python, setup.directory, setup.triton.arch)
     failures: list[UsageError | BackendError] = []
     for library in _libraries(setup, imported.function):
         try:
@@ -241,19 +307,9 @@ def open_caller(setup: CallSetup) -> tuple[Caller, Site]:
             continue
         note = ""
         for gpu in places:
-            caller = Caller(setup, imported, library, gpu)
-            *shapes, result_shape = setup.trial_shapes
-            unsigned = (dtype.unsigned for dtype in setup.arguments)
-            args = [np.full(*each) for each in zip(shapes, setup.trial, unsigned, strict=True)]
             try:
-                with caller.result(args, result_shape) as result:
-                    owner, integers = result
-                    # A callable may move its arguments to another library, or to the GPU.
-                    ran_on = gpu if is_on_cpu(integers) else owner.gpu()
-                    if not isinstance(python, FunctionObject):
-                        # Again, to check the modules that the call imported.
-                        import_callable(python, setup.directory)
-                    return caller, Site(owner.version, ran_on, note)
+                caller, site = _open_on(setup, imported, library, gpu)
+                return caller, replace(site, note=note)
             except _Raised as error:
                 failures.append(error)
                 note = f"It ran on the CPU because {error}"

@@ -63,7 +63,8 @@ def _printing_to_stderr() -> Iterator[None]:
         yield
 
 
-def _on_its_thread(function: Callable[..., T], *args: Any) -> T:
+def on_its_thread(function: Callable[..., T], *args: Any) -> T:
+    """Call the user's code, or import it, on the thread that all such code has."""
     return _thread().submit(_printing_to_stderr()(function), *args).result()
 
 
@@ -72,14 +73,14 @@ def open_callable(setup: CallSetup, env: Mapping[str, str]) -> tuple[Call, Site,
     if env:
         child = Child(setup, env)
         return child, child.site, bool(child.site.gpu)
-    caller, site = _on_its_thread(open_caller, setup)
+    caller, site = on_its_thread(open_caller, setup)
 
     def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
         copies = [array.copy() for array in args]  # So it may work in place.
         if not isinstance(out, np.ndarray):
             # The callable is free to use any stream, so none may still be writing its arguments.
             sys.modules["cupy"].cuda.get_current_stream().synchronize()
-        return _on_its_thread(caller, copies, out)
+        return on_its_thread(caller, copies, out)
 
     return call, site, bool(caller.gpu)
 

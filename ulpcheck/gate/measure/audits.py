@@ -198,7 +198,7 @@ def measure(result: Result, entry: Entry, other_cells: bool, context: CheckConte
 def current_settings(project: Project, result: Result) -> Settings:
     """What the config says. A job's options are left out, since jobs may differ in coverage."""
     key, allow_growth = key_of(result), result.definition.allow_growth
-    declared = project.declared.get(key)
+    declared = project.declaration(key)
     if not declared:
         return Settings(allow_growth)
     count, checksum = own_inputs_checksum(declared)
@@ -208,7 +208,7 @@ def current_settings(project: Project, result: Result) -> Settings:
 
 def _sample_size(project: Project, result: Result) -> int | None:
     """The size that an option or the config asks for, if either does."""
-    declared = project.declared.get(key_of(result), result.definition)
+    declared = project.declaration(key_of(result)) or result.definition
     return result.definition.coverage.samples or declared.coverage.samples
 
 
@@ -238,7 +238,7 @@ def new_entry(project: Project, results: Sequence[Result], context: CheckContext
     judge = functools.partial(examples_at, kernel, result.build)
     samples = min(_sample_size(project, result) or MOST_SURVEYED, MOST_SURVEYED)
     new = dataclasses.replace(
-        make_entry(results, environment, key in project.declared, judge),
+        make_entry(results, environment, bool(project.declaration(key)), judge),
         settings=current_settings(project, result),
         typical=to_record(_survey(kernel, samples, context)),
     )
