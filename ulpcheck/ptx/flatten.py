@@ -23,7 +23,9 @@ _OTHER_SPECIAL = (
 # With a guard these become branches, so that whatever has an effect runs for at least one thread.
 _EFFECTS = ("call", "ld", "ldu", "st", "atom", "red", "trap", "exit", *cooperation.OPCODES)
 _DYNAMIC_SHARED = "start of dynamic shared memory"
-_MAX_SHARED_BYTES = 48 << 10
+# Cooperative groups keep their scratch here, for tiles of more than a warp.
+_RESERVED_SHARED = Variable("%reserved_smem_offset_1", "shared", "b8", 1 << 10, 16)
+_MAX_SHARED_BYTES = (48 << 10) + _RESERVED_SHARED.size
 _MAX_INSTRUCTIONS = 50_000
 _MAX_DEPTH = 64
 _MAX_LOCAL_BYTES = 512 << 10
@@ -225,6 +227,8 @@ class _Flattener:
             return Name(name)
         if name in (syntax.ARRAY_ELEMENT, syntax.NEGATION):
             raise unsupported(at, name)
+        if name == _RESERVED_SHARED.name:
+            return self._variable(name, _RESERVED_SHARED, at)
         if variable := routine.variables.get(name):
             if variable.space == "param":
                 self._call_parameters[name + suffix] = variable
@@ -258,7 +262,7 @@ class _Flattener:
             self._addresses[key] = _round_up(self.kernel.shared_bytes, variable.align)
             self.kernel.shared_bytes = self._addresses[key] + variable.size
             if self.kernel.shared_bytes > _MAX_SHARED_BYTES:
-                raise unsupported(at, f"over {_MAX_SHARED_BYTES} bytes of static shared memory")
+                raise unsupported(at, "over 48 KiB of static shared memory")
         return Number(self._addresses[key])
 
     def place_dynamic_shared(self) -> None:
