@@ -287,7 +287,7 @@ def cub_primitive(rng, n):
         shape = ", ".join((*arguments, "BY", "BZ"))
         return f"using P = cub::Block{primitive}<{shape}>; __shared__ P::TempStorage s; "
 
-    header = '#include <cub/block/block_{}.cuh>'.format
+    header = "#include <cub/block/block_{}.cuh>".format
     reduce = "cub::BLOCK_REDUCE_" + rng.choice(["WARP_REDUCTIONS", "RAKING"])
     scan = "cub::BLOCK_SCAN_" + rng.choice(["WARP_SCANS", "RAKING", "RAKING_MEMOIZE"])
     sort = ("unsigned", "BX", "1", "cub::NullType", "4", "true", "cub::BLOCK_SCAN_WARP_SCANS")
@@ -312,7 +312,9 @@ def cub_primitive(rng, n):
             using("Reduce", "float", "BX", reduce) + "float a = P(s).Sum(v, N - 3); if (!t) v = a;",
             header=header("reduce"),
         ),
-        Step(using("Scan", "float", "BX", scan) + "P(s).ExclusiveSum(v, v);", header=header("scan")),
+        Step(
+            using("Scan", "float", "BX", scan) + "P(s).ExclusiveSum(v, v);", header=header("scan")
+        ),
     ]
     return rng.choice(steps[:2] + steps[3:] if n > 256 else steps)
 
@@ -324,8 +326,9 @@ def cooperative_group(rng, n):
         f"auto tile = cg::tiled_partition<{width}>(block); "
         "u += cg::reduce(tile, u, cg::plus<unsigned>()) + cg::inclusive_scan(tile, u); "
         "block.sync();",
-        lambda u: each(warps(u, width).sum(-1), width)
-        + warps(u, width).cumsum(-1).reshape(u.shape),
+        lambda u: (
+            each(warps(u, width).sum(-1), width) + warps(u, width).cumsum(-1).reshape(u.shape)
+        ),
         "#include <cooperative_groups.h>\n#include <cooperative_groups/reduce.h>\n"
         "#include <cooperative_groups/scan.h>",
     )

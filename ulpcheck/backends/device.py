@@ -41,7 +41,7 @@ class Function(Protocol):
 
     @property
     def unsteady(self) -> tuple[str, ...]:
-        """Those of the warnings that tell of lawful code whose bits vary, such as float atomics."""
+        """Those of the warnings that tell of working code whose bits vary, as atomics' do."""
 
 
 def _three(sizes: Sizes) -> tuple[int, ...]:

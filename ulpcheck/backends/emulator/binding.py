@@ -114,4 +114,5 @@ def _block_record(
     words[Word.BLOCK : Word.BLOCK + 3] = launch.block_sizes
     words[Word.DYNAMIC_BYTES], words[Word.FILL] = launch.shared_bytes, conditions.fill
     words[Word.REVERSED], words[Word.ROTATED] = conditions.reversed, conditions.rotated
+    words.view(np.int64)[Word.PROBED] = -1 if conditions.probed is None else conditions.probed
     return words, arrays

@@ -67,11 +67,11 @@ class EmulatedFunction:
 
     @property
     def faults(self) -> tuple[str, ...]:
-        return self._findings.sentences(self._place, lawful=False)
+        return self._findings.sentences(self._place, faults=True)
 
     @property
     def unsteady(self) -> tuple[str, ...]:
-        return self._findings.sentences(self._place, lawful=True)
+        return self._findings.sentences(self._place, faults=False)
 
     def _place(self, line: int) -> str:
         return self._locate(line) or f"PTX line {line}"

@@ -313,13 +313,14 @@ class Code:
         self._known = known
 
     @contextmanager
-    def each_lane(self, mask: Value) -> Iterator[Value]:
-        """Run the body for each set bit of a mask that is not empty."""
+    def each_lane(self, mask: Value, backward: Value | None = None) -> Iterator[Value]:
+        """Run the body for each set bit of a mask that is not empty, lowest first or `backward`."""
         left, top, after = self.slot(mask.element), self.name(), self.name()
-        left.set(mask)
+        left.set(backward.select(self.intrinsic("bitreverse", mask), mask) if backward else mask)
         self.emit(f"br label %{top}\n{top}:")
         now = left.get()
-        yield self.intrinsic("cttz", now.resize(32), extra=["i1 true"])
+        lane = self.intrinsic("cttz", now.resize(32), extra=["i1 true"])
+        yield backward.select(mask.width - 1 - lane, lane) if backward else lane
         left.set(now & (now - 1))
         self.branch((now & (now - 1)).test("ne", 0), top, after)
         self.emit(f"{after}:")

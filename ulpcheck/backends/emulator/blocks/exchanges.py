@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ulpcheck.backends.emulator.blocks.record import Hazard, Word
+from ulpcheck.backends.emulator.blocks.record import Hazard
 from ulpcheck.backends.emulator.blocks.state import BlockState
 from ulpcheck.backends.emulator.instructions.interpolator import permute
 from ulpcheck.backends.emulator.ir import Code, Value
@@ -113,7 +113,7 @@ def _shuffle(op: Operation, lanes: Lanes) -> None:
     if lanes.running.text != "-1":
         is_absent = (lanes.running >> source & 1).test("eq", 0)
         lanes.note_if(is_absent, Hazard.ABSENT_SOURCE)
-        result = is_absent.select(lanes.state[Word.FILL].resize(32) * 0x01010101, result)
+        result = is_absent.select(lanes.state.undefined("i32"), result)
     _write_pair(op, result, in_range)
 
 

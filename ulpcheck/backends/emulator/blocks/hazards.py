@@ -19,16 +19,26 @@ class Conditions:
     fill: int = 0xFF  # Undefined values are made of this byte, so that they are NaN as floats.
     reversed: bool = False
     rotated: bool = False
+    # A race of this kind gives an undefined value. Of rival stores, the usual loser wins.
+    probed: Hazard | None = None
 
 
 # These give huge numbers of each sign in every float format, since a maximum ignores a NaN.
-_OTHER_FILLS = (Conditions(fill=0x7B), Conditions(fill=0xFB))
-_OTHER_ORDERS = (Conditions(reversed=True), Conditions(rotated=True))
-# The runs that must give another result before a hazard is reported.
+_FILLS = (0x7B, 0xFB)
+_OTHER_FILLS = tuple(Conditions(fill) for fill in _FILLS)
+# The runs that must give another result before a hazard is reported. Compilers move a load out of
+# its branch, so even a race may be harmless. A read that precedes a write follows it in reverse.
 _TRIALS = {
-    Hazard.ORDER: _OTHER_ORDERS,
+    Hazard.RACE: tuple(
+        Conditions(fill, reversed=way, probed=Hazard.RACE)
+        for way in (False, True)
+        for fill in _FILLS
+    ),
+    Hazard.LANE_RACE: tuple(Conditions(fill, probed=Hazard.LANE_RACE) for fill in _FILLS),
+    Hazard.ORDER: (Conditions(reversed=True), Conditions(rotated=True)),
     Hazard.UNWRITTEN: _OTHER_FILLS,
     Hazard.ABSENT_SOURCE: _OTHER_FILLS,
+    Hazard.RIVAL_STORES: (Conditions(probed=Hazard.RIVAL_STORES),),
 }
 _ORDER = "A result depends on the order in which threads, warps or blocks run"
 _SENTENCES = {
@@ -48,6 +58,14 @@ _SENTENCES = {
         "Floats are added atomically at {}. On a GPU the terms come in any order, so the sum can "
         "round differently in each run."
     ),
+    Hazard.LANE_RACE: (
+        "A thread reads shared memory that another of its warp has just written, at {}. A GPU may "
+        "do the read first. A __syncwarp() or __syncthreads() may be missing."
+    ),
+    Hazard.RIVAL_STORES: (
+        "Threads of a warp store different values at one address of shared memory, at {}. A "
+        "result depends on which of them is kept, and CUDA leaves that open."
+    ),
     Hazard.ORDER: _ORDER + ", at {}.",
     Hazard.UNWRITTEN: (
         "A result depends on shared memory that nothing wrote, which is read at {}. On a GPU it "
@@ -60,8 +78,8 @@ _SENTENCES = {
 }
 # A hazard that accounts for whatever the trials of these others would show.
 _EXPLAINS = {Hazard.RACE: tuple(_TRIALS), Hazard.FLOAT_SUM: (Hazard.ORDER,)}
-# These are lawful. The rest are undefined behaviour.
-_UNSTEADY = (Hazard.FLOAT_SUM, Hazard.ORDER)
+# These can make bits vary in a kernel that works. The rest are faults.
+_UNSTEADY = (Hazard.FLOAT_SUM, Hazard.LANE_RACE, Hazard.ORDER, Hazard.RIVAL_STORES)
 _MOST_PLACES = 4
 
 
@@ -84,19 +102,20 @@ class Findings:
 
         `shape` is equal for launches that differ only in their data.
         """
-        explained = {x for cause, xs in _EXPLAINS.items() if noted[:, cause].any() for x in xs}
+        explained: set[Hazard] = set()
         for hazard in Hazard:
             column = noted[:, hazard]
             sites = (*np.flatnonzero(column), *(column[column > 0] - 1))
             lines = frozenset(site_lines[site] for site in sites)
-            is_known = hazard in self._lines and lines <= self._lines[hazard]
             # Global memory is not watched, so the order is tried even where nothing was noted.
-            if is_known or hazard in explained or not (lines or hazard == Hazard.ORDER):
+            if hazard in explained or not (lines or hazard == Hazard.ORDER):
                 continue
-            if hazard in _TRIALS and not (
-                self._is_due((hazard, lines, shape)) and any(map(differs, _TRIALS[hazard]))
-            ):
-                continue
+            is_known = hazard in self._lines and lines <= self._lines[hazard]
+            if not is_known and hazard in _TRIALS:
+                is_due = self._is_due((hazard, lines, shape))
+                if not (is_due and any(map(differs, _TRIALS[hazard]))):
+                    continue
+            explained.update(_EXPLAINS.get(hazard, ()))
             with self._lock:
                 self._lines[hazard] = lines | self._lines.get(hazard, frozenset())
 
@@ -107,8 +126,8 @@ class Findings:
             count = self._seen[case]
         return count.bit_count() == 1 and count.bit_length() % 2 == 1
 
-    def sentences(self, place: Callable[[int], str], *, lawful: bool) -> tuple[str, ...]:
-        """One for each hazard that is lawful, or is not. `place` puts a line of PTX in words."""
+    def sentences(self, place: Callable[[int], str], *, faults: bool) -> tuple[str, ...]:
+        """One for each hazard that is a fault, or is not. `place` puts a line of PTX in words."""
         with self._lock:
             found = sorted(self._lines.items())
         return tuple(
@@ -116,7 +135,7 @@ class Findings:
             if lines
             else f"{_ORDER}. They may race for global memory."
             for hazard, lines in found
-            if (hazard in _UNSTEADY) == lawful
+            if (hazard in _UNSTEADY) != faults
         )
 
 

@@ -16,20 +16,21 @@ class Word(IntEnum):
     FILL = 7  # The byte that undefined values are made of.
     REVERSED = 8  # Whether blocks, warps and the lanes of an atomic take their turns backward.
     ROTATED = 9  # Whether blocks and warps start from the middle one.
-    THREADS = 10  # Points to each warp's %tid.x, %tid.y and %tid.z.
-    FRAMES = 11  # Points to what each warp keeps while it waits.
-    SHADOW = 12  # Points to the last accesses to each piece of shared memory.
-    HAZARDS = 13  # Points to a row for each site, with a column for each Hazard.
-    BLOCK_INDEX = 14  # Three words.
-    WARP = 17  # The one that is running.
-    WARPS = 18  # How many there are.
-    LIVE = 19  # A bit for each warp that has not ended.
-    READY = 20  # A bit for each warp that can run.
-    BUSY = 21  # A bit for each barrier at which a warp has arrived.
-    SKIPPED = 22  # A bit for each barrier instruction that a thread has gone past for good.
-    LOOPED = 23  # The steps that the block has spent in loops.
-    NOW = 24  # The time, which advances whenever a warp synchronises.
-    STARTED = 25  # The time at which the block began.
+    PROBED = 10  # The Hazard whose effect a trial brings out, or -1. See hazards.Conditions.
+    THREADS = 11  # Points to each warp's %tid.x, %tid.y and %tid.z.
+    FRAMES = 12  # Points to what each warp keeps while it waits.
+    SHADOW = 13  # Points to the last accesses to each piece of shared memory.
+    HAZARDS = 14  # Points to a row for each site, with a column for each Hazard.
+    BLOCK_INDEX = 15  # Three words.
+    WARP = 18  # The one that is running.
+    WARPS = 19  # How many there are.
+    LIVE = 20  # A bit for each warp that has not ended.
+    READY = 21  # A bit for each warp that can run.
+    BUSY = 22  # A bit for each barrier at which a warp has arrived.
+    SKIPPED = 23  # A bit for each barrier instruction that a thread has gone past for good.
+    LOOPED = 24  # The steps that the block has spent in loops.
+    NOW = 25  # The time, which advances whenever a warp synchronises.
+    STARTED = 26  # The time at which the block began.
 
 
 class Barrier(IntEnum):
@@ -63,10 +64,11 @@ class Hazard(IntEnum):
     BARRIER = 1
     ABSENT_MEMBER = 2
     FLOAT_SUM = 3
-    # The rest are harmless unless a result depends on them, which hazards.py finds out.
-    ORDER = 4
-    UNWRITTEN = 5
-    ABSENT_SOURCE = 6
+    LANE_RACE = 4
+    ORDER = 5
+    UNWRITTEN = 6
+    ABSENT_SOURCE = 7
+    RIVAL_STORES = 8
 
 
 FIRST_BARRIER_WORD = 32

@@ -5,7 +5,7 @@ from ulpcheck.backends.emulator.blocks.record import Hazard, Row, Word
 from ulpcheck.backends.emulator.blocks.state import BlockState, element
 from ulpcheck.backends.emulator.blocks.survey import Survey
 from ulpcheck.backends.emulator.ir import Code, Slot, Value
-from ulpcheck.backends.emulator.memory import Access, Memory, first_lane, region_field
+from ulpcheck.backends.emulator.memory import Access, Memory, region_field
 from ulpcheck.ptx import layout
 from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.layout import Region
@@ -46,14 +46,15 @@ class BlockMemory(Memory):
             row.set(value)
         # Where all lanes load from one address, the first does so for all.
         is_single = offsets.lanes == 1 and not values
-        mask = code.constant(1, access.mask.element) if is_single else access.mask
+        mask = access.mask & -access.mask if is_single else access.mask
         is_strong = access.is_strong and self._survey.has_signals
         kind = races.Kind.STRONG if is_strong else races.Kind.PLAIN
         self._each_lane("store" if values else "load", access, mask, offsets, kind)
         if is_strong:
             self.after_flag(access)
         if is_single:
-            return [Slot(code, row.pointer, access.element, 1).get() for row in rows]
+            starts = (Value(code, row.pointer, "ptr") for row in rows)
+            return [element(start, access.first_lane, access.element).get() for start in starts]
         return [row.get().frozen() for row in rows if not values]
 
     def after_atomic(self, access: Access, addresses: Value, *, commutes: bool) -> None:
@@ -89,7 +90,8 @@ class BlockMemory(Memory):
         self, how: str, access: Access, mask: Value, offsets: Value, kind: races.Kind
     ) -> None:
         self._offsets.set(offsets.resize(32))
-        stamp = races.stamp(self.state, self._survey.sites[access.line], kind)
+        site, is_volatile = self._survey.sites[access.line], access.is_strong or how == "atomic"
+        stamp = races.stamp(self.state, site, kind, is_volatile=is_volatile)
         arguments = (Value(self.code, self._offsets.pointer, "ptr"), self._values, mask, stamp)
         mover = _Mover(how, access.width, access.count, self._survey.piece_bytes)
         self.state.call(f"shared.{how}.{access.width}.{access.count}", mover.emit, *arguments)
@@ -115,33 +117,38 @@ class _Mover:
             memory = Slot(code, element(host, offset, "i8").pointer, self._kind, 1)
             return offset, memory, element(values, index * code.lanes + lane, self._kind)
 
+        def watch(offset: Value, lane: Value, moved: Slot, changes: Value) -> None:
+            first = offset >> self._piece_bytes.bit_length() - 1
+            pieces = code.constant((1 << self._bytes // self._piece_bytes) - 1, "i32")
+            with code.each_lane(pieces) as index:
+                piece = races.Piece(state, first + index.resize(64), stamp, lane, moved)
+                if self._how != "store":
+                    piece.read()
+                if self._how != "load":
+                    piece.write(changes)
+
+        if self._how != "store":
+            with code.each_lane(mask) as lane, code.each_lane(elements) as index:
+                offset, memory, own = places(lane, index)
+                if self._how == "load":
+                    own.set(memory.get())
+                watch(offset, lane, own, code.constant(1, "i1"))
+            return
+        # Lanes may store at one address, so only the value that stays there counts as a change.
+        before = Value(code, code.slot(self._kind, self._count * code.lanes).pointer, "ptr")
+        with code.each_lane(mask) as lane, code.each_lane(elements) as index:
+            element(before, index * code.lanes + lane, self._kind).set(places(lane, index)[1].get())
+        with (
+            code.each_lane(
+                mask, backward=state[Word.PROBED].test("ne", Hazard.RIVAL_STORES)
+            ) as lane,
+            code.each_lane(elements) as index,
+        ):
+            _, memory, own = places(lane, index)
+            memory.set(own.get())
         with code.each_lane(mask) as lane, code.each_lane(elements) as index:
             offset, memory, own = places(lane, index)
-            changes = code.constant(1, "i1")
-            if self._how == "load":
-                own.set(memory.get())
-            elif self._how == "store":
-                changes = memory.get().test("ne", own.get())
-                memory.set(own.get())
-            self._watch(state, offset, stamp, changes)
-        if self._how == "store":
-            # Which lane wins is not defined, if two store different values at one address.
-            others = mask & ~(code.constant(1, "i32") << first_lane(mask).resize(32))
-            with (
-                code.when(others.test("ne", 0)),
-                code.each_lane(mask) as lane,
-                code.each_lane(elements) as index,
-            ):
-                _, memory, own = places(lane, index)
-                with code.when(memory.get().test("ne", own.get()), rare=True):
-                    state.note(Hazard.RACE, races.site_of(stamp))
-
-    def _watch(self, state: BlockState, offset: Value, stamp: Value, changes: Value) -> None:
-        first = offset >> self._piece_bytes.bit_length() - 1
-        pieces = state.code.constant((1 << self._bytes // self._piece_bytes) - 1, "i32")
-        with state.code.each_lane(pieces) as index:
-            piece = races.Piece(state, first + index.resize(64), stamp)
-            if self._how != "store":
-                piece.read()
-            if self._how != "load":
-                piece.write(changes)
+            old, new = element(before, index * code.lanes + lane, self._kind).get(), memory.get()
+            watch(offset, lane, memory, old.test("ne", new))
+            with code.when(new.test("ne", own.get()), rare=True):
+                state.note(Hazard.RIVAL_STORES, races.site_of(stamp))

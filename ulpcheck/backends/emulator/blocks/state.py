@@ -45,6 +45,10 @@ class BlockState:
     def warp_bit(self) -> Value:
         return self.code.constant(1, "i64") << self[Word.WARP]
 
+    def undefined(self, kind: str) -> Value:
+        """What stands for an undefined value of an integer type."""
+        return (self[Word.FILL] * 0x0101010101010101).resize(int(kind[1:]))
+
     def note(self, hazard: Hazard, site: Value | int, other: Value | None = None) -> None:
         """Record a hazard at a site. `other` is the second site, if two take part."""
         cell = element(self.pointer(Word.HAZARDS), site * len(Hazard) + hazard, "i64")
@@ -60,6 +64,11 @@ class BlockState:
         is_own = self.code.vector(range(record.MAX_WARPS), "i32").test("eq", warp.resize(32))
         own = is_own.select(now.resize(32), self.row(warp + Row.WARP_CLOCKS).get())
         self.merge(clock, own)
+
+    def gather_lanes(self) -> None:
+        """The running warp's lanes synchronise, so each comes after all that the others did."""
+        self[Word.NOW] = now = self[Word.NOW] + 1
+        self.entry(self[Word.WARP] + Row.WARP_CLOCKS, self[Word.WARP]).set(now.resize(32))
 
     def merge(self, clock: Value | int, times: Value) -> None:
         row = self.row(clock)

@@ -163,12 +163,16 @@ class WarpTranslator(Translator):
             expected = reduce(or_, (slot.get() for slot in slots)) if slots else None
             site = self.survey.sites[op.instruction.line]
             handler(op, exchanges.Lanes(mask, expected, self.state, site))
+            if cooperation.synchronises(op.instruction):
+                self.state.gather_lanes()
         elif op.opcode == "barrier":
             self._join_barrier(op, mask)
         elif op.opcode == cooperation.BARRIER_RESULT:
             self._barrier_result(op)
         elif op.opcode in cooperation.MATRIX_MOVES:
+            self.state.gather_lanes()
             copies.move_matrices(op, self.memory, mask)
+            self.state.gather_lanes()
         elif op.opcode == "cp":
             copies.copy_async(op, self.memory, mask)
         else:

@@ -114,9 +114,7 @@ def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> st
             total = code.value(code.call(reduce, access.element, values), access.element)
             update(memory.host_address(access, address, access.size), address, total)
     hosts = memory.locate(access, addresses)
-    turns = backward.select(code.intrinsic("bitreverse", access.mask), access.mask)
-    with code.each_lane(turns) as turn:
-        lane = backward.select(code.lanes - 1 - turn, turn)
+    with code.each_lane(access.mask, backward) as lane:
         old = update(hosts.lane(lane), addresses.lane(lane), *(term.lane(lane) for term in terms))
         found.set(code.vector(range(code.lanes), "i32").test("eq", lane).select(old, found.get()))
     code.emit("br label %fail")
