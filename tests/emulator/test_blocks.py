@@ -40,6 +40,15 @@ def test_a_kernel_with_no_shared_memory_runs_in_any_dimensions(emulator, cuda, l
     assert (launch(emulator, module, start, grid=9, block=8) == start + 1).all()
 
 
+def test_an_array_that_is_passed_twice_has_one_address(emulator, cuda):
+    function = emulator.load(
+        cuda("KERNEL(int* a, int* b, int* c) { *c = (a == b) + 2 * (a == c); }"), "k"
+    )
+    x, out = np.zeros(1, np.int32), np.zeros(1, np.int32)
+    emulator.run([Launch(function, 1, 1, (x, x[:], out))])
+    assert out[0] == 1
+
+
 def test_local_memory_and_parted_lanes_outlast_a_barrier(emulator, cuda, launch):
     module = cuda(
         "KERNEL(int* x) { int own[8]; for (int j = 0; j < 8; j++) own[j] = x[I] * j;"

@@ -54,11 +54,15 @@ def bind(
     regions: dict[int, NDArray[Any]] = {layout.PARAMETER_REGION: parameters}
     regions |= enumerate(variables, layout.FIRST_VARIABLE_REGION)
     first = layout.FIRST_VARIABLE_REGION + len(variables)
+    known: dict[tuple[int, int], int] = {}
     for region, (value, (offset, length)) in enumerate(
         zip(launch.args, built.parameters, strict=True), first
     ):
         if isinstance(value, np.ndarray):
-            regions[region], value = value, np.uint64(region << layout.REGION_SHIFT)
+            regions[region] = value
+            # An array that is passed twice has one address, since kernels compare pointers.
+            region = known.setdefault((value.ctypes.data, value.nbytes), region)
+            value = np.uint64(region << layout.REGION_SHIFT)
         elif isinstance(value, Struct):
             regions[region], value = value.memory, value.at(region << layout.REGION_SHIFT)
         parameters.data[offset : offset + length] = value.tobytes()
