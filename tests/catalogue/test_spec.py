@@ -71,7 +71,7 @@ def test_a_budget_is_the_published_bound_for_that_input(spec, ref, dtype, x, due
     assert budget_at(declare(ref=ref, spec=spec, dtype=dtype), x) == due
 
 
-@pytest.mark.parametrize("spec", SPECS)
+@pytest.mark.parametrize("spec", [spec for spec in SPECS if spec != "torch"])
 def test_every_row_of_a_spec_gives_a_budget_or_names_its_formula(spec):
     document = tomllib.loads((FOLDER / f"{spec.removesuffix('-precise')}.toml").read_text())
     for name, row in document["functions"].items():

@@ -17,7 +17,7 @@ from ulpcheck.config.rows import row_layout
 from ulpcheck.config.saturation import with_saturation
 from ulpcheck.config.settings import Settings
 from ulpcheck.config.sources import kind_of, make_source
-from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name
+from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name, tolerance_rule
 from ulpcheck.errors import UlpcheckError, UsageError, suggest, within
 from ulpcheck.floats.dtypes import F32, Dtype
 from ulpcheck.model.flags import without_math_switches
@@ -212,10 +212,12 @@ def _rule(
     if settings.spec is None:
         return Rule()
     spec = spec_name(settings.spec)
+    if rule := tolerance_rule(spec, dtype):
+        return rule
     if settings.cols or (reference and reference.reduces):
         if settings.bounds(dtype, mode.name):
             return Rule()
-        raise NoBound("no spec has a bound for a row kernel.")
+        raise NoBound("only the spec torch has a bound for a row kernel.")
     if settings.function is None:
         expression = reference.as_written().expression if reference else None
         function = spec_function.inferred(name, source.expression, expression)

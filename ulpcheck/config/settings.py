@@ -175,7 +175,7 @@ class Settings(Limits):
     )
 
     spec: str | None = _budget(
-        values.text, "NAME", "cuda, opencl, metal, metal-fast or wgsl bounds."
+        values.text, "NAME", "cuda, opencl, metal, metal-fast, wgsl or torch."
     )
     function: str | None = setting(
         values.text, "NAME", "The function whose --spec bound applies.", section="budget"

@@ -13,7 +13,7 @@ from ulpcheck.errors import UsageError, suggest
 from ulpcheck.floats.dtypes import DTYPES, F32, Dtype
 from ulpcheck.model.flags import math_switches
 
-SPECS = ("cuda", "cuda-precise", "opencl", "metal", "metal-fast", "wgsl")
+SPECS = ("cuda", "cuda-precise", "opencl", "metal", "metal-fast", "wgsl", "torch")
 
 
 class NoBound(UsageError):
@@ -61,6 +61,15 @@ def spec_name(given: str) -> str:
     if name not in SPECS:
         raise UsageError(f'there is no spec "{given}". {suggest(name, SPECS)}')
     return name
+
+
+def tolerance_rule(spec: str, dtype: Dtype) -> Rule | None:
+    """The rule of a spec that holds every function to one tolerance. Any other spec has None."""
+    document = spec_document(spec)
+    if "tolerances" not in document:
+        return None
+    own = document["tolerances"].get(dtype.name)
+    return Rule({"abs": f"{own['atol']} + {own['rtol']}*abs(exact)"} if own else {"distance": 0.0})
 
 
 def _settings(flags: Sequence[str]) -> set[str]:
