@@ -155,6 +155,18 @@ CHOICE = "__device__ float f(float x) {{\n#ifdef {}\nreturn 0;\n#endif\nreturn x
             "__device__ float f(float x) { return x; }",
             ["nccl.h", "NCCL_MAJOR"],
         ),
+        # These two build whole, with a stand-in for the header.
+        ("#include <cublas_v2.h>\n" + CHOICE.format("CUBLAS_VERSION"), ["v2.h", "CUBLAS_VERSION"]),
+        ("#include <torch/all.h>\n" + CHOICE.format("CUDA_VERSION"), ["all.h", "CUDA_VERSION"]),
+        (
+            '#include <cudnn.h>\n#ifdef CUDNN_MAJOR\n#include "own.h"\n#endif\n\n'
+            + CHOICE.format("FAST"),
+            ["cudnn.h", "CUDNN_MAJOR"],
+        ),
+        (
+            "#include <nccl.h>\n#if NCCL_MAJOR < 2\n#error old\n#endif\n\n" + CHOICE.format("FAST"),
+            ["#error old (code:3)"],
+        ),
         (
             "__device__ float f(flaot x) { return 0; } __device__ double f(double x) { return x; }",
             ["f (code:1)", "flaot"],
@@ -164,6 +176,25 @@ CHOICE = "__device__ float f(float x) {{\n#ifdef {}\nreturn 0;\n#endif\nreturn x
 def test_what_could_change_the_kernel_is_never_skipped_silently(code, words):
     (warning,) = runner(code=code, expr="f(x)").warnings
     assert all(word in warning for word in words)
+
+
+def test_a_version_that_its_own_header_gives_needs_no_warning():
+    code = "#include <cuda.h>\n#include <torch/all.h>\n" + CHOICE.format("CUDA_VERSION")
+    assert results(5, code=code, expr="f(x)") == 0 and not runner(code=code, expr="f(x)").warnings
+
+
+def test_an_error_directive_that_no_missing_header_could_prevent_stops_the_build():
+    with pytest.raises(UsageError, match="Choose one"):
+        compiled(
+            code=f"{HOST}#ifndef PRECISION\n#error Choose one\n#endif\n{TWICE}", expr="twice(x)"
+        )
+
+
+@pytest.mark.parametrize("host", ["", HOST])
+def test_a_macro_may_make_the_name_of_a_header(tmp_path, host):
+    (tmp_path / "k.h").write_text("#define K 3")
+    code = f"{host}#define TEXT(name) #name\n#include TEXT(k.h)"
+    assert results(2, code=code, expr="K * x") == 6
 
 
 def test_a_header_that_appears_takes_effect_and_ends_the_warning(tmp_path):
@@ -189,7 +220,8 @@ def test_the_flags_of_a_projects_nvcc_command_work(tmp_path, name):
     flags = (
         "-forward-unknown-to-host-compiler -extended-lambda --threads=0 -t 2 -O3 -std c++17 -D A=1 "
         "-Xcompiler -fPIC,-DB=2 -isystem inc -gencode arch=compute_80,code=sm_80 -lcublas -Wall "
-        "--generate-code=arch=compute_90,code=[sm_90] -x cu -c -o k.o -MD -MF k.d --ftz true"
+        "--generate-code=arch=compute_90,code=[sm_90] -x cu -c -o k.o -MD -MF k.d --ftz true "
+        "-isystem absent -Iabsent"
     )
     (tmp_path / "ulpcheck.toml").write_text(f'modes.own.flags = "{flags}"')
     keys = {"code": "#include <k.h>", "expr": "K * x", "mode": "own", "compiler": name}

@@ -23,7 +23,8 @@ from ulpcheck.toolchain.diagnostics import blames_a_flag, is_before_tail, tidy
 from ulpcheck.toolchain.includes import gather
 from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
-from ulpcheck.toolchain.pruning.build import compile_reached
+from ulpcheck.toolchain.pruning.build import compile_reached, header_warnings
+from ulpcheck.toolchain.pruning.headers import names_a_stand_ins_macro
 from ulpcheck.toolchain.pruning.reading import read
 from ulpcheck.toolchain.signature import PROBE, read_probe, with_probe_variables
 from ulpcheck.toolchain.user_code import LINE_INFO, Job, Tail, UserCode, make_job
@@ -126,6 +127,14 @@ def _from_shared(job: Job, tail: Tail, compiler: str) -> Module | None:
     return with_cubin(dataclasses.replace(module, assembler_options=options))
 
 
+def _with_stand_in_warnings(module: Module, job: Job, tail: Tail) -> Module:
+    """NVRTC's whole build, with a warning if the kernel tests a macro that a stand-in lacks."""
+    unit = gather(job.own_text, job.folders, job.base, job.flags)
+    if not names_a_stand_ins_macro([unit.text, *unit.headers.values()]):
+        return module
+    return dataclasses.replace(module, warnings=header_warnings(job, tail))
+
+
 def compile_code(
     source: UserCode, mode: Mode, tail: Tail, arch: str, extra: Sequence[str] = ()
 ) -> Module:
@@ -141,7 +150,8 @@ def compile_code(
                     return module
     try:
         shared = _from_shared(job, tail, source.compiler) if source.compiler != "nvcc" else None
-        return shared or _whole(job, tail, source.compiler, cubin=job.wants_cubin)
+        whole = shared or _whole(job, tail, source.compiler, cubin=job.wants_cubin)
+        return whole if is_plain or whole.nvcc else _with_stand_in_warnings(whole, job, tail)
     except CompileError as error:
         refusal = _described(error, mode, tail).replace(f"{job.base}/", "")
         if is_plain or source.compiler == "nvcc" or blames_a_flag(str(error)):

@@ -102,7 +102,9 @@ def make_job(source: UserCode, mode: Mode, arch: str, extra: Sequence[str] = ())
     files, targets = [], []
     for flag in nvcc_flags.read_flags(mode.flags):
         if flag.name in nvcc_flags.FOLDERS:
-            folders.append(source.directory / flag.value)
+            # nvcc passes over a folder that does not exist, and build systems name many.
+            if (source.directory / flag.value).is_dir():
+                folders.append(source.directory / flag.value)
         elif flag.name in nvcc_flags.FILES:
             files.append(source.directory / flag.value)
         elif flag.name in nvcc_flags.TARGETS:

@@ -30,6 +30,10 @@ class Library:
     def has(self, header: str) -> bool:
         return False
 
+    def could_define(self, header: str, macro: str) -> bool:
+        """Whether a header that is missing may be where a macro comes from."""
+        return False
+
     def holds(self, directives: Sequence[str], condition: Sequence[str]) -> bool:
         """Whether a condition is true after these directives. No name in it is a user's macro."""
         return holds(condition)
@@ -54,6 +58,7 @@ class OpenTest:
     lines: range
     defined: frozenset[str]  # The macros that any of its branches defines.
     declared: frozenset[str]  # Roughly, the names that any of its branches declares.
+    included: frozenset[str]  # The headers that any of its branches includes, as written.
 
 
 @dataclass
@@ -80,6 +85,8 @@ class Preprocessor:
     missing: list[Include] = field(default_factory=list)
     left_to_compiler: list[Include] = field(default_factory=list)
     open_tests: list[OpenTest] = field(default_factory=list)
+    # Each #error that was passed over, since a missing header may have prevented it.
+    passed_errors: list[str] = field(default_factory=list)
     # Each path that was tried, with its text. None if there is no such file.
     files: dict[Path, str | None] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)  # By the names that tokens have.
@@ -130,6 +137,12 @@ def _defined_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
     for line in lines:
         if line[0].text == "#" and len(line) > 2 and line[1].text in ("define", "undef"):
             yield line[2].text
+
+
+def _included_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
+    for line in lines:
+        if line[0].text == "#" and len(line) > 2 and line[1].text == "include":
+            yield spelling(line[2:]).strip('<>"')
 
 
 def _declared_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
@@ -195,12 +208,22 @@ class _Reading:
             elif name == "line" and len(line) > 2 and line[2].text.isdecimal():
                 shift += int(line[2].text) - line[-1].line - 1
                 renamed = re.sub(r"\\(.)", r"\1", line[3].text[1:-1]) if line[3:] else renamed
+            elif name == "error" and groups and self._rests_on_a_missing_header(groups[-1]):
+                self.state.passed_errors.append(f"{spelling(line)} ({renamed}:{line[0].line})")
             elif name:
                 self._directive(name, line, folder, depth)
             elif line[0].text != "#":
                 self.waiting += line
         if groups:
             raise error_at(lines[groups[-1].start][0], "the #endif for this directive is missing")
+
+    def _rests_on_a_missing_header(self, group: _Group) -> bool:
+        """Whether a missing header could have made this group take another branch."""
+        return any(
+            self.state.library.could_define(include.header, macro)
+            for include in self.state.missing[: group.after]
+            for macro in group.unknown
+        )
 
     def _branch(self, group: _Group, name: str, line: Sequence[Token], folder: Path) -> None:
         if group.is_settled or name == "else":
@@ -235,6 +258,7 @@ class _Reading:
                 span,
                 frozenset(_defined_in(inside)),
                 frozenset(_declared_in(inside)),
+                frozenset(_included_in(inside)),
             )
             self.state.open_tests.append(test)
 

@@ -178,6 +178,16 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
     return [results[number] for number in range(len(tails))]
 
 
+def header_warnings(job: Job, tail: Tail) -> tuple[str, ...]:
+    """The warnings on missing headers that a build of what the tail reaches would have."""
+    reading = read(job, tail.text)
+    own = read_checked(reading.state, tail.text, job)[1]
+    tokens = [*reading.tokens, *own]
+    candidates = [each for each in reading.declarations if not _is_launcher(tokens, each)]
+    kept = reached(tokens, candidates, words_in(tokens, range(len(reading.tokens), len(tokens))))
+    return tuple(headers.warnings(reading.state, reading.tokens, reading.declarations, kept, own))
+
+
 def _or_errors(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
     try:
         return compile_reached(job, tails)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ulpcheck.toolchain.cpp.outline import Declaration
 from ulpcheck.toolchain.cpp.preprocess import Include, OpenTest, Preprocessor
 from ulpcheck.toolchain.cpp.tokens import Token
+from ulpcheck.toolchain.includes import stand_ins
 
 _STANDARD = """
     any bitset cctype cerrno cfenv charconv clocale codecvt compare concepts condition_variable
@@ -22,9 +23,11 @@ _SYSTEM = """
 _KNOWN = {
     "|".join(_STANDARD.split()): r"__cpp_lib_.*|_+GLIBCXX.*|_LIBCPP.*",
     rf"({'|'.join(_SYSTEM.split())})\.h|(sys|arpa|netinet|linux)/.*": r"_POSIX.*|__GLIBC.*",
-    r"(torch|c10|ATen|pybind11)/.*|Python\.h": r"(TORCH|C10|AT|ATEN|CAFFE2|PY|PYBIND11)_.*",
+    r"(torch|c10|ATen|pybind11)/.*|Python\.h": (
+        r"(TORCH|C10|AT|ATEN|CAFFE2|PY|PYBIND11)_.*|CUDA_VERSION"
+    ),
     r"(cu(blas|dnn|fft|solver|sparse)\w*|curand|nccl|nvml|nvtx3/\w+|nvToolsExt\w*|mpi|omp)\.h": (
-        r"(CUBLAS|CUDNN|CUFFT|CUSOLVER|CUSPARSE|CURAND|NCCL|NVML|NVTX|MPI|OMPI|OMP)\w*"
+        r"(CUBLAS|CUDNN|CUFFT|CUSOLVER|CUSPARSE|CURAND|NCCL|NVML|NVTX|MPI|OMPI|OMP)\w*|CUDA_VERSION"
     ),
     r"cuda_profiler_api\.h|cudaProfiler\.h|cuda(GL|EGL|VDPAU)?Typedefs\.h": r"PFN_.*",
     r"(thrust|cub/device)/.*": r"THRUST_.*",
@@ -35,13 +38,33 @@ _HEAVY_NAME = re.compile(
     r"cub|cuda|cooperative_groups|nv|nvcuda|thrust"
     r"|_*(CUB|CCCL|CG|THRUST|LIBCUDACXX|NV|COOPERATIVE|CUDA_(STD|FP\d+|BF16|MMA)|cccl|cpp_lib)_.*"
 )
-_COMPILERS_OWN = re.compile(r"_[A-Z_].*|CUDA(RT)?_VERSION")
+_COMPILERS_OWN = re.compile(r"_[A-Z_].*|CUDART_VERSION")
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:if|elif|define)(?:\\\n|.)*", re.MULTILINE)
 _MOST_NAMED = 4
 
 
 def known_macros(header: str) -> str | None:
     """A pattern for the macros of a well-known header for host code. None for any other header."""
     return next((own for names, own in _KNOWN.items() if re.fullmatch(names, header)), None)
+
+
+def could_define(header: str, macro: str) -> bool:
+    """Whether a header that is missing may be where a macro comes from."""
+    own = known_macros(header)
+    return bool(re.fullmatch(own, macro) if own else not _COMPILERS_OWN.fullmatch(macro))
+
+
+def is_library_stand_in(header: str) -> bool:
+    """Whether it is one of Torch's or cuBLAS's, whose stand-in has none of their macros."""
+    return "libraries.cuh" in stand_ins().get(header, "")
+
+
+def names_a_stand_ins_macro(texts: Iterable[str]) -> bool:
+    """Whether a directive names a macro of a library whose stand-in the texts include."""
+    text = "\n".join(texts)
+    libraries = set(filter(is_library_stand_in, re.findall(r"include[ \t]*<(.*?)>", text)))
+    words = set(re.findall(r"\w+", " ".join(_DIRECTIVE.findall(text)))) if libraries else set()
+    return any(could_define(header, word) for header in libraries for word in words)
 
 
 def is_heavy(directive: str) -> bool:
@@ -101,7 +124,9 @@ def _tests_that_matter(
             # The line after it counts too, since it may choose the next function's first words.
             near = range(test.lines.start, test.lines.stop + 1)
             matters = bool(test.declared & names) or any((test.file, n) in lines for n in near)
-        if matters or test.defined & names:
+        # What a header in a branch that was not taken would define is not known.
+        unread = any(known_macros(own) is None and own not in stand_ins() for own in test.included)
+        if matters or unread or test.defined & names:
             yield test
 
 
@@ -112,16 +137,19 @@ def warnings(
     kept: Sequence[Declaration],
     tail: Sequence[Token],
 ) -> Iterator[str]:
-    """A sentence on the missing headers that could change the kernel's code, if there are any."""
+    """Sentences on the missing headers that could change the kernel's code, if there are any."""
     if not state.missing:
         return
+    for error in state.passed_errors:
+        yield f"It was built in spite of {error}, which a missing header may have prevented."
     doubtful = [each for each in state.missing if known_macros(each.header) is None]
     tested: dict[str, str] = {}
+    has_version = any(each.header == "cuda.h" for each in state.left_to_compiler)
+    settled = {"CUDA_VERSION"} if has_version else set()
     for test in _tests_that_matter(state, tokens, declarations, kept, tail):
         for include in state.missing[: test.after]:
-            own = known_macros(include.header)
-            for macro in sorted(test.macros):
-                if re.fullmatch(own, macro) if own else not _COMPILERS_OWN.fullmatch(macro):
+            for macro in sorted(test.macros - settled):
+                if could_define(include.header, macro):
                     tested.setdefault(macro, f"{macro} ({test.file}:{test.lines.start})")
                     doubtful.append(include)
     if not doubtful:

@@ -20,7 +20,12 @@ from ulpcheck.toolchain.cpp.preprocess import Library, Preprocessor
 from ulpcheck.toolchain.cpp.tokens import Token, is_name
 from ulpcheck.toolchain.includes import gather, stand_ins
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
-from ulpcheck.toolchain.pruning.headers import known_macros, uses_heavy
+from ulpcheck.toolchain.pruning.headers import (
+    could_define,
+    is_library_stand_in,
+    known_macros,
+    uses_heavy,
+)
 from ulpcheck.toolchain.user_code import Job, implied_includes
 
 _TORCH = re.compile(r"(torch|c10|ATen)/.*")
@@ -55,11 +60,13 @@ class _NvrtcLibrary(Library):
 
     def has(self, header: str) -> bool:
         if header in stand_ins():
-            # That of Torch and cuBLAS has none of their macros, so these count as missing.
-            return "libraries.cuh" not in stand_ins()[header]
+            return not is_library_stand_in(header)
         if header in self.unusable or known_macros(header) is not None:
             return False
         return any((folder / header).is_file() for folder in nvrtc.header_folders())
+
+    def could_define(self, header: str, macro: str) -> bool:
+        return could_define(header, macro)
 
     def holds(self, directives: Sequence[str], condition: Sequence[str]) -> bool:
         guess = conditions.holds(condition)
