@@ -128,6 +128,9 @@ def left_out_count(shown: Sequence[Result]) -> list[Text]:
     """A line that says how much the builds went without, if anything."""
     items = {item for result in shown for item in result.left_out}
     headers = sum(item.startswith("header ") for item in items)
-    counts = {"missing header": headers, "declaration": len(items) - headers}
-    parts = listed([counted(count, noun) for noun, count in counts.items() if count])
-    return paragraph(f"Built without {parts}, which --verbose lists.", "dim") if items else []
+    parts = [counted(headers, "missing header")] if headers else []
+    if len(items) > headers:
+        parts.append("some of the files' other code")
+    return (
+        paragraph(f"Built without {listed(parts)}; --verbose says which.", "dim") if parts else []
+    )
