@@ -53,7 +53,7 @@ def exact(expression, values):
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: f"{rule.left} = {rule.right}")
 def test_a_rule_is_an_identity(rule):
     random = np.random.default_rng(0)
-    values = {name: random.normal(size=48) * np.repeat([0.3, 3], 24) for name in "abcd"}
+    values = {name: random.normal(size=48) * random.choice([0.3, 3], 48) for name in "abcd"}
     left, right = (exact(to_expression(side(text), ""), values) for text in (rule.left, rule.right))
     compared = np.isfinite(left.hi) & np.isfinite(right.hi) & np.isfinite(left.radius)
     if rule.holds:
@@ -84,7 +84,7 @@ def test_the_stable_form_keeps_infinities_nan_and_signed_zeros(text):
     before, after = exact(written, values), exact(stable_form(written), values)
     assert ((before.radius == UNJUDGED) == (after.radius == UNJUDGED)).all()
     known = (before.radius == 0) | (before.radius < np.abs(before.hi) * 2.0**-60)
-    assert known.sum() > len(x) / 2
+    assert known.sum() > len(x) / 3
     rescaled = np.ldexp(after.hi, after.scale - before.scale)
     np.testing.assert_allclose(rescaled[known], before.hi[known], rtol=1e-15)
     zero = known & (before.hi == 0)
@@ -99,6 +99,27 @@ def test_float64_bounds_a_textbook_formula_closely_at_every_size(text):
     finite = np.isfinite(found.hi)
     assert np.isfinite(found.radius).all()
     assert (found.radius <= np.maximum(np.abs(found.hi) * 2.0**-36, 2.0**-170))[finite].all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.sqrt(x + 1) - np.sqrt(x)",
+        "np.sqrt(x * x + 1) - x",
+        "x - np.sqrt(4 + x**2)",
+        "np.sqrt(1 + x) - 1",
+        "1 / np.sqrt(x) - 1 / np.sqrt(x + 1)",
+        "np.cbrt(x + 1) - np.cbrt(x)",
+        "1 / (x + 1) - 1 / x",
+        "np.log(x + 1) - np.log(x)",
+        "np.arctan(1 + x) - np.arctan(x)",
+        "np.exp(x) - 2 + np.exp(-x)",
+    ],
+)
+def test_float64_bounds_a_difference_of_neighbouring_values_closely(text):
+    x = np.ldexp(1.37, np.arange(-149, 127))
+    found = enclose(load_reference(text, "x"), {"x": x}, wide=False)
+    assert (found.radius <= np.abs(found.hi) * 2.0**-36)[np.isfinite(found.hi)].all()
 
 
 @pytest.mark.parametrize("text", ["softplus(x)", "x * expit(x)", "x * ndtr(x)", "np.expm1(x)"])

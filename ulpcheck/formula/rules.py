@@ -38,7 +38,9 @@ def _stable(left: str, right: str, holds: str = "", unless: str = "") -> Rule:
 
 
 SIMPLIFYING = "simplifying"  # The kind of rule that is applied wherever it makes a term cheaper.
+SCALING = "scaling"
 _FINITE = "isfinite(a)"
+_SMALL_STEP = "2 * abs(b) < a < inf"  # From a to a + b.
 
 # References take their rules in this order, so a pattern comes before those that are part of it.
 RULES = (
@@ -48,14 +50,15 @@ RULES = (
         _stable("(exp(a) - 1) / (exp(a) + 1)", "tanh(a / 2) + 0", _FINITE),
         _stable("(1 - exp(a)) / (1 + exp(a))", "0 - tanh(a / 2)", _FINITE),
         _stable("log(sqrt(a * a + 1) + a)", "arcsinh(a) + 0", _FINITE),
+        _stable("exp(a) + exp(-a) - 2", "4 * sinh(a / 2) ** 2", _FINITE),
         _stable("exp(a) - exp(-a)", "2 * sinh(a)", _FINITE),
         _stable("exp(a) - 1", "expm1(a)"),
         _stable("erf(a) + 1", "erfc(-a)"),
         _stable("erf(a) - 1", "-erfc(a)"),
         _stable("erfc(a) - 1", "-erf(a)"),
         Rule("log(sqrt(a * a - 1) + a)", "arccosh(a)"),
-        Rule("log((1 + a) / (1 - a))", "2 * arctanh(a)"),
-        Rule("log((1 - a) / (1 + a))", "-2 * arctanh(a)"),
+        _stable("log((1 + a) / (1 - a))", "2 * arctanh(a) + 0", "abs(a) < 1"),
+        _stable("log((1 - a) / (1 + a))", "0 - 2 * arctanh(a)", "abs(a) < 1"),
         Rule("exp(a) + exp(-a)", "2 * cosh(a)"),
         Rule("2 / (1 + exp(a)) - 1", "-tanh(a / 2)"),
         Rule("sinh(a) / cosh(a)", "tanh(a)"),
@@ -85,6 +88,27 @@ RULES = (
         _stable("cosh(a) - 1", "2 * sinh(a / 2) ** 2"),
         _stable("log(1 / (1 + exp(a)))", "0 - log1p(exp(a))"),
         _stable("log(exp(a) + exp(b))", "logaddexp(a, b)", "isfinite(a) and isfinite(b)"),
+    ),
+    *_group(
+        "a conjugate",
+        _stable("sqrt(a + b) - sqrt(a)", "b / (sqrt(a + b) + sqrt(a))", _SMALL_STEP),
+        _stable("sqrt(a * a + b) - a", "b / (sqrt(a * a + b) + a)", "0 < a < inf and isfinite(b)"),
+        _stable(
+            "1 / sqrt(a + b) - 1 / sqrt(a)",
+            "-b / (a * sqrt(a + b) + (a + b) * sqrt(a))",
+            _SMALL_STEP,
+        ),
+        _stable(
+            "cbrt(a + b) - cbrt(a)",
+            "b / (cbrt(a + b) * (cbrt(a + b) + cbrt(a)) + cbrt(a) * cbrt(a))",
+            _SMALL_STEP,
+        ),
+    ),
+    *_group(
+        "an identity",
+        _stable("1 / (a + b) - 1 / a", "-b / a / (a + b)", _SMALL_STEP),
+        _stable("log(a + b) - log(a)", "log1p(b / a)", _SMALL_STEP),
+        _stable("arctan(a + b) - arctan(a)", "arctan(b / (1 + a * (a + b)))", _SMALL_STEP),
     ),
     *_group("a library function", _stable("log(1 + a)", "log1p(a) + 0")),
     *_group(
@@ -167,7 +191,7 @@ RULES = (
         Rule("a * b - c * d", "fmaf(a, b, -(c * d)) + fmaf(-c, d, c * d)"),
     ),
     *_group(
-        "scaling",
+        SCALING,
         Rule("a / (b * c)", "a / b / c"),
         Rule("a * b / c", "a * (b / c)"),
         Rule("a * b / (c * d)", "(a / c) * (b / d)"),
@@ -179,6 +203,7 @@ RULES = (
         Rule("sqrt(a * a + b)", "abs(a) * sqrt(1 + b / a / a)"),
         Rule("exp(a) * b", "b * exp(a / 2) * exp(a / 2)"),
         Rule("exp(a)", "exp(a / 2) * exp(a / 2)"),
+        Rule("b / (1 + exp(a))", "b * exp(-a / 2) * exp(-a / 2) / (1 + exp(-a))"),
         # Where exp is about to overflow or underflow, these sums are exact.
         Rule("exp(a) * b", "b * exp(a + 32) * exp(-32)"),
         Rule("exp(a) * b", "b * exp(a - 32) * exp(32)"),
