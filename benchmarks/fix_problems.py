@@ -3,7 +3,7 @@
     python -m benchmarks.fix_problems [--code] [hamming] [others] [field]
 
 `hamming` is the 18 one-argument problems of chapter 3 of Hamming's "Numerical Methods for
-Scientists and Engineers", as FPBench lists them, with float32 ranges of ours. `others` is a dozen
+Scientists and Engineers", as FPBench lists them, with float32 ranges of ours. `others` is more
 of the same kind. Both get a budget of 8 ULP in precise and fast mode. `field` is the faults of
 tests/data/field_cases.csv, each in the mode that shows it, with no range and the default budget.
 

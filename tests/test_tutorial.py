@@ -45,4 +45,4 @@ def test_the_tutorial_does_what_it_shows(tmp_path):
             done = shell(command, tmp_path, statuses[-1])
             assert matches(shown, done.stdout), f"$ {command}\n{done.stdout}{done.stderr}"
             statuses.append(done.returncode)
-    assert statuses[1:] == [0, 0, 0, 0, 1, 0]
+    assert statuses[1:] == [0, 0, 0, 0, 0, 1, 0]

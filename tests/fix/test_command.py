@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import scipy.special
 
-from tests.kernels import QUICK_OPTIONS
+from tests.kernels import QUICK, QUICK_OPTIONS
 from tests.toolchain.driving import document, invoke, results
+from ulpcheck.commands import audits
+from ulpcheck.commands.request import read_request
 
 with (Path(__file__).parents[1] / "data" / "field_cases.csv").open() as file:
     FIELD = {row["name"]: row for row in csv.DictReader(file)}
@@ -49,6 +51,12 @@ def fixed(*words, backend="emulator"):
     return fix
 
 
+@pytest.fixture
+def short_search(monkeypatch):
+    """For a problem on which the search would run to its limit."""
+    monkeypatch.setattr("ulpcheck.fix.search._CANDIDATES", 300)
+
+
 def run_code(fix, *args, **keys):
     call = f"fixed({', '.join('xy'[: len(args)])})"
     return results(*args, expr=call, code=fix["code"], ref="x", **keys)
@@ -83,34 +91,25 @@ def test_the_terminal_shows_the_audited_text_and_each_regime_and_no_file_changes
 
 def test_a_half_function_in_a_header_gets_float32_steps_and_an_exhaustive_proof():
     words = ("--include", "ops.cuh", "--expr", "silu(x)", "--dtype", "f16")
-    (fix,) = document("fix", *words, "--ref", "x * expit(x)", "--backend", "emulator")["fixes"]
+    (fix,) = document("fix", *words, "--backend", "emulator")["fixes"]
     assert (fix["passed"], fix["exhaustive"], fix["float64"]) == (True, True, False)
     assert "__device__ __half fixed(__half x)" in fix["code"]
     assert run_code(fix, -12.0, dtype="f16") == np.float16(-12 * scipy.special.expit(-12))
 
 
 def test_a_whole_kernel_gets_a_function_of_its_arguments():
-    fix = fixed(
-        "--include",
-        "ops.cuh",
-        "--entry",
-        "elu_kernel",
-        "--mode",
-        "precise",
-        "--ref",
-        "np.where(x > 0, x, 2 * (np.exp(x) - 1))",
-    )
+    fix = fixed("--include", "ops.cuh", "--entry", "elu_kernel", "--mode", "precise")
     assert fix["passed"]
     assert "expm1f" in fix["code"]
     np.testing.assert_allclose(run_code(fix, [-1e-9, 3.0]), [-2e-9, 3.0], rtol=1e-6)
 
 
-def test_a_series_mends_what_no_identity_does():
+def test_a_polynomial_mends_what_no_identity_does(short_search):
     fix = fixed(
         "--expr", "x - sinf(x)", "--range", "1e-10:100", "--max-ulp", 8, "--mode", "precise"
     )
     assert fix["passed"]
-    assert {"a series", "a branch"} <= set(fix["changes"])
+    assert "a branch" in fix["changes"]
     np.testing.assert_allclose(run_code(fix, [2.0**-20, 4]), [2.0**-60 / 6, 4 - np.sin(4)], 1e-6)
 
 
@@ -118,7 +117,7 @@ def test_a_series_mends_what_no_identity_does():
     ("name", "exact"),
     [
         ("rotary_angle", np.sin),
-        ("soft_cap", lambda x, y: y * np.tanh(x / y)),
+        ("asinh_cancels", np.arcsinh),
         ("subnormal_product", np.multiply),
     ],
 )
@@ -130,14 +129,14 @@ def test_a_fault_from_the_field_is_mended_in_its_own_mode(name, exact):
     np.testing.assert_allclose(run_code(fix, *args, mode=case["mode"]), exact(*args), rtol=5e-7)
 
 
-def test_float64_is_the_last_resort_and_is_called_that():
-    words = ("--expr", "expf(x * x * x)", "--range", "1:4", "--max-ulp", 0.51, "--mode", "precise")
+def test_float64_is_the_last_resort_and_is_called_that(short_search):
+    words = ("--expr", "erff(x)", "--range", "0.5:2", "--max-ulp", 0.501, "--mode", "precise")
     text = invoke("fix", *words, *QUICK_OPTIONS, "--backend", "emulator").stdout
     assert "const double xd = double(x);" in text
     assert "float64. That is the last resort" in " ".join(text.split())
 
 
-def test_a_budget_that_nothing_meets_gets_the_best_code_and_no_regime_is_lost():
+def test_a_budget_that_nothing_meets_gets_the_best_code_and_no_regime_is_lost(short_search):
     words = ("--expr", "expf(x) - 1.f", "--dtype", "f64", "--range=-1:1", "--max-ulp", 1e-6)
     report = document("fix", *words, "--mode", "precise", *QUICK_OPTIONS, "--backend", "emulator")
     (fix,) = report["fixes"]
@@ -174,6 +173,31 @@ def test_code_with_no_formula_is_mended_from_its_reference():
     trick = "__int_as_float(0x1fbd1df5 + (__float_as_int(x) >> 1))"
     fix = fixed("--expr", trick, "--ref", "np.sqrt(x)", "--range", "1:4", "--mode", "precise")
     assert "return sqrtf(x);" in fix["code"]
+
+
+def test_metal_gets_metal_with_no_function_that_it_lacks(short_search):
+    fix = fixed("--language", "metal", "--expr", "exp(x) - 1", "--mode", "fast")
+    assert fix["passed"]
+    assert fix["code"].startswith("inline float fixed(float x) {")
+    assert "expm1" not in fix["code"]
+    x = np.float32([-1e-9, 0.3, -0.9, 80]).astype(float)
+    got = run_code(fix, x, language="metal", mode="fast")
+    np.testing.assert_allclose(got, np.expm1(x), rtol=5e-7)
+
+
+def test_arguments_are_scaled_where_their_squares_leave_the_range(short_search):
+    fix = fixed("--language", "metal", "--expr", "sqrt(x * x + y * y)", "--mode", "precise")
+    assert fix["passed"]
+    got = run_code(fix, [3e30, 3e-30], [4e30, 4e-30], language="metal")
+    np.testing.assert_allclose(got, [5e30, 5e-30], rtol=5e-7)
+
+
+def test_the_search_shows_its_progress():
+    notes = []
+    keys = {"expr": "logf(1.f + x)", "mode": "precise", **QUICK}
+    audits.fix(read_request(keys, "The test"), (), lambda *note: notes.append(note))
+    tried = [note[0] for note in notes if note[2:] == ("rewrites tried",)]
+    assert tried[0] < tried[-1]
 
 
 def test_it_needs_a_kernel():

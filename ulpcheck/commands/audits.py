@@ -95,5 +95,4 @@ def fix(
 
     if not (names or request.options.code):
         raise UsageError("Name a kernel to fix, or give --expr. `ulpcheck list` shows them.")
-    scheduler = Scheduler(request.threads, progress)
-    return fix_kernels(request.kernels(names), request.builder(), scheduler)
+    return fix_kernels(request.kernels(names), request.builder(), request.threads, progress)

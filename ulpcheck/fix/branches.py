@@ -1,6 +1,7 @@
 """Puts candidates together into a program, with a branch wherever another one takes over."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ class Taste:
 
 
 def keys_for(formula: Term) -> list[Term]:
-    """What a branch may test: an argument, the operand of a function, or the size of either."""
+    """What a branch may test: an argument, a function's operand, their sizes, or the largest."""
     arguments = [part for part in formula.parts if part.name] or [variable("x")]
     operands = []
     if len(arguments) > 1:
@@ -64,7 +65,12 @@ def keys_for(formula: Term) -> list[Term]:
         operands = [call.operands[0] for call in calls if call.varies]
         operands.append(apply("add", arguments[0], apply("negative", arguments[1])))
     plain = list(dict.fromkeys([*arguments, *operands]))[:7]
-    return [*(apply("abs", each) for each in plain if each.op != "abs"), *plain]
+    largest = functools.reduce(functools.partial(apply, "fmax"), map(_size, arguments))
+    return list(dict.fromkeys([*map(_size, plain), *plain, largest]))
+
+
+def _size(term: Term) -> Term:
+    return term if term.op == "abs" else apply("abs", term)
 
 
 class Assembler:

@@ -128,6 +128,8 @@ class _Writer:
             size = self.style.dtype.numpy.type(abs(value))
         if not math.isfinite(size):
             text = "NAN" if math.isnan(size) else "INFINITY"
+        elif math.frexp(size)[0] == 0.5 and not 1e-4 <= size < 1e7:
+            text = f"0x1p{math.frexp(size)[1] - 1}"
         elif size and not 1e-4 <= size < 1e7:
             text = np.format_float_scientific(size, trim="-", exp_digits=1).replace("+", "")
         else:

@@ -13,7 +13,7 @@ from ulpcheck.explain.speed import Gain, measure
 from ulpcheck.fix.languages import LANGUAGES
 from ulpcheck.fix.mend import Audited, mend
 from ulpcheck.fix.simplify import with_c_functions
-from ulpcheck.fix.trials import Bench
+from ulpcheck.fix.trials import Bench, Progress
 from ulpcheck.floats.dtypes import F32, F64
 from ulpcheck.formula.expression import Expression, parse
 from ulpcheck.formula.terms import Term, to_term
@@ -103,7 +103,7 @@ def _changes(kernel: Kernel, found: Audited) -> tuple[str, ...]:
         "float64": style.dtype is F64 and kernel.dtype is not F64,
     }
     kinds += [name for name, applies in extras.items() if applies]
-    return tuple(dict.fromkeys(kinds)) or ("the library's precise functions",)
+    return tuple(dict.fromkeys(kinds)) or ("the plain formula, with library functions",)
 
 
 def _costs(bench: Bench, after: Sequence[Result]) -> list[Cost]:
@@ -123,7 +123,13 @@ def _costs(bench: Bench, after: Sequence[Result]) -> list[Cost]:
     return costs
 
 
-def _fix(kernel: Kernel, before: tuple[Result, ...], builder: Builder, work: Scheduler) -> Fix:
+def _fix(
+    kernel: Kernel,
+    before: tuple[Result, ...],
+    builder: Builder,
+    scheduler: Scheduler,
+    progress: Progress | None,
+) -> Fix:
     language = LANGUAGES.get(kernel.builds[0].source.LANGUAGE)
     dtypes = (kernel.dtype, *kernel.arguments.values())
     if all(result.passed for result in before):
@@ -137,7 +143,7 @@ def _fix(kernel: Kernel, before: tuple[Result, ...], builder: Builder, work: Sch
     seeds = _seeds(kernel)
     if not seeds:
         return Fix(kernel, Outcome.NO_FORMULA, before)
-    bench = Bench(kernel, before, language, builder, work)
+    bench = Bench(kernel, before, language, builder, scheduler, progress)
     found, narrow = mend(bench, seeds)
     if found is None:
         return Fix(kernel, Outcome.NOT_FOUND, before)
@@ -155,12 +161,13 @@ def _fix(kernel: Kernel, before: tuple[Result, ...], builder: Builder, work: Sch
 
 
 def fix_kernels(
-    kernels: Sequence[Kernel], builder: Builder, scheduler: Scheduler
+    kernels: Sequence[Kernel], builder: Builder, threads: int | None, progress: Progress | None
 ) -> tuple[Report, list[Fix]]:
     """The usual audit of the kernels as they stand, and a fix for each."""
+    scheduler = Scheduler(threads, progress)
     report = audit_kernels(kernels, builder, scheduler)
     fixes = []
     for kernel in kernels:
         before = tuple(result for result in report.results if result.definition is kernel)
-        fixes.append(_fix(kernel, before, builder, scheduler))
+        fixes.append(_fix(kernel, before, builder, scheduler, progress))
     return report, fixes

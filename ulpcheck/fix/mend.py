@@ -112,7 +112,7 @@ class Mender:
         return Machine(self._probe(), dtype, flushes, unflushed)
 
     def _programs(self, machine: Machine) -> Iterator[Program]:
-        search = Search(machine, self.bench.language.operations, self.bench.scheduler.advance)
+        search = Search(machine, self.bench.language.operations, self.bench.note_search)
         for candidate in self.candidates:
             search.consider(candidate, {})
         search.run(self.seeds, effort=0.15 if self.candidates else 1.0)

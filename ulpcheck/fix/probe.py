@@ -53,7 +53,9 @@ class Probe:
         size[wrong_zero & ~self.ignored] = 0.5
         size[wrong_zero & self.signed_zero] = 2
         if flushes:
-            size[self.may_flush] = 0
+            excused = got == 0
+            excused[self.facts.subnormal] = True
+            size[self.may_flush & excused] = 0
         return size
 
 
@@ -143,7 +145,8 @@ def make_probe(
         bounds = [max_ulp * ulp, (max_distance + 0.5) * ulp, max_abs, max_rel * np.abs(hi)]
         return np.where(allowed(build, "accept"), np.inf, np.fmax.reduce(bounds))
 
-    subnormal = np.abs(hi) < dtype.smallest_normal
+    rounded = dtype.widen(dtype.round(hi))
+    subnormal = np.abs(rounded) < dtype.smallest_normal
     subnormal[facts.subnormal] = True
     accepted = np.all([allowed(build, "accept") for build in kernel.builds], axis=0)
     return Probe(
@@ -152,7 +155,7 @@ def make_probe(
         facts=facts,
         hi=hi,
         lo=lo,
-        rounded=dtype.widen(dtype.round(hi)),
+        rounded=rounded,
         tolerance=np.fmax(np.min([tolerance(build) for build in kernel.builds], axis=0), 5e-324),
         ignored=accepted | (exact.radius == UNJUDGED) | np.isinf(exact.radius),
         may_flush=subnormal & np.all([allowed(build, "allow_flush") for build in flushing], axis=0),

@@ -13,16 +13,28 @@ from ulpcheck.fix import series, steps
 from ulpcheck.fix.fitting import fitted
 from ulpcheck.fix.machine import Machine, Values, cost, loss
 from ulpcheck.fix.probe import Probe
+from ulpcheck.fix.scaling import rescaled
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.formula.terms import Term, apply, negative, number, variable
+from ulpcheck.formula.rules import SCALING
+from ulpcheck.formula.terms import (
+    Term,
+    apply,
+    multiply,
+    negative,
+    number,
+    substituted,
+    to_expression,
+    variable,
+)
+from ulpcheck.reference.host import evaluate
 
-GUARD, FITTED = "a guard", "a fitted polynomial"
+GUARD, FITTED, SYMMETRY = "a guard", "a fitted polynomial", "symmetry"
 
 # The search is limited by counts and never by time, so that its answer is the same everywhere.
 _CANDIDATES = 3000
 _AFTER_SUCCESS = 400  # Further candidates, in case one is shorter.
 _MOST_PARTS = 120
-_MOST_GAPS = 4
+_MOST_GAPS = 6
 _GROWTH = 40.0  # How much more than the costliest seed a candidate may cost.
 _SLICES = 48  # Of the inputs, for one argument.
 # Against one failing input: a unit of cost, and an input at the very edge of its budget.
@@ -72,21 +84,24 @@ def _slices(probe: Probe) -> Array:
 class Search:
     """A best-first search. It rewrites next whichever formula is the best on some slice."""
 
-    def __init__(self, machine: Machine, available: Container[str], tick: Callable[[], None]):
+    def __init__(
+        self, machine: Machine, available: Container[str], tick: Callable[[int, float], None]
+    ) -> None:
+        """`tick` is told how many formulas have been tried, and how many may be."""
         self.machine, self.available, self.tick = machine, available, tick
         self.slice = _slices(machine.probe)
         count = int(self.slice.max()) + 1
         # Only formulas that equal the kernel's are rewritten further, so they compete apart.
         self.equal = _Leaders(count)
         self.widest, self.cheapest, self.closest = (_Leaders(count) for _ in range(3))
-        self.fits: list[Candidate] = []
+        self.others: list[Candidate] = []  # These are listed with no contest.
         self.seen: set[Term] = set()
         self.least_failing = np.full(len(self.slice), np.inf)
 
     @property
     def shortlist(self) -> list[Candidate]:
         """The candidates from which a program is put together."""
-        return list(dict.fromkeys([*self.widest, *self.cheapest, *self.closest, *self.fits]))
+        return list(dict.fromkeys([*self.widest, *self.cheapest, *self.closest, *self.others]))
 
     def consider(self, candidate: Candidate, known: Values, is_equal: bool = False) -> bool:
         """Measures a candidate. Returns whether it equals the formula and leads on some slice."""
@@ -117,7 +132,7 @@ class Search:
             self.consider(candidate, {}, candidate.term in seeds)
         self.seen.update(seeds)
         while waiting and len(self.seen) < limit:
-            self.tick()
+            self.tick(len(self.seen), limit)
             idle, _, _, parent = heapq.heappop(waiting)
             if not idle and parent.kinds and parent not in self.equal:
                 heapq.heappush(waiting, (1, cost(parent.term), next(order), parent))
@@ -130,21 +145,27 @@ class Search:
                     since = 0 if self.consider(child, known, is_equal=True) else idle + 1
                     heapq.heappush(waiting, (since, cost(term), next(order), child))
             if not idle:
-                last = (*steps.approximations(parent.term, zeros), *steps.fusions(parent.term))
-                for term, kind in self._unseen(last):
+                for term, kind in self._unseen(self._last_steps(parent.term, zeros)):
                     self.consider(parent.then(term, kind), known)
             if self.widest.scores.max() < 1:  # On every slice, something passes nearly everywhere.
                 limit = min(limit, len(self.seen) + _AFTER_SUCCESS)
         if self.least_failing.any() or any(steps.SERIES in each.kinds for each in self.widest):
             centres = dict.fromkeys((0.0, math.inf, *zeros, *self._gaps()))
             polynomials = fitted(seeds[0], self.machine.probe, centres)
-            self.fits = [Candidate(term, (FITTED,)) for term in polynomials]
+            self.others = [Candidate(term, (FITTED,)) for term in polynomials]
+        self.others += _mirrored(seeds[0], self.machine.probe, [*self.widest, *self.others])
+
+    def _last_steps(self, term: Term, zeros: Sequence[float]) -> Iterator[steps.Step]:
+        """The changes whose results are not rewritten any further."""
+        yield from steps.approximations(term, zeros)
+        yield from steps.fusions(term)
+        yield from ((scaled, SCALING) for scaled in rescaled(term, self.machine.dtype))
 
     def _gaps(self) -> list[float]:
         """A round number in each binade of ordinary size where some input has no candidate."""
         x = self.machine.probe.values["x"][self.least_failing > 0]
         x = x[(np.abs(x) > 2.0**-4) & (np.abs(x) < 2.0**5)]
-        binade = np.sign(x) * (np.frexp(x)[1] + 8)
+        binade = -np.sign(x) * (np.frexp(x)[1] + 8)  # Positive ones come first.
         middles = [np.median(x[binade == each]) for each in np.unique(binade)]
         # Five bits are exact in any dtype, so the distance from the centre is exact too.
         fractions, exponents = np.frexp(middles[:_MOST_GAPS])
@@ -167,6 +188,25 @@ def _guards(probe: Probe) -> list[Candidate]:
     common = np.argsort(-counts, kind="stable")[:3]
     found += [number(Fraction(values[i])) for i in common if counts[i] > 8]
     return [Candidate(term, (GUARD,)) for term in found]
+
+
+@np.errstate(all="ignore")
+def _mirrored(formula: Term, probe: Probe, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """If the formula seems odd or even, each candidate with its form for x > 0 on both sides."""
+    x = variable("x")
+    if len(probe.args) > 1 or not (probe.values["x"] < 0).any():
+        return []
+    some = np.array([0.3, 0.7, 1.9])
+    right, left = evaluate(to_expression(formula, ""), {"x": np.stack([some, -some])})
+    is_even, is_odd = (np.allclose(left, sign * right, atol=0, equal_nan=True) for sign in (1, -1))
+    found = []
+    for each in candidates if is_even or is_odd else ():
+        term = substituted(each.term, {x: apply("abs", x)})
+        if not is_even:
+            sign = apply("copysign", number(1), x)
+            term = sign if term.number == 1 else multiply(sign, term)
+        found.append(each.then(term, SYMMETRY))
+    return found
 
 
 def _zeros(probe: Probe, formula: Term) -> list[float]:

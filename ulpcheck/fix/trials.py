@@ -1,7 +1,7 @@
 """Compiles a program in the kernel's own modes, and runs it on the probe."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,8 @@ from ulpcheck.model.result import Result
 
 # The probe is small, so an error above this share of the budget may well be over it elsewhere.
 SAFE_SHARE = 0.8
+
+Progress = Callable[..., None]  # Takes the work done and expected, and perhaps what they count.
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Bench:
     language: Language
     builder: Builder
     scheduler: Scheduler
+    progress: Progress | None
+
+    def note_search(self, tried: int, most: float) -> None:
+        if self.progress:
+            self.progress(tried, most, "rewrites tried")
 
     @property
     def flushing(self) -> list[Build]:

@@ -94,9 +94,12 @@ def _without_float64(fix: Fix) -> list[Text]:
     """The best code that needs no float64, for a reader who would rather live with its faults."""
     if not fix.without_float64:
         return []
+    audit = fix.without_float64.results
+    largest = numbers.largest_error(max(audit, key=lambda result: result.max_ulp))
     text = (
         "The best code without float64 was audited too. It makes no passing regime fail, and it "
-        f"still fails in {_failing(fix.without_float64.results)}:"
+        f"still fails in {_failing(audit)}. Its largest error is {largest} ULP. It may pass with "
+        "a wider budget, a narrower --range or --allow-flush."
     )
     code = fix.without_float64.trial.code
     return [BLANK, *paragraph(text), BLANK, *map(Text, code.splitlines())]
@@ -142,5 +145,6 @@ def render(report: Report, fixes: Sequence[Fix]) -> list[Text]:
     for fix in fixes:
         lines += [BLANK, Text(f"{brief(fix.kernel.name)} · {fix.kernel.dtype.name}", "bold")]
         lines += _with_code(fix) if fix.code else _without_code(fix)
-    warnings = (warning for fix in fixes for result in fix.results for warning in result.warnings)
-    return lines + paragraphs(map(printable, dict.fromkeys(warnings)), "yellow")
+        warnings = (warning for result in fix.results for warning in result.warnings)
+        lines += paragraphs(map(printable, dict.fromkeys(warnings)), "yellow")
+    return lines
