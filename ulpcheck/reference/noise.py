@@ -30,6 +30,7 @@ class Inputs:
     cols: int
     wide: bool  # The kernel's result is f64.
     fixed: Collection[str] = ()  # The integer arguments, which do not move.
+    coarse: bool = False  # The changes are worked out in float64, even for an f64 result.
 
     @property
     def part(self) -> float:
@@ -102,7 +103,7 @@ def movements(
     A step that rounds passes on its operand's change. If it rounded the moved operand, it would
     now and then jump by a whole step of the narrow type, and that noise would excuse any rounding.
     """
-    plain = Plain(WIDEST if inputs.wide else np.float64)
+    plain = Plain(WIDEST if inputs.wide and not inputs.coarse else np.float64)
     values = {name: x.astype(plain.kind, copy=False) for name, x in inputs.values.items()}
     layout = lay_out(expression, widths_of(values), inputs.cols)
     changes: dict[int, _Changes] = {}

@@ -54,10 +54,12 @@ def has_latitude(kernel: Kernel) -> bool:
     return measures_noise(kernel) or bool(found and found.roundings)
 
 
-def find_latitude(kernel: Kernel, values: Mapping[str, Array], cols: int | None) -> Latitude:
+def find_latitude(
+    kernel: Kernel, values: Mapping[str, Array], cols: int | None, coarse: bool = False
+) -> Latitude:
     """`cols` is None for an elementwise kernel, whose inputs are each a row of length 1."""
     integers = [name for name, dtype in kernel.arguments.items() if not dtype.is_float]
-    inputs = noise.Inputs(values, cols or 1, kernel.dtype.bits == 64, integers)
+    inputs = noise.Inputs(values, cols or 1, kernel.dtype.bits == 64, integers, coarse)
     wants_noise = cols is not None or measures_noise(kernel)
     reference, found = kernel.reference, ties_of(kernel, rows=cols is not None)
     if found is None:

@@ -27,7 +27,7 @@ from ulpcheck.reference.host import WIDEST, enclose
 from ulpcheck.reference.intervals import Interval
 from ulpcheck.reference.precision import working_precision
 from ulpcheck.reference.row_screen import Intervals, as_enclosure, enclose_rows
-from ulpcheck.reference.rows import row_count
+from ulpcheck.reference.rows import evaluate_rows, row_count
 
 _CHUNK = 1 << 14  # Results judged at a time, so that the many temporaries stay in the cache.
 _NEGLIGIBLE = 2.0**-880  # Far below any float32, and above the screen's bound on an underflow.
@@ -42,6 +42,7 @@ class Effort:
     quick: bool
     precision: int | None = None  # The arbiter's, for the results in `wanted`.
     wanted: Array | None = None
+    coarse: bool = False  # In float64, even for an f64 result.
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def _enclose(
             return as_enclosure(
                 *opaque.estimate_rows(reference.text, meaning, inputs, WIDEST, wide)
             )
-    arithmetic = Intervals(np.float64 if effort.quick and not wide else WIDEST, effort.quick)
+    in_float64 = effort.coarse or (effort.quick and not wide)
+    arithmetic = Intervals(np.float64 if in_float64 else WIDEST, effort.quick)
     exact = replace(enclose_rows(meaning, values, cols, arithmetic, wide), rough=wide)
     if effort.precision is None or effort.wanted is None:
         return exact
@@ -163,7 +165,7 @@ def _flushed(
 
 @np.errstate(all="ignore")
 def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: Effort) -> RowFacts:
-    latitude = find_latitude(kernel, values, cols)
+    latitude = find_latitude(kernel, values, cols, effort.coarse)
     raw = [
         _enclose(kernel, latitude.reference, {**values, **variant}, cols, effort)
         for variant in latitude.variants
@@ -202,11 +204,22 @@ def _widened(kernel: Kernel, args: Sequence[Array]) -> dict[str, Array]:
     return {name: dtype.widen(bits) for (name, dtype), bits in pairs}
 
 
+def _needs_no_digits(kernel: Kernel, values: Values, cols: int) -> bool:
+    """Whether each row holds a NaN, or has infinities that leave none of its results finite."""
+    if not _any_in_row(values, lambda x: ~np.isfinite(x)).all():
+        return False
+    has_numbers = np.isfinite(evaluate_rows(kernel.reference, values, cols)).any(axis=-1)
+    return bool((_any_in_row(values, np.isnan) | ~has_numbers).all())
+
+
 def describe_rows(kernel: Kernel, args: Sequence[Array], regime: Array, cols: int) -> RowFacts:
     """Evaluates the reference and the noise at these argument bits. `regime` is each row's."""
     # The quick screen does not follow the signs of zeros.
     signs = any(budget.signed_zero for build in kernel.builds for budget in build.budgets)
-    return _describe(kernel, _widened(kernel, args), np.asarray(regime), cols, Effort(not signs))
+    values = _widened(kernel, args)
+    # On x86, longdouble is a hundred times slower at infinities and NaN than at numbers.
+    coarse = kernel.dtype.bits == 64 and not signs and _needs_no_digits(kernel, values, cols)
+    return _describe(kernel, values, np.asarray(regime), cols, Effort(not signs, coarse=coarse))
 
 
 def _combined(parts: Sequence[Verdicts], merge: Callable[[list[Array]], Array]) -> Verdicts:
