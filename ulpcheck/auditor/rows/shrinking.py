@@ -95,6 +95,10 @@ def shrink(sweeper: RowSweeper, mode: int, regime: Tally) -> Tally | None:
     # The worst row again, since its cell's other witnesses may be of other rows.
     if not shrinker.take_first([worst]):
         return None
+    if PATTERNS[worst.pattern].detail is Detail.COUNT:  # Leading entries are the plainest mask.
+        leading = dataclasses.replace(worst, pattern="masked-first")
+        shrinker.take_first([leading, dataclasses.replace(leading, detail=worst.cols - 1)])
+        worst = shrinker.recipe
     lengths = {*maker.layout.cols, *(_SHORT_LENGTHS if maker.layout.any_length else ())}
     for cols in sorted(length for length in lengths if length < worst.cols):
         if maker.layout.takes(cols) and shrinker.take_first(_at_length(maker, worst, cols)):
