@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ulpcheck.auditor.checks.elementwise import require_elementwise
+from ulpcheck.auditor.checks.hazards import is_unsteady, undefined_behaviour
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
 from ulpcheck.auditor.checks.modelled import with_model_notes
 from ulpcheck.auditor.checks.rules import broken_rules
@@ -119,7 +120,8 @@ def audit_kernel(
                 plan=plan,
                 code=built[mode].code_hash,
                 warnings=warnings,
-                broken_rules=broken_rules(build, runner.module),
+                broken_rules=(*broken_rules(build, runner.module), *undefined_behaviour(runner)),
+                unsteady=is_unsteady(runner),
             )
         if singled_out:
             every = (*result.warnings, *singled_out.warnings)

@@ -109,6 +109,7 @@ def build_result(
     code: str = "",
     warnings: Sequence[str] = (),
     broken_rules: Sequence[str] = (),
+    unsteady: bool = False,
     confirm: Confirm | None = None,
 ) -> Result:
     """Makes one mode's result from its tallies, and has the arbiter judge its examples.
@@ -155,4 +156,5 @@ def build_result(
         code=code,
         warnings=tuple(notes),
         broken_rules=tuple(broken_rules),
+        unsteady=unsteady,
     )

@@ -130,7 +130,7 @@ class Result(Figures):
     warnings: tuple[str, ...] = ()
     # Sentences on `require`, `forbid` and undefined behaviour. Any one fails it.
     broken_rules: tuple[str, ...] = ()
-    unsteady: bool = False  # A row kernel's bits may change from run to run. A warning says why.
+    unsteady: bool = False  # Its bits may change from run to run. A warning says why.
     left_out: tuple[str, ...] = field(default=(), repr=False)  # Of its source, to make it build.
     singled_out: SingledOut | None = field(default=None, repr=False)  # A part of `found`.
     other_finds: Tally | None = field(default=None, repr=False)  # The rest, if it has that part.

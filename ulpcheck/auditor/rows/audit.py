@@ -1,10 +1,10 @@
 """A row kernel's audit from end to end: try, sample, search, shrink, confirm."""
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
+from ulpcheck.auditor.checks.hazards import is_unsteady, undefined_behaviour
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.rows.examples import row_examples
 from ulpcheck.auditor.rows.making import RowMaker
@@ -33,7 +33,8 @@ def row_result(
         warnings.append(UNSTEADY)
     if kernel.coverage.exhaustive:
         warnings.append(_NOT_EXHAUSTIVE)
-    result = build_result(
+    broken = (*broken_rules(build, runner.module), *undefined_behaviour(runner))
+    return build_result(
         kernel,
         build,
         swept,
@@ -41,10 +42,10 @@ def row_result(
         plan=plan,
         code=code,
         warnings=warnings,
-        broken_rules=(*broken_rules(build, runner.module), *sweeper.faults(mode)),
+        broken_rules=(*broken, *sweeper.faults(mode)),
+        unsteady=mode in sweeper.unsteady or is_unsteady(runner),
         confirm=functools.partial(row_examples, sweeper.maker, build),
     )
-    return dataclasses.replace(result, unsteady=mode in sweeper.unsteady)
 
 
 def _sweep(

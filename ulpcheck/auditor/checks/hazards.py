@@ -1,0 +1,24 @@
+"""What the emulator noticed while it ran a compiled kernel: races, and other unsteady bits."""
+
+from ulpcheck.backends.device import Function
+from ulpcheck.backends.runner import Runner
+from ulpcheck.frontends.compiled import CompiledRunner
+from ulpcheck.frontends.compiled_rows import CompiledRowRunner
+
+_UNDEFINED = "Its behaviour on a GPU is undefined, so it fails whatever its results were here."
+
+
+def _function(runner: Runner) -> Function | None:
+    return runner.function if isinstance(runner, CompiledRunner | CompiledRowRunner) else None
+
+
+def undefined_behaviour(runner: Runner) -> tuple[str, ...]:
+    """A sentence that fails the audit, if a launch showed any. The warnings say what and where."""
+    function = _function(runner)
+    return (_UNDEFINED,) if function and function.faults else ()
+
+
+def is_unsteady(runner: Runner) -> bool:
+    """Whether a launch showed that the kernel's bits may change from run to run."""
+    function = _function(runner)
+    return bool(function and (function.faults or function.unsteady))
