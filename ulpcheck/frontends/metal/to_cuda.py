@@ -35,6 +35,8 @@ _SWIZZLE = re.compile(r"[xyzw]{2,4}|[rgba]{2,4}")
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=")
 _ENDS_TYPE = ("*", "&", "&&", ";", "=", "[", "(", ")", ",", "{", ">", ">>", "")
 _SPECIALIZED = ("numeric_limits", "_numeric_limits_impl")
+_CLANG_BUILT_INS = ("__builtin_ctz", "__builtin_clz", "__builtin_popcount")
+_SET_TO_ZERO = re.compile(r"=0(\.0*[fh]?)?\}")
 _KEPT_PRAGMAS = ("#pragma unroll", "#pragma pack")
 _BEFORE_GLOBAL_NAMES = ("return", "else", "case", "const", "using", "typename")
 
@@ -109,6 +111,13 @@ class _Translator(Brackets):
         method = "assigned" if self.words[at + 1] in _ASSIGNMENTS else "swizzle"
         return at + 1, f"{method}(metal::ulpcheck::Pick<{lanes}>())"
 
+    def _is_range_of_zeros(self, at: int) -> bool:
+        """Whether these braces are like `{[0 ... n] = 0}`, which only GCC and Clang have."""
+        end = self.after(at + 1)
+        if self.words[at + 1] != "[" or "..." not in self.words[at:end]:
+            return False
+        return bool(_SET_TO_ZERO.fullmatch("".join(self.words[end : self.after(at)])))
+
     def edit(self, at: int) -> Edit | None:
         word, before = self.words[at], self.words[at - 1]
         spaces: dict[str, Callable[[int], str]] = {
@@ -117,11 +126,15 @@ class _Translator(Brackets):
         }
         if opens_attributes(self, at):
             return self.after(at), ""
+        if word == "{" and self._is_range_of_zeros(at):
+            return self.after(at), "{}"
+        if word in _CLANG_BUILT_INS:
+            return at + 1, f"metal::ulpcheck::{word.strip('_')}"
         if at in self.initializers:
             return at + 1, f"; metal::ulpcheck::initialized({self.initializers[at]}) ="
         if at in self.specializing and before != "::" and self.words[at + 1] == "<":
             return at + 1, f"metal::{word}"
-        if word in ("kernel", "device", "thread"):
+        if word in ("kernel", "device", "thread", "__extension__"):
             return at + 1, ""
         if word in spaces:
             return at + 1, "" if self._qualifies_method(at) else spaces[word](at)
@@ -150,7 +163,7 @@ def deleted(tokens: Sequence[Token], function: Declaration) -> tuple[int, tuple[
 
 
 def _twins(code: Brackets, declarations: Sequence[Declaration]) -> Iterator[list[Declaration]]:
-    """Each set of functions that were told apart only by their address spaces."""
+    """Each set of functions or specializations that were told apart only by their address spaces."""
     by_head = defaultdict(list)
     for each in declarations:
         yield from _twins(code, each.members)
@@ -160,6 +173,8 @@ def _twins(code: Brackets, declarations: Sequence[Declaration]) -> Iterator[list
             is_member = bool(each.scope) and code.words[each.span.stop - 2] == "default"
             if each.body or is_member:
                 by_head[each.scope, head].append(each)
+        elif each.kind is Kind.CLASS and each.template is not None:
+            by_head[each.scope, tuple(code.words[each.span.start : each.span.stop])].append(each)
     yield from (same for same in by_head.values() if len(same) > 1)
 
 

@@ -121,6 +121,11 @@ ULPCHECK_INSTRUCTION(ushort, half_mul, (ushort x, ushort y), "mul.f16 %0, %1, %2
 ULPCHECK_INSTRUCTION(ushort, half_fma, (ushort x, ushort y, ushort z), "fma.rn.f16 %0, %1, %2, %3;",
                      "=h", "h"(x), "h"(y), "h"(z))
 
+// Clang's own functions, which constant expressions may call.
+constexpr int builtin_ctz(uint x) { return !x ? 32 : x & 1 ? 0 : 1 + builtin_ctz(x >> 1); }
+constexpr int builtin_clz(uint x) { return x ? builtin_clz(x >> 1) - 1 : 32; }
+constexpr int builtin_popcount(uint x) { return x ? (x & 1) + builtin_popcount(x >> 1) : 0; }
+
 struct Bits { ushort bits; };
 
 }  // namespace ulpcheck
