@@ -109,6 +109,7 @@ class MetalPipeline:
     indices: tuple[int, ...]  # Of its buffers.
     threads: Sizes = (1, 1, 1)  # In a threadgroup.
     memory: tuple[tuple[int, int], ...] = ()  # The index and bytes of each threadgroup parameter.
+    repeats: tuple[tuple[int, int], ...] = ()  # Each buffer that is an earlier one, and which.
     max_groups: int = _MOST_GROUPS
 
     @property
@@ -150,6 +151,8 @@ class MetalPipeline:
         metal = self.gpu.metal
         with self.gpu.objc.autorelease_pool():
             buffers = [self._buffer(array) for array in contents]
+            for position, earlier in self.repeats:
+                buffers[position] = buffers[earlier]
             commands = self.gpu.queue.commandBuffer()
             encoder = commands.computeCommandEncoder()
             encoder.setComputePipelineState_(self.state)

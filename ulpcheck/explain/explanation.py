@@ -70,6 +70,12 @@ def _timings(variants: VariantCache, builds: Sequence[Build]) -> list[Timing]:
     return [timings[list(distinct).index(code)] for code in codes]
 
 
+def _runs_ptx(variants: VariantCache, build: Build) -> bool:
+    """Whether PTX is what ran. Metal has some in its model, and none on a Mac."""
+    has_ptx = isinstance(build.source, HasPtx)
+    return has_ptx and variants.builder.runner(variants.kernel, build).module is not None
+
+
 def _modes(
     variants: VariantCache, results: Sequence[Result], gains: Sequence[Gain]
 ) -> list[ModeCode]:
@@ -77,7 +83,7 @@ def _modes(
     found = []
     for index, result in enumerate(results):
         uses, half = [], None
-        if isinstance(result.build.source, HasPtx):
+        if _runs_ptx(variants, result.build):
             uses = listing(kernel, result.build, arch)
             half = half_arithmetic(kernel, uses)
         found.append(ModeCode(result, tuple(uses), half, gains[index] if gains else None))
@@ -95,7 +101,11 @@ def _effect(
 
 def _compiled_elsewhere(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     builds = variants.kernel.builds
-    comparable = len(builds) > 1 and all(isinstance(build.source, HasPtx) for build in builds)
+    # The speed of a model says nothing about the device that it stands for.
+    comparable = len(builds) > 1 and all(
+        _runs_ptx(variants, build) and not variants.builder.built(variants.kernel, build).model
+        for build in builds
+    )
     timings = _timings(variants, builds) if comparable else []
     modes = _modes(variants, results, [timing.over(timings[0]) for timing in timings])
     blames = (found for result in results for found in blame(None, result))

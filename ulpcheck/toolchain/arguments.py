@@ -316,4 +316,8 @@ def match(
         raise UsageError(f"`args` lacks {' and '.join(missing)}. In place, write out=x.")
     if sum(item.name == OUT for item in arrays) > 1:
         raise UsageError("`args` has out twice. Declare a kernel for each output.")
-    return tuple(found)
+    # An array that is given twice is one array, since a kernel may compare the pointers.
+    private = {item.name: item for item in arrays if item.is_private}
+    return tuple(
+        private.get(item.name, item) if isinstance(item, ArrayArgument) else item for item in found
+    )

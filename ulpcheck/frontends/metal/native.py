@@ -113,6 +113,9 @@ def build_native(source: WholeKernel, kernel: Kernel, unit: Unit) -> Built:
     except CompileError as error:
         raise UsageError(f"it does not compile as Metal:\n{error}") from None
     contents = buffer_contents(unit, kernel)
+    # An array that is given twice is one buffer, since a kernel may compare the pointers.
+    repeats = ((at, contents.index(own)) for at, own in enumerate(contents) if own in contents[:at])
+    pipeline = dataclasses.replace(pipeline, repeats=tuple(repeats))
     names = tuple(each.name.text for each in unit.function.buffers)
     runner: Runner
     if kernel.rows:

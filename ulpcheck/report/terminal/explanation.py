@@ -222,8 +222,8 @@ def _choice_of_mode(explanation: Explanation) -> list[str]:
     passing = [printable(mode.result.mode) for mode in explanation.modes if mode.result.passed]
     return [
         f"Within budget: {listed(passing)}." if passing else "No mode stays within budget.",
-        "This kernel is compiled elsewhere, so the parts of fast math cannot be switched here. "
-        "Declare a mode for each build that you want compared.",
+        "This kernel is not compiled with CUDA's flags, so the parts of fast math cannot be "
+        "switched here. Declare a mode for each build that you want compared.",
     ]
 
 

@@ -29,7 +29,8 @@ def _mode_flushes(result: Result, example: Example) -> bool:
     A result alone cannot show it: an intermediate that overflows or cancels gives the same zero.
     """
     source, kernel = result.build.source, result.definition
-    if not source.takes_flags or not flushes_to_zero(result.build.mode.flags):
+    by_flags = source.takes_flags and flushes_to_zero(result.build.mode.flags)
+    if not (by_flags or source.flushed_dtypes):
         return False
     values = (*example.args, float(exact_value(example)))
     dtypes = (*kernel.arguments.values(), kernel.dtype)

@@ -36,7 +36,8 @@ ULPCHECK_MODEL(sqrt, (float x), __fsqrt_rn(x), __fsqrt_rn(x),
 ULPCHECK_MODEL_1(exp2, ulpcheck_ex2(x))
 ULPCHECK_MODEL_1(exp, ulpcheck_ex2(x * 1.44269504f))
 ULPCHECK_MODEL_1(exp10, ulpcheck_ex2(x * 3.32192809f))
-ULPCHECK_MODEL_1(log2, __log2f(x))
+// Away from 1, NVIDIA's instruction can be just outside Metal's bound of 2 ULP.
+ULPCHECK_MODEL_1(log2, x >= 0.5f && x <= 2.0f ? __log2f(x) : log2f(x))
 ULPCHECK_MODEL_1(log, __log2f(x) * 0.693147181f)
 ULPCHECK_MODEL_1(log10, __log2f(x) * 0.301029996f)
 ULPCHECK_MODEL_1(sin, __sinf(x))
