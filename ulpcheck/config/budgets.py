@@ -1,5 +1,6 @@
 """Makes each regime's budget from the spec's, the kernel's and the regime's own limits."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from ulpcheck.config import values
@@ -73,12 +74,17 @@ def budgets(
         )
 
     usual = budget(RegimeSettings(), rule.limits_in(""))
-    return tuple(
-        budget(row.settings, rule.limits_in(row.clause))
-        if row.has_settings or row.clause
-        else usual
-        for row in rows
-    )
+
+    def budget_of(row: RegimeRow) -> Budget:
+        has_own = row.has_settings or row.clause
+        own = budget(row.settings, rule.limits_in(row.clause)) if has_own else usual
+        # A device may flush before it rounds, and so give 0 for a value that rounds up to MIN.
+        is_subnormal = row.regime.is_default and row.regime.name == "subnormal result"
+        if is_subnormal and own.allow_flush and dtype.name in source.flushed_dtypes:
+            return dataclasses.replace(own, allow_zero=True)
+        return own
+
+    return tuple(map(budget_of, rows))
 
 
 def _ends_by_rounding(layout: RowLayout, dtype: Dtype) -> bool:

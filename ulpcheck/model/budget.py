@@ -43,7 +43,7 @@ class Budget:
     allow_overflow: bool = False
     signed_zero: bool = False  # A zero of the wrong sign fails.
     accept: bool = False  # Everything passes, wrong classes too.
-    allow_zero: bool = False  # A zero passes for any finite result. Only a spec grants this.
+    allow_zero: bool = False  # A zero passes for any finite result. No config key grants this.
 
     def __str__(self) -> str:
         if self.accept:

@@ -70,6 +70,14 @@ def test_float_subnormals_are_flushed_in_every_mode_and_those_of_half_are_not(mo
     assert modelled("x * 2", [2**-24], dtype=np.float16, mode=mode, backend=backend) == 2**-23
 
 
+def test_the_default_budget_allows_a_flush_of_what_would_round_up_to_a_normal(command):
+    words = ("--language", "metal", "--backend", "metal-model", "--mode", "precise")
+    halved = command.result("eval", *words, "--expr", "x * 0.5", "0x1.fffffep-126")
+    assert float.fromhex(halved["worst"]["got"]) == 0 and halved["passed"]
+    lost = ("--expr", "x * 0.25 * 2", "--ref", "x / 2", "0x1p-125")
+    assert not command.result("eval", *words, *lost)["passed"]
+
+
 def test_fast_exp_is_within_one_step_of_what_mlx_saw(backend):
     """ml-explore/mlx, issue 1341. The manual lists the step as a known gap."""
     seen = np.float32(float.fromhex("0x1.b95598p-12"))
@@ -118,10 +126,10 @@ def test_a_precise_function_is_the_same_in_fast_mode():
 def test_apples_two_flags_act_apart(command, mode, tanh, quotient):
     def got(expr, ref, *args):
         words = ("--language", "metal", "--backend", "metal-model", "--mode", mode, "--ref", ref)
-        return command.result("eval", "--expr", expr, *words, *args)["worst"]["got"]
+        return float.fromhex(command.result("eval", "--expr", expr, *words, *args)["worst"]["got"])
 
-    assert float(got("tanh(x)", "np.tanh(x)", "50")) == pytest.approx(float(tanh), nan_ok=True)
-    assert float(got("x / y", "x / y", "0x1p126", "0x1p127")) == quotient
+    assert got("tanh(x)", "np.tanh(x)", "50") == pytest.approx(float(tanh), nan_ok=True)
+    assert got("x / y", "x / y", "0x1p126", "0x1p127") == quotient
 
 
 @pytest.mark.usefixtures("apple_modes")

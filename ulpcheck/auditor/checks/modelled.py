@@ -3,32 +3,19 @@
 import dataclasses
 from collections.abc import Sequence
 
-from ulpcheck.auditor.judge.confirm import exact_examples
-from ulpcheck.auditor.judge.tallying import argument_bits, witnesses_of
-from ulpcheck.auditor.rows.audit import row_result
-from ulpcheck.auditor.rows.making import RowMaker
-from ulpcheck.auditor.rows.running import RowSweeper
-from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.runner import Runner, outputs
-from ulpcheck.frontends.protocol import Built
-from ulpcheck.model.recipe import RowWitness
-from ulpcheck.model.result import Plan, Result
-from ulpcheck.model.tally import Witness
+from ulpcheck.auditor.spot_checks import examples_at, run_again
+from ulpcheck.backends.runner import Runner
+from ulpcheck.frontends.protocol import Built, Model
+from ulpcheck.model.result import RegimeResult, Result
 
 _SHOWN_BUILT_INS = 5
 
 
-def _any_fails(result: Result, runner: Runner, witnesses: Sequence[Witness]) -> bool:
-    """Whether another runner breaks the result's budget at one of these inputs."""
-    kernel = dataclasses.replace(result.definition, builds=(result.build,))
-    if kernel.rows:
-        sweeper = RowSweeper(RowMaker(kernel), [runner], Scheduler(1))
-        recipes = dict.fromkeys(RowWitness.of(witness).recipe for witness in witnesses)
-        tallies = (figures.tally() for (figures,) in sweeper.figures(recipes, [0]))
-        return not all(row_result(sweeper, 0, t, None, Plan("one input")).passed for t in tallies)
-    args = argument_bits(kernel, witnesses)
-    again = witnesses_of(args, outputs(runner, args, kernel.dtype))
-    return not all(example.passed for example in exact_examples(kernel, result.build, again))
+def _still_fails(result: Result, regime: RegimeResult, runner: Runner) -> bool:
+    """Whether another runner breaks the budget at one of the regime's worst inputs."""
+    kernel = result.definition
+    again = run_again(kernel, runner, [each.witness for each in regime.examples.values()])
+    return not all(example.passed for example in examples_at(kernel, result.build, again))
 
 
 def _listed(built_ins: Sequence[str]) -> str:
@@ -36,24 +23,23 @@ def _listed(built_ins: Sequence[str]) -> str:
     return ", ".join(built_ins[:_SHOWN_BUILT_INS]) + (f" and {more} more" if more > 0 else "")
 
 
-def _sentences(result: Result, built: Built) -> list[str]:
-    assert built.model
-    if not built.model.built_ins:
+def _sentences(result: Result, model: Model) -> list[str]:
+    if not model.built_ins:
         return [
             "It uses no modelled built-in, so expect this verdict on any device that keeps the "
             "order of its operations."
         ]
-    built_ins = _listed(built.model.built_ins)
+    built_ins = _listed(model.built_ins)
     doubt = f"rests on modelled built-ins, in which a device may differ: {built_ins}."
     if result.passed:
         return [f"This pass {doubt}"]
-    remain: list[str] = []
-    vanish: list[str] = []
-    runner = None
-    for regime in result.regimes:
-        if failing := [each.witness for each in regime.examples.values() if not each.passed]:
-            runner = runner or built.model.with_exact_built_ins()
-            (remain if _any_fails(result, runner, failing) else vanish).append(f'"{regime.name}"')
+    failing = [regime for regime in result.regimes if not regime.passed]
+    if not failing:  # It breaks a rule, and no budget.
+        return []
+    runner = model.with_exact_built_ins()
+    stays = {f'"{regime.name}"': _still_fails(result, regime, runner) for regime in failing}
+    remain = [name for name in stays if stays[name]]
+    vanish = [name for name in stays if not stays[name]]
     found = []
     if remain:
         found.append(
@@ -69,4 +55,5 @@ def with_model_notes(result: Result, built: Built) -> Result:
     """The result, with sentences on what its verdict owes to a model, if one ran it."""
     if not built.model:
         return result
-    return dataclasses.replace(result, warnings=(*result.warnings, *_sentences(result, built)))
+    sentences = _sentences(result, built.model)
+    return dataclasses.replace(result, warnings=(*result.warnings, *sentences))

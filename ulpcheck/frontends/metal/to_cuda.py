@@ -163,7 +163,7 @@ def deleted(tokens: Sequence[Token], function: Declaration) -> tuple[int, tuple[
 
 
 def _twins(code: Brackets, declarations: Sequence[Declaration]) -> Iterator[list[Declaration]]:
-    """Each set of functions or specializations that were told apart only by their address spaces."""
+    """Each set of functions or specializations that differed only in address spaces."""
     by_head = defaultdict(list)
     for each in declarations:
         yield from _twins(code, each.members)
