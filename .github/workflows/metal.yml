@@ -22,4 +22,4 @@ jobs:
       - run: python -m pip install ".[test,metal]"
       # With no device the tests would skip, and this fails instead.
       - run: python -m ulpcheck doctor --backend metal
-      - run: python -m pytest -m metal tests/backends/test_metal.py
+      - run: python -m pytest -m metal tests/backends/test_metal.py tests/frontends/metal
