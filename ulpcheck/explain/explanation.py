@@ -135,9 +135,10 @@ def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     )
 
 
-def _with_origins(explanation: Explanation, scheduler: Scheduler) -> Explanation:
+def _with_origins(explanation: Explanation, builder: Builder, scheduler: Scheduler) -> Explanation:
     results = [mode.result for mode in explanation.modes]
-    found = [each for own in scheduler.map(find_origins, results) for each in own]
+    by_mode = scheduler.map(lambda result: find_origins(result, builder), results)
+    found = [each for own in by_mode for each in own]
     return dataclasses.replace(
         explanation,
         origins=tuple(each for each in found if isinstance(each, ErrorOrigin)),
@@ -155,5 +156,5 @@ def explain(
         for kernel in kernels:
             results = [result for result in report.results if result.definition is kernel]
             found = _explain(VariantCache(kernel, builder, scheduler, Path(folder)), results)
-            explanations.append(_with_origins(found, scheduler))
+            explanations.append(_with_origins(found, builder, scheduler))
     return report, explanations

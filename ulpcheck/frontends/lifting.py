@@ -75,7 +75,7 @@ def lift_entry(
     parameters = [_parameter(argument, grid * per_block) for argument in debug.arguments]
     invocation = Invocation(debug.module.entry, parameters, arguments, dtype, grid, debug.block)
     try:
-        steps = lift(program, invocation, lines.is_own).steps
+        steps = lift(program, invocation, lines).steps
     except NoFormula as error:
         raise NoFormula(error.reason, lines.place(error.location)) from None
     return Formula(tuple(replace(step, location=lines.place(step.location)) for step in steps))

@@ -20,6 +20,8 @@ from ulpcheck.toolchain.ptx_validity import read_ptx
 _EFFECTS = ("ld", "ldu", "st", "atom", "red", "trap", *cooperation.OPCODES)
 _GENERATED = (MAIN_FILE, "entry")
 _LIBRARY = re.compile(r"\bcuda_(fp\d+|bf16)\.h(pp)?$|/include/(crt|c\+\+|cccl)/|^ulpcheck/metal_")
+# A function on one line that only passes its arguments on, as `T expg(T a) { return hexp(a); }`.
+_WRAPPER = re.compile(r"\)\s*\{\s*return\s[\w\s:,()]+;\s*\}")
 
 
 class SourceLines:
@@ -30,13 +32,22 @@ class SourceLines:
         # The compiler put this before each relative name: the folder of whichever run was cached.
         mains = (name for name in program.files if Path(name).name == MAIN_FILE)
         self._folder = min(mains, key=len, default="").removesuffix(MAIN_FILE)
-        self.is_own = functools.cache(self._is_own)
         self._lines = functools.cache(self._read)
+        self._own: dict[str, bool] = {}
 
-    def _is_own(self, file: str) -> bool:
+    def is_own(self, file: str) -> bool:
         """Whether a file is the user's, and not a library's or one that ulpcheck generates."""
-        name = file.removeprefix(self._folder)
-        return not (name in _GENERATED or name in stand_ins() or _LIBRARY.search(name))
+        if file not in self._own:
+            name = file.removeprefix(self._folder)
+            self._own[file] = not (
+                name in _GENERATED or name in stand_ins() or _LIBRARY.search(name)
+            )
+        return self._own[file]
+
+    def defers_to(self, line: Location, caller: Location) -> bool:
+        """Whether a line only wraps a function, and is called from a line of some file."""
+        in_file = self.place(caller).file not in ("", "expr")
+        return in_file and bool(_WRAPPER.search(self.place(line).text))
 
     def _read(self, compiled_as: str) -> tuple[str, list[str]]:
         """A file's name in reports, and its lines."""

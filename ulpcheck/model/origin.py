@@ -47,6 +47,9 @@ class ErrorOrigin:
     source: TracedStep | None = None
     flushed_operand: bool = False  # An underflow of an operand, which the step reads as zero.
     adds_up: bool = False  # It is only the largest of several roundings.
+    # Found by watching for a NaN or an infinity. The step is one instruction of the optimised code,
+    # which may be part of a function such as expf.
+    watched: bool = False
     # The formula's exact value, if that is what differs from the reference, and not any rounding.
     formula_value: str = ""
 

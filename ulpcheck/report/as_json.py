@@ -93,6 +93,8 @@ def result_json(result: Result, report: Report) -> dict[str, Any]:
         **_figures(result),
         "arguments": {name: dtype.name for name, dtype in result.definition.arguments.items()},
         **({"cols": list(layout.cols), "shape": dict(layout.shapes)} if layout else {}),
+        "reference": result.definition.reference.text,
+        "reference_is_formula": result.definition.reference_is_formula,
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
         "warnings": list(result.warnings),
         "left_out": list(result.left_out),

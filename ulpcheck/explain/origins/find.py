@@ -4,9 +4,12 @@ import functools
 
 from ulpcheck.errors import UlpcheckError
 from ulpcheck.explain.origins import exact
+from ulpcheck.explain.origins.births import BirthFinder
 from ulpcheck.explain.origins.cause import blame_step
 from ulpcheck.explain.origins.replay import Replay, Replayer
 from ulpcheck.floats.text import shortest
+from ulpcheck.frontends.builder import Builder, open_builder
+from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.origin import ErrorOrigin, Trace, Unexplained
 from ulpcheck.model.result import Example, RegimeResult, Result
@@ -14,6 +17,7 @@ from ulpcheck.reference import balls
 from ulpcheck.reference.precision import working_precision
 
 _MOST_STEPS = 600  # The time to blame one grows with the square of their number.
+_NO_BIRTH = "The error does not come from a NaN or an infinity that its arithmetic makes."
 _NO_ERROR = "No input shows an error."
 
 
@@ -40,20 +44,45 @@ def _mismatch(result: Result, replay: Replay, example: Example) -> str:
 
 
 class OriginFinder:
-    """Finds origins in one result. It compiles only when it is first asked."""
+    """Finds origins in one result. It compiles only when it is first asked.
 
-    def __init__(self, result: Result) -> None:
-        self._result = result
+    `builder` is the one that built it, which saves building it again.
+    """
+
+    def __init__(self, result: Result, builder: Builder | None = None) -> None:
+        self._result, self._builder = result, builder
 
     @functools.cached_property
     def _replayer(self) -> Replayer | str:
         """The replayer, or a sentence on why there is none."""
+        if self._result.definition.rows:
+            return "A row kernel has no formula."
         try:
             return Replayer(self._result.definition, self._result.build)
         except NoFormula as error:
-            return f"The code has no formula, since {error}"
+            return f"The code has no formula, since {error}".rstrip(".") + "."
         except UlpcheckError as error:
             return f"Its steps could not be taken one by one: {error}"
+
+    @functools.cached_property
+    def _births(self) -> BirthFinder | str:
+        """What finds a NaN or an infinity in code with no formula, or why that cannot be done."""
+        result = self._result
+        arch = result.environment.arch if result.environment else ""
+        try:
+            return BirthFinder(result, self._builder or open_builder("emulator", arch or None))
+        except UlpcheckError as error:
+            return f"It could not be watched for a NaN or an infinity: {error}"
+
+    def _birth(self, example: Example, no_formula: str) -> ErrorOrigin | str:
+        if not isinstance(self._result.build.source, HasPtx):
+            return no_formula
+        if isinstance(self._births, str):
+            return f"{no_formula} {self._births}"
+        try:
+            return self._births.origin_at(example) or f"{no_formula} {_NO_BIRTH}"
+        except UlpcheckError as error:
+            return f"{no_formula} It could not be watched for a NaN or an infinity: {error}"
 
     def origins(self, regime: RegimeResult) -> list[ErrorOrigin] | list[Unexplained]:
         """The origin at a regime's worst input, and then any other that its examples have."""
@@ -77,9 +106,9 @@ class OriginFinder:
         """The origin of the error at one input, or a sentence on why none was found."""
         replayer = self._replayer
         if isinstance(replayer, str):
-            return replayer
+            return self._birth(example, replayer)
         if len(replayer.formula.steps) > _MOST_STEPS:
-            return f"The code has over {_MOST_STEPS} steps."
+            return self._birth(example, f"The code has over {_MOST_STEPS} steps.")
         replay = replayer.replay(example)
         with working_precision(exact.PRECISION):
             return self._origin(example, replay)
@@ -129,8 +158,8 @@ class OriginFinder:
         return Trace(mode, steps, problem, origin if isinstance(origin, ErrorOrigin) else None)
 
 
-def find_origins(result: Result) -> list[ErrorOrigin | Unexplained]:
+def find_origins(result: Result, builder: Builder | None = None) -> list[ErrorOrigin | Unexplained]:
     """The origins of each of a result's failing regimes, or why they were not found."""
-    finder = OriginFinder(result)
+    finder = OriginFinder(result, builder)
     failing = (regime for regime in result.regimes if not regime.passed)
     return [origin for regime in failing for origin in finder.origins(regime)]

@@ -84,12 +84,21 @@ class Replay:
         a, b = (self.got[at] for at in self.formula.steps[fusion.product].operands)
         return fusion.position, -a if fusion.negated else a, b
 
+    def _shown_operands(self, step: Operation) -> tuple[int, ...]:
+        """A step's operands. The conversion that ends a function of halves shows the function's."""
+        if step.op == "convert" and step.written[:1].isalpha():
+            inner = self.formula.steps[step.operands[0]]
+            if (inner.written, inner.location) == (step.written, step.location):
+                return inner.operands
+        return step.operands
+
     def traced(self, index: int, all_exact: Sequence[Value]) -> TracedStep:
         step, computed = self.formula.steps[index], self.as_computed()
+        operands = self._shown_operands(step)
         return TracedStep(
             step,
-            tuple(self.got[at] for at in step.operands),
-            tuple(self.formula.steps[at].dtype for at in step.operands),
+            tuple(self.got[at] for at in operands),
+            tuple(self.formula.steps[at].dtype for at in operands),
             self.got[index],
             exact.to_decimal(self.exact_step(index, computed)),
             exact.to_decimal(all_exact[index]),

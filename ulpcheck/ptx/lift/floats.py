@@ -11,7 +11,7 @@ from ulpcheck.ptx.lift.values import Value, for_each, is_one_of_few_numbers, joi
 from ulpcheck.ptx.syntax import FLOAT_TYPES, TYPE_BITS, Instruction
 
 # Each opcode's operation, and the operator that the source has for it.
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": ("add", "+"),
     "sub": ("subtract", "-"),
     "mul": ("multiply", "*"),
@@ -78,9 +78,9 @@ def arithmetic(steps: Steps, instruction: Instruction, operands: Sequence[Value]
     if opcode == "copysign":  # PTX has the sign first.
         sign, size = (steps.step(value, dtype) for value in operands)
         return steps.add(opcode, dtype, [size, sign], opcode, f"{name} %out, %in1, %in0;")
-    if opcode not in _ARITHMETIC or "xorsign" in modifiers:
+    if opcode not in ARITHMETIC or "xorsign" in modifiers:
         raise steps.refusal(f"uses the instruction {instruction.name}")
-    op, symbol = _ARITHMETIC[opcode]
+    op, symbol = ARITHMETIC[opcode]
     if "NaN" in modifiers:
         op = {"fmin": "minimum", "fmax": "maximum"}[op]
     approximate = "approx" in modifiers or "full" in modifiers

@@ -1,6 +1,6 @@
 """The formula of an elementwise kernel: what its first thread stores in the output."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ulpcheck.floats.dtypes import Dtype
@@ -8,7 +8,7 @@ from ulpcheck.model.formula import Formula, NoFormula
 from ulpcheck.model.location import Location
 from ulpcheck.ptx.lift.memory import Initial, Memory, constant
 from ulpcheck.ptx.lift.steps import Steps
-from ulpcheck.ptx.lift.thread import Thread
+from ulpcheck.ptx.lift.thread import Lines, Thread
 from ulpcheck.ptx.lift.values import Value, join, part
 from ulpcheck.ptx.syntax import Program
 
@@ -51,12 +51,9 @@ def _special_registers(invocation: Invocation) -> dict[str, int]:
     return found | sizes | {"%laneid": 0, "WARP_SZ": _WARP}
 
 
-def lift(program: Program, invocation: Invocation, is_own: Callable[[str], bool]) -> Formula:
-    """The formula of one entry of a debug build, or NoFormula.
-
-    `is_own` says whether a file is the user's. Only such a file's lines are kept in the steps.
-    """
-    thread = Thread(program, _special_registers(invocation), is_own)
+def lift(program: Program, invocation: Invocation, lines: Lines) -> Formula:
+    """The formula of one entry of a debug build, or NoFormula."""
+    thread = Thread(program, _special_registers(invocation), lines)
     steps, memory, arrays = thread.steps, Memory(), {}
     addresses, output = [], 0
     for parameter in invocation.parameters:

@@ -99,6 +99,7 @@ def recognise(program: Program, routine: Routine) -> LibraryFunction | None:
     symbol, name = routine.name, source_name(routine.name)
     if metal := _METAL.fullmatch(symbol):
         written, fast = f"{metal[1]}::{metal[2]}", metal[1] == "fast"
+        written = "/" if metal[2] == "divide" else written
         known = metal[2] in _FUNCTIONS and not metal[2].startswith("sincos")
         return LibraryFunction(routine, written, metal[2], "f32", 1, fast) if known else None
     if halves := re.search(r"(__half|__nv_bfloat16)(2?)", symbol.replace(name, "", 1)):

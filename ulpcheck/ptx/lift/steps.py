@@ -66,12 +66,6 @@ class Steps:
             self.found.append(step)
         return self._index[key]
 
-    def move_here(self, first: int) -> None:
-        """Give the present line to the steps from `first` on."""
-        for index in range(first, len(self.found)):
-            if self.found[index].operands:
-                self.found[index] = replace(self.found[index], location=self.location)
-
     def variable(self, name: str, dtype: str, element: int) -> Term:
         """One element of an argument's array. The step's `value` says which."""
         step = Operation("variable", dtype, written=name, value=float(element))

@@ -1,9 +1,9 @@
 """Runs one thread on symbols: through calls and loops, and down both sides of a branch."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from typing import Protocol
 
 from ulpcheck.floats.dtypes import DTYPES
 from ulpcheck.model.formula import NoFormula
@@ -46,8 +46,7 @@ MOST_TURNS = 64  # Of a loop that the input may end, and of calls within calls.
 # with more steps is an approximation, which must not be taken for the function that it stands for.
 _MOST_LIBRARY_STEPS = 12
 
-_WRAPPER_LINES = 2  # A signature and one statement.
-
+_OWN_NAMESPACE = "8ulpcheck"  # As a symbol spells it.
 _NO_EFFECT = ("bar", "barrier", "membar", "fence", "prefetch", "prefetchu", "nanosleep", "red")
 _NO_EFFECT_CALLS = ("vprintf", "__assertfail")
 
@@ -70,14 +69,22 @@ class _Frame:
     turns: Counter[int] = field(default_factory=Counter)  # How often each open branch was met.
 
 
-class Thread:
-    """`special` has the registers such as %ntid.x. `is_own` tells the user's files by name."""
+class Lines(Protocol):
+    """What is known of the source that the PTX names."""
 
-    def __init__(
-        self, program: Program, special: Mapping[str, int], is_own: Callable[[str], bool]
-    ) -> None:
+    def is_own(self, file: str) -> bool:
+        """Whether a file is the user's. Only such a file's lines are kept in the steps."""
+
+    def defers_to(self, line: Location, caller: Location) -> bool:
+        """Whether a line says so little that its steps are better told by their caller's."""
+
+
+class Thread:
+    """`special` has the registers such as %ntid.x."""
+
+    def __init__(self, program: Program, special: Mapping[str, int], lines: Lines) -> None:
         self.steps = Steps()
-        self._program, self._special, self._is_own = program, special, is_own
+        self._program, self._special, self._lines = program, special, lines
         self._addresses: dict[str, int] = {}  # Of the module's variables and functions.
         self._meeting_points: dict[str, dict[int, int]] = {}
         self._left = MOST_INSTRUCTIONS
@@ -106,7 +113,11 @@ class Thread:
                 raise self.steps.refusal(f"runs more than {MOST_INSTRUCTIONS} instructions")
             if self._in_own_code(item):
                 assert item.location
-                self.steps.location = Location(item.location.file, item.location.line)
+                place = Location(item.location.file, item.location.line)
+                if place != self.steps.location and not self._lines.defers_to(
+                    place, self.steps.location
+                ):
+                    self.steps.location = place
             truth = self.steps.truth(self._read(frame, path, item.guard)) if item.guard else 1
             if isinstance(truth, Choice):
                 path, index = self._fork(frame, path, index, truth)
@@ -117,7 +128,8 @@ class Thread:
         return path
 
     def _in_own_code(self, item: Instruction) -> bool:
-        return bool(item.location and item.location.line and self._is_own(item.location.file))
+        place = item.location
+        return bool(place and place.line and self._lines.is_own(place.file))
 
     def _fork(
         self, frame: _Frame, path: _Path, index: int, truth: Choice
@@ -268,26 +280,14 @@ class Thread:
         if is_library and (function := library.recognise(self._program, routine)):
             self._call_library(function, addresses, path.memory)
             return path.memory
-        steps.within = (within or name) if is_library else ""
+        is_helper = _OWN_NAMESPACE in routine.name  # No user would know its name.
+        steps.within = (within or ("" if is_helper else name)) if is_library else ""
         memory = self.run(routine, addresses, path.memory)
         steps.location, steps.within = location, within
-        if not is_library and self._is_wrapper(routine, before):
-            steps.move_here(before)
         is_c_function = is_library and not routine.name.startswith("_Z")
         if is_c_function and len(steps.found) - before > _MOST_LIBRARY_STEPS:
             raise steps.refusal(f"calls {name}, for which a reference has no function")
         return memory
-
-    def _is_wrapper(self, routine: Routine, first_step: int) -> bool:
-        """Whether a call only renamed one operation, as `expg(__half a) { return hexp(a); }` does.
-
-        Its line would say nothing, so the caller's is named, unless that is a bare expression.
-        """
-        lines = {item.location.line for item in routine.instructions if item.location}
-        added = self.steps.found[first_step:]
-        operations = sum(bool(step.operands) and step.op != "convert" for step in added)
-        caller = PurePath(self.steps.location.file).name
-        return operations == 1 and len(lines - {0}) <= _WRAPPER_LINES and caller not in ("", "expr")
 
     def _call_library(
         self, function: library.LibraryFunction, addresses: Sequence[int], memory: Memory

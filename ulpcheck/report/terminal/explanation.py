@@ -21,6 +21,7 @@ from ulpcheck.report.terminal.origins import origin_lines
 from ulpcheck.report.wording import numbers
 from ulpcheck.report.wording.commands import command
 from ulpcheck.report.wording.examples import shown_example, what_happens
+from ulpcheck.report.wording.notes import formula_note
 from ulpcheck.report.wording.results import coverage, largest
 from ulpcheck.report.wording.text import listed, printable
 
@@ -275,6 +276,7 @@ def _explanation(explanation: Explanation) -> list[Text]:
         Text(),
         *run.summary(results),
         *(line for note in notes for line in paragraph(note)),
+        *paragraph(formula_note(explanation.kernel)),
         *_blames(explanation),
         *_origins(explanation),
         *_effects(explanation),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ulpcheck.errors import counted
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Result
 from ulpcheck.report.wording.numbers import figure, point
 from ulpcheck.report.wording.text import printable
@@ -17,6 +18,8 @@ class Note:
 
 
 _ZERO_SIGN = "A zero has the wrong sign, which fails only with --signed-zero."
+_FORMULA = "With no ref, the reference is the code's own formula, which --verbose prints."
+_LONGEST_FORMULA = 400
 _NOT_JUDGED = "Some inputs are not judged, since the reference has no value for them."
 
 
@@ -84,9 +87,21 @@ def _unjudged(result: Result) -> list[str]:
     ]
 
 
+def formula_note(kernel: Kernel) -> str:
+    """The formula, if it is the reference. Nothing else can show that it is the one meant."""
+    if not kernel.reference_is_formula:
+        return ""
+    text = kernel.reference.text
+    if len(text) > _LONGEST_FORMULA:
+        text = f"{text[:_LONGEST_FORMULA]}… (--json has it all)"
+    return printable(f"With no ref, the reference is the code's own formula: {text}")
+
+
 def notes_on(result: Result) -> list[Note]:
     """What the figures leave out."""
     found = [Note(text) for text in _cautions(result)]
+    if text := formula_note(result.definition):
+        found.append(Note(text, _FORMULA))
     if text := zero_sign_note(result):
         found.append(Note(text, _ZERO_SIGN))
     found += [Note(text, _NOT_JUDGED) for text in _unjudged(result)]

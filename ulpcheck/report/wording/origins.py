@@ -166,6 +166,9 @@ def cause_sentence(origin: ErrorOrigin) -> str:
         detail = f"{_gives(origin.step)}, since it runs as an approximate instruction"
     else:
         detail = _gives(origin.step)
+    if origin.watched:
+        first = "NaN" if math.isnan(origin.step.got) else "infinity"
+        detail = f"an instruction of this line makes the first {first}: {detail}"
     return f"{origin.cause}: {detail}"
 
 
