@@ -112,6 +112,7 @@ class Topic(Enum):
     ARGUMENTS = auto()
     ROWS = auto()
     REFERENCE = auto()
+    FORMULA = auto()  # Of a kernel that has no `ref`.
     REFERENCE_CODE = auto()
     REFERENCE_VALUES = auto()
     SATURATE = auto()

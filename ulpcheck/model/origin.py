@@ -60,7 +60,8 @@ class ErrorOrigin:
     @property
     def key(self) -> Hashable:
         """Equal for origins that are one fault: the same operation, line and cause."""
-        return self.location, self.step.operation.op, self.cause, bool(self.formula_value)
+        op = "" if self.watched else self.step.operation.op
+        return self.location, op, self.cause, bool(self.formula_value)
 
 
 @dataclass(frozen=True)

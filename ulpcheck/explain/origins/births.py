@@ -24,6 +24,7 @@ from ulpcheck.frontends.compiled_rows import CompiledRowRunner
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.source_lines import SourceLines
 from ulpcheck.model.formula import Operation
+from ulpcheck.model.location import Location
 from ulpcheck.model.origin import Cause, ErrorOrigin, TracedStep
 from ulpcheck.model.recipe import RowWitness
 from ulpcheck.model.result import Example, Result
@@ -106,11 +107,20 @@ class BirthFinder:
         site = next(guilty, roots[0])
         return self._origin(example, site, still_born[site])
 
+    def _place(self, location: Location | None) -> Location:
+        while (
+            location
+            and location.inlined_at
+            and self._lines.defers_to(location, location.inlined_at)
+        ):
+            location = location.inlined_at
+        return self._lines.place(location)
+
     def _origin(self, example: Example, index: int, logged: Sequence[float]) -> ErrorOrigin:
         site = self._sites[index]
         item, count = site.instruction, len(site.operand_dtypes)
         op, symbol = ARITHMETIC.get(item.opcode, ("convert", CASTS[site.dtype]))
-        place = self._lines.place(item.location)
+        place = self._place(item.location)
         operation = Operation(op, site.dtype, tuple(range(count)), symbol or op, location=place)
         operands, got = tuple(logged[1 : 1 + count]), logged[0]
         with working_precision(exact.PRECISION):

@@ -40,7 +40,8 @@ def other_function(old: Criteria, new: Criteria, kernel: Kernel) -> Remark | Non
         was, now = (" ".join(criteria.rows) or "none" for criteria in (old, new))
         return Remark(Topic.ROWS, before=was, after=now)
     if not _same_reference(old.reference, new.reference, kernel):
-        return Remark(Topic.REFERENCE, before=old.reference, after=new.reference)
+        topic = Topic.FORMULA if kernel.reference_is_formula else Topic.REFERENCE
+        return Remark(topic, before=old.reference, after=new.reference)
     if old.saturates != new.saturates:
         return Remark(Topic.SATURATE, after=str(new.saturates).lower())
     if old.body != new.body:

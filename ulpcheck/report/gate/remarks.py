@@ -12,6 +12,11 @@ SENTENCES = {
     Topic.ARGUMENTS: "The arguments changed from ({before}) to ({after})." + _INCOMPARABLE,
     Topic.ROWS: "The row lengths and shapes changed from {before} to {after}." + _INCOMPARABLE,
     Topic.REFERENCE: 'The reference changed from "{before}" to "{after}".' + _INCOMPARABLE,
+    Topic.FORMULA: (
+        'The reference changed from "{before}" to "{after}", which is the code\'s own formula.'
+        + _INCOMPARABLE
+        + " To keep one reference while the code changes, give it as ref."
+    ),
     Topic.SATURATE: "The key saturate is now {after}." + _INCOMPARABLE,
     Topic.REFERENCE_CODE: 'The code of the reference "{names}" changed.' + _INCOMPARABLE,
     Topic.REFERENCE_VALUES: (
