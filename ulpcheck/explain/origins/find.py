@@ -136,9 +136,9 @@ class OriginFinder:
             verdict.cause,
             replay.traced(verdict.step, values),
             None if verdict.source is None else replay.traced(verdict.source, values),
-            verdict.flushed_operand,
-            verdict.adds_up,
-            exact.to_decimal(values[-1]) if verdict.in_formula else "",
+            flushed_operand=verdict.flushed_operand,
+            adds_up=verdict.adds_up,
+            formula_value=exact.to_decimal(values[-1]) if verdict.in_formula else "",
         )
 
     def trace(self) -> Trace:
