@@ -184,7 +184,7 @@ def test_modes_that_compute_different_things_need_a_reference():
 
 def test_the_report_prints_the_formula_only_where_it_is_the_reference(header):
     words = ("run", "--include", header, "--expr", "silu(x)", "--range", "1:2", *QUICK_OPTIONS)
-    assert "own formula: x / (1 + np.exp(-x))" in invoke(*words).stdout
+    assert "own formula: x / (np.exp(-x) + 1)" in invoke(*words).stdout
     result = document(*words)["results"][0]
-    assert (result["reference"], result["reference_is_formula"]) == ("x / (1 + np.exp(-x))", True)
+    assert (result["reference"], result["reference_is_formula"]) == ("x / (np.exp(-x) + 1)", True)
     assert "formula" not in invoke(*words, "--ref", result["reference"]).stdout
