@@ -113,6 +113,13 @@ def test_explain_blames_fast_math_for_a_row_kernel():
     assert done.exit_code == 0 and "sin.approx" in done.output
 
 
+def test_the_example_fails_only_where_it_says(backend):
+    config = Path(__file__).parents[2] / "examples" / "rows" / "ulpcheck.toml"
+    report = document("run", "--config", config, "--cols", 33, "--backend", backend, *FEW)
+    verdicts = {own["kernel"]: own["passed"] for own in report["results"] if not own["warnings"]}
+    assert verdicts == {"rms_norm": True, "layer_norm": True, "layer_norm_one_pass": False}
+
+
 class Project:
     """A config with xent_offset.cu, whose fault is too small for any budget in noise."""
 
