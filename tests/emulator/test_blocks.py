@@ -90,6 +90,16 @@ def test_float_atomics_round_as_their_format_and_space_do(backend, cuda):
     assert device.download(h).tolist() == [2052, 3, 2052, 3.25]
 
 
+def test_vector_atomics_and_tests_of_a_pointers_space(emulator, cuda, launch):
+    module = cuda(
+        "__device__ __noinline__ int where(void* p) { return __isShared(p) + 2 * __isGlobal(p); }"
+        'KERNEL(float4* x) { __shared__ int s; asm("griddepcontrol.wait;");'
+        "x[1] = atomicAdd(x, make_float4(where(&s), where(x), warpSize, 4)); }"
+    )
+    got = launch(emulator, module, np.ones(8, np.float32), grid=1, block=1)
+    assert got.tolist() == [2, 3, 33, 5, 1, 1, 1, 1]
+
+
 def emulate(seed):
     """A case's module and bits, and its warnings. Every third runs as if there were no AVX-512."""
     case = random_case(seed)

@@ -123,9 +123,10 @@ class EmulatedFunction:
         before = _Contents(bound.writable)
         _execute([bound], 1, self._host)
         self.check_fault(bound)
+        results = functools.cache(lambda: _Contents(bound.writable))
 
         def differs(conditions: Conditions) -> bool:
-            after, trial = _Contents(bound.writable), self.bind(launch, conditions)
+            after, trial = results(), self.bind(launch, conditions)
             before.restore()
             _execute([trial], 1, self._host)
             return after.restore() or bool(trial.record[Field.FAULT])
@@ -139,7 +140,9 @@ class _Contents:
     """A copy of what some arrays hold."""
 
     def __init__(self, arrays: Sequence[NDArray[Any]]) -> None:
-        self._arrays = [array.reshape(-1).view(np.uint8) for array in arrays]
+        self._arrays = [
+            array.reshape(-1).view(np.uint8 if array.nbytes % 8 else np.uint64) for array in arrays
+        ]
         self._copies = [array.copy() for array in self._arrays]
 
     def restore(self) -> bool:

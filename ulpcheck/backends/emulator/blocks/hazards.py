@@ -113,7 +113,8 @@ class Findings:
             is_known = hazard in self._lines and lines <= self._lines[hazard]
             if not is_known and hazard in _TRIALS:
                 is_due = self._is_due((hazard, lines, shape))
-                if not (is_due and any(map(differs, _TRIALS[hazard]))):
+                trials = _TRIALS[hazard] if lines else _TRIALS[hazard][:1]
+                if not (is_due and any(map(differs, trials))):
                     continue
             explained.update(_EXPLAINS.get(hazard, ()))
             with self._lock:

@@ -30,7 +30,7 @@ _HINTS = (
     *(f"L{level}::evict_{how}" for level in (1, 2) for how in ("normal", "first", "last")),
     *(f"L2::{size}B" for size in (64, 128, 256)),
 )
-NO_EFFECT = ("prefetch", "prefetchu", "membar", "fence", "nanosleep")
+NO_EFFECT = ("prefetch", "prefetchu", "membar", "fence", "nanosleep", "griddepcontrol")
 
 
 def take_hints(op: Operation) -> int:

@@ -1,6 +1,6 @@
 """`atom` and `red`. One host thread runs a launch, so they are plain updates, lane by lane."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ulpcheck.backends.emulator.instructions.accesses import address_of, operands_without_hints
 from ulpcheck.backends.emulator.instructions.floats import HALVES, dtype_of, flush, join
@@ -12,7 +12,8 @@ from ulpcheck.backends.emulator.registers import RegisterValue
 from ulpcheck.floats.dtypes import F32
 from ulpcheck.ptx import layout
 from ulpcheck.ptx.layout import Fault, Field
-from ulpcheck.ptx.syntax import TYPE_BITS
+from ulpcheck.ptx.refusals import malformed
+from ulpcheck.ptx.syntax import TYPE_BITS, elements
 
 _NUMBERS = ("u32", "s32", "u64", "s64")
 _TYPES = {"add": (*_NUMBERS, "f32", "f64", *HALVES), "min": _NUMBERS, "max": _NUMBERS}
@@ -54,33 +55,55 @@ def _term_count(how: str) -> int:
 
 
 def atomic(op: Operation, memory: Memory, mask: Value) -> None:
-    code, how, returns = op.code, op.need(*_UPDATES), op.opcode == "atom"
+    how, returns = op.need(*_UPDATES), op.opcode == "atom"
     kind = op.need(*_TYPES.get(how, (*_NUMBERS, "b16", "b32", "b64")))
     space = op.take("global", "shared")
     if kind in HALVES:
         op.need("noftz")
     results = 1 if returns else 0
     place, *rest = operands_without_hints(op, results + 1 + _term_count(how))[results:]
-    terms = [op.read(item, kind).spread() for item in rest]
-    is_used = returns and bool(op.readers())
-    name = f"atomic.{how}.{kind}.{is_used:d}"
+    count = int(op.take("v2", "v4", "v8")[1:] or 1)
+    targets = elements(op.instruction.operands[0]) if returns else ()
+    if any(len(elements(item)) != count for item in (*op.instruction.operands[:results], *rest)):
+        raise malformed(op.instruction, f"updates {count} values")
+    start, is_used = address_of(op, place)[1], returns and bool(op.readers())
+    if space == "shared":
+        start += layout.WINDOWS[space]
+    access = Access(mask, TYPE_BITS[kind], 1, op.instruction.line, write=True)
+    # A vector is updated element by element, as on the GPU.
+    columns = [[op.read(x, kind).spread() for x in elements(item)] for item in rest]
+    for index, terms in enumerate(zip(*columns, strict=True)):
+        addresses = start + index * access.size
+        old = _call(memory, access, addresses, terms, how, kind, is_used)
+        memory.after_atomic(access, addresses, commutes=how in _COMMUTING and not is_used)
+        if op.instruction.float_type:
+            memory.after_float_sum(access, old)
+        if returns:
+            op.write(targets[index], old)
+
+
+def _call(
+    memory: Memory,
+    access: Access,
+    addresses: Value,
+    terms: Sequence[Value],
+    how: str,
+    kind: str,
+    is_used: bool,
+) -> Value:
+    """Update one value for each lane, and return what was there."""
+    code, name = memory.code, f"atomic.{how}.{kind}.{is_used:d}"
     if name not in code.shared:
         body = Memory(Code(code.host, code.shared), memory.kernel)
         code.shared[name] = _define(name, body, how, kind, is_used)
-    addresses = address_of(op, place)[1]
-    if space == "shared":
-        addresses += layout.WINDOWS[space]
-    arguments = ", ".join(map(str, (addresses.spread(), mask, memory.lanes_reversed(), *terms)))
+    arguments = ", ".join(
+        map(str, (addresses.spread(), access.mask, memory.lanes_reversed(), *terms))
+    )
     call = f"call {terms[0].type} @{name}(ptr %launch, {arguments})"
     old = code.value(call, terms[0].element, code.lanes)
     fault = code.value(f"load i64, {field(code, Field.FAULT)}", "i64")
-    fail_if(fault.test("ne", 0), Fault.ACCESS, op.instruction.line)
-    access = Access(mask, TYPE_BITS[kind], 1, op.instruction.line, write=True)
-    memory.after_atomic(access, addresses, commutes=how in _COMMUTING and not is_used)
-    if op.instruction.float_type:
-        memory.after_float_sum(access, old)
-    if returns:
-        op.result(old)
+    fail_if(fault.test("ne", 0), Fault.ACCESS, access.line)
+    return old
 
 
 def _define(name: str, memory: Memory, how: str, kind: str, is_used: bool) -> str:

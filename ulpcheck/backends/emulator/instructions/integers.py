@@ -258,6 +258,14 @@ def _convert_address(op: Operation) -> None:
     op.result(address + sign * layout.WINDOWS[space] if space in layout.WINDOWS else address)
 
 
+def _is_in_space(op: Operation) -> None:
+    space = op.need("global", *layout.WINDOWS)
+    (address,) = op.sources("u64")
+    start = address & ~layout.OFFSET_MASK
+    inside = {name: start.test("eq", window) for name, window in layout.WINDOWS.items()}
+    op.result(~reduce(or_, inside.values()) if space == "global" else inside[space])
+
+
 HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("add", "addc", "sub", "subc"), _add),
     **dict.fromkeys(("mul", "mad", "madc", "mul24", "mad24"), _multiply),
@@ -279,4 +287,5 @@ HANDLERS: dict[str, Handler] = {
     "mov": _move,
     "selp": _select,
     "cvta": _convert_address,
+    "isspacep": _is_in_space,
 }
