@@ -12,7 +12,7 @@ from ulpcheck.gate.baseline.runs import BinadeFigures, pack, round_up, stretches
 
 
 def cell(ulp, failing=0):
-    maxima = {"ulp": ulp, "abs": ulp * 1e-7, "rel": ulp * 1e-7}
+    maxima = {"ulp": ulp, "abs": ulp * 1e-7, "rel": ulp * 1e-7, "noise": 0.0}
     return BinadeFigures(
         1000, ulp <= 0.5, maxima, {"failing": failing, "wrong_class": 0, "flushes": 0}, 0
     )

@@ -75,3 +75,10 @@ def test_tables_show_the_measure_of_the_budget(option, title, largest):
     text = invoke("run", *words, option, "0", code=1).stdout
     assert text.count(f"max {title}") == 2 and "max ULP" not in text
     assert re.search(rf"(?m)^moderate .* 100% +{largest} +2 ", text)
+
+
+@pytest.mark.parametrize(("ulp", "explained"), [("1", True), ("1e9", False)])
+def test_a_pass_with_a_maximum_over_one_bound_is_explained(ulp, explained):
+    words = ("--expr=x * 1.5f", "--ref=x", "--range=1:2", "--max-abs=2", "--max-ulp", ulp)
+    text = invoke("run", *words, "--mode=precise", *QUICK_OPTIONS).stdout
+    assert ("A maximum over its bound passes" in text) == explained

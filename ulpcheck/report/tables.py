@@ -79,7 +79,7 @@ def _largest_errors(figures: Figures, metrics: Sequence[str]) -> Row:
 def _labelled_errors(result: Result) -> Row:
     """A result's largest errors in one cell, for a table whose budgets use different measures."""
     errors = ((numbers.largest_error(result, m), m) for m in results.metrics(result))
-    return {MAX_ERROR: ", ".join(f"{text} {results.metric_name(m)}" for text, m in errors)}
+    return {MAX_ERROR: ", ".join(f"{results.metric_name(m)} {text}" for text, m in errors)}
 
 
 def _regime_metrics(result: Result, regimes: Sequence[RegimeResult]) -> list[str]:
@@ -110,6 +110,18 @@ def _summary_row(own: ResultStatus, mixed: bool, always: Sequence[str]) -> Row:
     }
 
 
+def _passes_over_a_bound(result: Result) -> bool:
+    """Whether it passes although a maximum that the summary shows is over its usual bound."""
+    budget = results.usual_budget(result)
+    if not result.passed or " or " not in str(budget):
+        return False
+    return any(
+        (getattr(result, f"max_{bound.metric}") or 0) > bound.limit
+        for bound in budget.bounds
+        if bound.metric in results.metrics(result) and isinstance(bound.limit, int | float)
+    )
+
+
 def summary_legend(shown: Sequence[Result]) -> list[str]:
     """Explain the marks that these results' rows have in the summary."""
     errors = [numbers.largest_error(own, m) for own in shown for m in results.metrics(own)]
@@ -117,6 +129,9 @@ def summary_legend(shown: Sequence[Result]) -> list[str]:
         "≥ marks a sampled maximum, which is a lower bound.": any("≥" in text for text in errors),
         f"{OFF_SCALE}: too large to count, as for a nonzero result where 0 is due.": (
             OFF_SCALE in errors
+        ),
+        'A maximum over its bound passes where each output meets another part of the "or".': any(
+            map(_passes_over_a_bound, shown)
         ),
         "* Some regimes have a budget of their own.": any(map(results.budgets_differ, shown)),
         "(default) No budget was given. Set one with --max-ulp, or max_ulp in the config.": any(

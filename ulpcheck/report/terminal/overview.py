@@ -113,10 +113,10 @@ def _named(chosen: Sequence[Result], every: Sequence[Result]) -> str:
     return listed(names, most=len(names))
 
 
-def notes_lines(shown: Sequence[Result]) -> list[Text]:
+def notes_lines(chosen: Sequence[Result], shown: Sequence[Result]) -> list[Text]:
     """Each note once, after the results that it is about. A minor one gives only its gist."""
     about: dict[str, list[Result]] = {}
-    every: list[tuple[Result, Note]] = [(own, note) for own in shown for note in notes_on(own)]
+    every: list[tuple[Result, Note]] = [(own, note) for own in chosen for note in notes_on(own)]
     for result, note in sorted(every, key=lambda pair: bool(pair[1].gist)):
         about.setdefault(note.gist or note.text, []).append(result)
     texts = [f"{_named(own, shown)}: {text}" for text, own in about.items()]

@@ -175,17 +175,22 @@ def results_lines(
 ) -> list[Text]:
     """The summary and the failures: as tables, or as an overview if those would be too long."""
     every = statuses(shown)
-    groups = [[own] for own in every] if verbose else alike_groups(every)
+    is_whole = verbose or len(by_kernel(every)) == 1
+    # Among several kernels, one that passes needs no heading of its own for its notes.
+    passing = [] if is_whole else [own.result for own in every if own.result.passed]
+    rest = [own for own in every if is_whole or not own.result.passed]
+    groups = [[own] for own in rest] if verbose else alike_groups(rest)
     verdicts = [BLANK, *summary(shown, gate, verbose)]
     failures = [line for group in groups for line in detail_lines(*group)]
-    if verbose or len(by_kernel(every)) == 1 or len(verdicts) + len(failures) <= MOST_LINES:
+    failures += overview.notes_lines(passing, shown)
+    if is_whole or len(verdicts) + len(failures) <= MOST_LINES:
         drawn = _strips(every) if strips and len(every) <= MOST_STRIPS else []
         return [*verdicts, *failures, *drawn]
     return [
         *overview.findings_lines(every),
         *verdicts,
         *overview.regimes_lines(every),
-        *overview.notes_lines(shown),
+        *overview.notes_lines(shown, shown),
         Text("--verbose gives a table of each result's regimes, and every note in full.", "dim"),
     ]
 
