@@ -45,6 +45,7 @@ AUDITOR_ORDER = [
     "verdict",
     "rows",
     "spot_checks",
+    "modelled",
     "audit",
     "many",
     "recorded",

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ulpcheck.auditor.checks.elementwise import require_elementwise
 from ulpcheck.auditor.checks.hazards import is_unsteady, undefined_behaviour
 from ulpcheck.auditor.checks.lane_check import UNSTEADY, changed_results
-from ulpcheck.auditor.checks.modelled import with_model_notes
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.inputs.plan import plan_inputs
 from ulpcheck.auditor.inputs.sets import InputSet, Points, points_in_domain
 from ulpcheck.auditor.inputs.user_cases import own_inputs
 from ulpcheck.auditor.judge.tallying import Screened, argument_bits, join, resolve_doubts
+from ulpcheck.auditor.modelled import with_model_notes
 from ulpcheck.auditor.rows.audit import audit_rows
 from ulpcheck.auditor.search import search
 from ulpcheck.auditor.singled_out.choice import try_singled_out

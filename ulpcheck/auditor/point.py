@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 
-from ulpcheck.auditor.checks.modelled import with_model_notes
 from ulpcheck.auditor.judge.confirm import exact_examples
 from ulpcheck.auditor.judge.tallying import resolve_doubts, screen_outputs, witnesses_of
+from ulpcheck.auditor.modelled import with_model_notes
 from ulpcheck.auditor.rows.point import audit_row
 from ulpcheck.auditor.verdict import build_result
 from ulpcheck.backends.runner import outputs

@@ -74,6 +74,19 @@ def test_clangs_extensions_are_taken(evaluate):
     np.testing.assert_array_equal(got, 2 * X)
 
 
+def test_the_rest_of_the_library_has_metals_meaning(evaluate):
+    body = """
+        const float2x2 m = transpose(float2x2(float2(1, 2), float2(3, 4)));
+        half count = 0;
+        for (float each : array<float, 2>{1, 2}) count++;
+        int2 exponent;
+        frexp(float2(8), exponent);
+        const uint bits = insert_bits(0xffu, 1u, 4, 4) + rotate(0x80000001u, 1u);
+        b[i] = a[i] * (float2(1, 10) * (m + m)).x + count + exponent.y + bits;"""
+    got = evaluate(X, code=kernel_of(body), entry="run")
+    np.testing.assert_array_equal(got, X * 62 + 2 + 4 + (0x1F + 3))
+
+
 def test_what_the_entry_does_not_reach_does_not_stop_the_build(evaluate):
     before = """
         constant int unset [[function_constant(0)]];

@@ -137,7 +137,8 @@ def _not_found(program: Program, entry: str, name: str) -> UsageError:
     if any(each.name == name and each.kind is Kind.FUNCTION for each in program.declarations):
         return UsageError(f"{entry} is not a kernel function with a body. Call it in `expr`.")
     templates = (each.name for each in kernel_definitions(program.code, program.declarations))
-    hint = suggest(entry, dict.fromkeys([*host_names(program), *templates]))
+    known = dict.fromkeys([*host_names(program), *templates])
+    hint = suggest(entry, known) if known else "The code has none. Check `include` and -D."
     return UsageError(f'there is no kernel function or host name "{entry}". {hint}')
 
 

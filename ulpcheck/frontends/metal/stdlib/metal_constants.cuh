@@ -7,13 +7,21 @@
 #define MAXFLOAT FLT_MAX
 #define MAXHALF HALF_MAX
 
+#define FLT_RADIX 2
+#define FLT_DIG 6
+#define FLT_MAX_10_EXP 38
+#define FLT_MIN_10_EXP (-37)
 #define FLT_MANT_DIG 24
 #define FLT_MAX_EXP 128
 #define FLT_MIN_EXP (-125)
 #define FLT_MAX 0x1.fffffep127f
 #define FLT_MIN 0x1p-126f
 #define FLT_EPSILON 0x1p-23f
+#define HALF_RADIX 2
+#define HALF_DIG 3
 #define HALF_MANT_DIG 11
+#define HALF_MAX_EXP 16
+#define HALF_MIN_EXP (-13)
 #define HALF_MAX half(65504.0f)
 #define HALF_MIN half(0x1p-14f)
 #define HALF_EPSILON half(0x1p-10f)

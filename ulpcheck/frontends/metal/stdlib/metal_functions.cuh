@@ -167,6 +167,13 @@ ULPCHECK_OF_LANES(ilogb, is_floating_point_v, int, ::ilogbf(x))
 inline uint mulhi(uint x, uint y) { return __umulhi(x, y); }
 inline int mulhi(int x, int y) { return __mulhi(x, y); }
 inline uint extract_bits(uint x, uint offset, uint count) { return ulong(x) >> offset & (1ull << count) - 1; }
+inline uint insert_bits(uint base, uint x, uint offset, uint count) {
+    const uint mask = (1ull << count) - 1 << offset;
+    return base & ~mask | x << offset & mask;
+}
+inline uint rotate(uint x, uint n) { return __funnelshift_l(x, x, n); }
+template <class T> T mul24(T x, T y) { return x * y; }
+template <class T> T mad24(T x, T y, T z) { return x * y + z; }
 
 template <class A, class K, class R = ulpcheck::real<ulpcheck::common<A>, true>> R ldexp(A a, K k) {
     if constexpr (ulpcheck::lanes<R> > 1) {
@@ -179,6 +186,10 @@ template <class A, class K, class R = ulpcheck::real<ulpcheck::common<A>, true>>
 }
 inline float frexp(float x, int& exponent) { return ::frexpf(x, &exponent); }
 inline half frexp(half x, int& exponent) { return ::frexpf(x, &exponent); }
+template <class T, int N> vec<T, N> frexp(vec<T, N> x, vec<int, N>& exponent) {
+    for (int i = 0; i < N; ++i) x[i] = frexp(x[i], exponent[i]);
+    return x;
+}
 inline float __metal_ldexp(float x, int k, int = 0) { return ldexp(x, k); }
 inline float __metal_frexp(float x, int* exponent) { return frexp(x, *exponent); }
 template <class T> T modf(T x, T& whole) {

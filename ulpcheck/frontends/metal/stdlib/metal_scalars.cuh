@@ -180,6 +180,11 @@ ULPCHECK_NARROW_ARITHMETIC(-, half_sub)
 ULPCHECK_NARROW_ARITHMETIC(*, half_mul)
 ULPCHECK_NARROW_ARITHMETIC(/, half_div)
 
+inline half& operator++(half& x) { return x += 1; }
+inline half& operator--(half& x) { return x -= 1; }
+inline half operator++(half& x, int) { const half before = x; ++x; return before; }
+inline half operator--(half& x, int) { const half before = x; --x; return before; }
+
 #define ULPCHECK_NARROW_COMPARISON(op)                                   \
     template <class A, class B, class R = ulpcheck::narrow_result<A, B>> \
     constexpr bool operator op(A a, B b) { return (float)R(a) op (float)R(b); }
@@ -207,6 +212,7 @@ template <class T> struct _numeric_limits_impl {
         static constexpr T max() { return largest; }                                     \
         static constexpr T min() { return smallest; }                                    \
         static constexpr T lowest() { return -largest; }                                 \
+        static constexpr T round_error() { return 0.5f; }                                \
         static constexpr T epsilon() { return gap; }                                     \
         static constexpr T denorm_min() { return smallest * gap; }                       \
         static constexpr T infinity() { return __builtin_bit_cast(float, 0x7f800000); }  \
@@ -223,6 +229,10 @@ template <class T, size_t N> struct array {
     constexpr const T& operator[](size_t i) const { return elements[i]; }
     constexpr size_t size() const { return N; }
     constexpr T* data() { return elements; }
+    constexpr T* begin() { return elements; }
+    constexpr T* end() { return elements + N; }
+    constexpr const T* begin() const { return elements; }
+    constexpr const T* end() const { return elements + N; }
 };
 
 template <class T> using uniform = T;

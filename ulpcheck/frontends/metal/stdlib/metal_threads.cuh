@@ -124,6 +124,13 @@ template <class T> T shifted(T x, T filling, int n, int width) {
 ULPCHECK_SIMD(simd_shuffle_and_fill_down, (T x, T filling, ushort n, ushort width = 32), ulpcheck::shifted(x, filling, n, width))
 ULPCHECK_SIMD(simd_shuffle_and_fill_up, (T x, T filling, ushort n, ushort width = 32), ulpcheck::shifted(x, filling, -n, width))
 
+struct simd_vote {
+    using vote_t = ulong;
+    vote_t lanes;
+    explicit operator vote_t() const { return lanes; }
+};
+inline simd_vote simd_ballot(bool x) { return {__ballot_sync(__activemask(), x)}; }
+inline simd_vote simd_active_threads_mask() { return {__activemask()}; }
 inline bool simd_all(bool x) { return __all_sync(__activemask(), x); }
 inline bool simd_any(bool x) { return __any_sync(__activemask(), x); }
 inline bool simd_is_first() { return ulpcheck::own_lane() == __ffs(__activemask()) - 1; }

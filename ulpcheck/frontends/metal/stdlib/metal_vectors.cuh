@@ -170,6 +170,17 @@ template <class T, int Columns, int Rows = Columns> struct matrix {
         for (int i = 0; i < Columns; ++i) m[i] *= factor;
         return m;
     }
+    friend vec<T, Columns> operator*(vec<T, Rows> v, const matrix& m) { return transpose(m) * v; }
+    template <class A, enable_if_t<ulpcheck::is_scalar<A>, int> = 0>
+    friend matrix operator*(A factor, const matrix& m) { return m * factor; }
+    friend matrix operator+(matrix m, const matrix& other) {
+        for (int i = 0; i < Columns; ++i) m[i] += other[i];
+        return m;
+    }
+    friend matrix operator-(matrix m, const matrix& other) {
+        for (int i = 0; i < Columns; ++i) m[i] -= other[i];
+        return m;
+    }
     template <int Others>
     friend matrix<T, Others, Rows> operator*(const matrix& m, const matrix<T, Others, Columns>& other) {
         matrix<T, Others, Rows> product;
@@ -178,7 +189,16 @@ template <class T, int Columns, int Rows = Columns> struct matrix {
     }
 };
 
-#define ULPCHECK_NAME_VECTOR(name, T, N) using name##N = vec<T, N>; using packed_##name##N = packed_vec<T, N>;
+template <class T, int Columns, int Rows> matrix<T, Rows, Columns> transpose(const matrix<T, Columns, Rows>& m) {
+    matrix<T, Rows, Columns> result;
+    for (int i = 0; i < Columns * Rows; ++i) result[i % Rows][i / Rows] = m[i / Rows][i % Rows];
+    return result;
+}
+
+// The last two names are those of <simd/simd.h>, which headers shared with the application use.
+#define ULPCHECK_NAME_VECTOR(name, T, N)                                  \
+    using name##N = vec<T, N>; using packed_##name##N = packed_vec<T, N>; \
+    using vector_##name##N = vec<T, N>; using simd_##name##N = vec<T, N>;
 #define ULPCHECK_NAME_VECTORS(name, T) \
     ULPCHECK_NAME_VECTOR(name, T, 2) ULPCHECK_NAME_VECTOR(name, T, 3) ULPCHECK_NAME_VECTOR(name, T, 4)
 ULPCHECK_NAME_VECTORS(bool, bool) ULPCHECK_NAME_VECTORS(float, float)
@@ -225,4 +245,7 @@ template <class Narrow, class T> constexpr auto widened(T value) {
 }  // namespace ulpcheck
 
 }  // namespace metal
+
+namespace simd = metal;
+
 }  // namespace ulpcheck_metal
