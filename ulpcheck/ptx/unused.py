@@ -39,16 +39,23 @@ def _routines(text: str) -> tuple[_Routine, ...]:
     return tuple(found)
 
 
+@functools.lru_cache(maxsize=4)
+def _variables(text: str) -> tuple[frozenset[str], tuple[re.Match[str], ...]]:
+    """The names that tables mention, and the constants of libraries."""
+    in_tables = frozenset(_NAME.findall(" ".join(_TABLE.findall(text))))
+    return in_tables, tuple(_LIBRARY_CONSTANT.finditer(text))
+
+
 def without_unused(text: str, roots: Collection[str]) -> str:
     """NVRTC's PTX with only the functions named in `roots` or in a table, and all that they use."""
-    routines = _routines(text)
+    routines, (in_tables, constants) = _routines(text), _variables(text)
     used: set[str] = set()
-    names = {*roots, *_NAME.findall(" ".join(_TABLE.findall(text)))}
+    names = {*roots, *in_tables}
     while names:
         used |= names
         names = {name for each in routines if each.name in names for name in each.mentions} - used
     unused = [each.span for each in routines if each.name not in used]
     # CUB alone leaves a thousand constants that no code reads.
-    variables = (match for match in _LIBRARY_CONSTANT.finditer(text) if match[1] not in used)
+    variables = (match for match in constants if match[1] not in used)
     unused += [TextSpan(*match.span()) for match in variables]
     return splice(text, [(span, "") for span in unused])

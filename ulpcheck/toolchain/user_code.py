@@ -56,6 +56,7 @@ class Tail:
     needs_kernels: bool  # If not, the user's __global__ functions are left out, to save time.
     # A tail that is the same for every kernel of a file, with which the file is compiled only once.
     shared: "Tail | None" = None
+    preamble: str = ""  # The start of `text`, which tails that share a compile need only once.
 
 
 @dataclass(frozen=True)

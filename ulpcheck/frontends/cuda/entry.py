@@ -1,6 +1,7 @@
 """The front end of a __global__ function in CUDA C++."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +27,14 @@ from ulpcheck.toolchain.signature import PROBE, read_probe
 _NO_KERNEL = "(void (*)(char))nullptr"
 
 
+@functools.cache
+def _signature_text() -> str:
+    return Path(__file__).with_name("signature.cuh").read_text()
+
+
 def probes_text(entries: Mapping[str, str]) -> str:
     """Kernels of these names, whose PTX gives the name and the parameter types of an entry each."""
-    return Path(__file__).with_name("signature.cuh").read_text() + "".join(
+    return _signature_text() + "".join(
         f'extern "C" __global__ void {name}(void** ulpcheck_address) {{\n'
         f'ulpcheck_types::describe(\n#line 1 "entry"\n{entry}\n, ulpcheck_address);}}\n'
         for name, entry in entries.items()
@@ -37,7 +43,8 @@ def probes_text(entries: Mapping[str, str]) -> str:
 
 def probe(entry: str) -> Tail:
     """A kernel whose PTX gives the name and the parameter types of `entry`."""
-    return Tail(probes_text({PROBE: entry}), "entry", entry, needs_kernels=True)
+    text = probes_text({PROBE: entry})
+    return Tail(text, "entry", entry, needs_kernels=True, preamble=_signature_text())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +81,8 @@ class CudaEntry(CudaSource, WholeKernel, HasFormula):
             (entry,) = entries
             ptx = with_only_entry(module.ptx, entry)
             module = dataclasses.replace(module, ptx=ptx, entry=entry, parameter_codes=codes)
+        if self.batch:  # Names serve only in messages, and finding them reads every file again.
+            return module
         names = parameter_names(self, mode, tail, arch, len(module.parameter_codes))
         return dataclasses.replace(module, parameter_names=names)
 
@@ -87,6 +96,6 @@ class CudaEntry(CudaSource, WholeKernel, HasFormula):
         return self.as_debug_build(kernel, module, debug)
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
-        module = self.compile(kernel, build, backend.device.arch)
+        module = self.loadable(kernel, build, backend.device)
         runner = self.runner(kernel, module, backend.device, compiler_notes(module))
         return as_built(runner, backend, "", *self.launch_keys)

@@ -136,7 +136,7 @@ class CudaExpression(CudaSource, Inlinable, HasFormula):
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:
         device = backend.device
-        module = self.compile(kernel, build, device.arch)
+        module = self.loadable(kernel, build, device)
         with within(f'Kernel "{kernel.name}"'):
             if self.given("args") or self.given("per_block"):
                 raise UsageError(

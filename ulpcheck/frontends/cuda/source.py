@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from ulpcheck.backends.device import Device
 from ulpcheck.config import values
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.protocol import HasPtx
-from ulpcheck.model.kernel import BUILT_IN_MODES, Kernel
+from ulpcheck.model.kernel import BUILT_IN_MODES, Build, Kernel
 from ulpcheck.model.key import Key
 from ulpcheck.model.source import Mode
 from ulpcheck.toolchain import nvcc
 from ulpcheck.toolchain.batch import Batch
 from ulpcheck.toolchain.compiler import Tail, UserCode, compile_code, included_files
+from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 
 
@@ -54,6 +56,11 @@ class CudaSource(HasPtx, UserCode):
     @abstractmethod
     def tail(self, kernel: Kernel) -> Tail:
         """What follows the user's code to make the kernel that is launched."""
+
+    def loadable(self, kernel: Kernel, build: Build, device: Device) -> Module:
+        """The code to load. A batch leaves it as PTX, which is all that the emulator needs."""
+        module = self.compile(kernel, build, device.arch)
+        return with_cubin(module) if self.batch and device.backend == "cuda" else module
 
     def compile_with(
         self, tail: Tail, kernel: Kernel, mode: Mode, arch: str, flags: Sequence[str]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ulpcheck.errors import BackendError
+from ulpcheck.ptx.edit import without_debug_sections
 from ulpcheck.ptx.unused import without_unused
 from ulpcheck.toolchain import assembler_flags
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind
@@ -107,8 +108,8 @@ def _warnings(
             )
 
 
-def _finished(module: Module, job: Job) -> Module:
-    """The module with machine code, unless it is only to be read."""
+def _finished(module: Module, job: Job, *, assembles: bool) -> Module:
+    """The module with machine code or the options that make it, unless it is only to be read."""
     for name in _UNDEFINED.findall(module.ptx):
         if not _FROM_THE_DRIVER.fullmatch(name):
             raise CompileError(
@@ -118,14 +119,15 @@ def _finished(module: Module, job: Job) -> Module:
     if module.cubin or not job.wants_cubin:
         return module
     options = assembler_flags.from_nvrtc(job.nvrtc_flags)
+    module = dataclasses.replace(module, assembler_options=options)
     try:
-        return with_cubin(dataclasses.replace(module, assembler_options=options))
+        return with_cubin(module) if assembles else module
     except BackendError as error:
         raise CompileError(str(error)) from None
 
 
 def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
-    """A module for each tail, or the error that it alone has.
+    """A module for each tail, or the error that it alone has. Of several, none is assembled.
 
     Raises CompileError for one that they all share, such as an #error.
     """
@@ -133,14 +135,19 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
     results: dict[int, Module | CompileError] = {}
     tokens = list(reading.tokens)
     spans: dict[int, range] = {}
+    is_batch = len(tails) > 1
+    for preamble in dict.fromkeys(tail.preamble for tail in tails if is_batch):
+        tokens += read_checked(reading.state, preamble, job)[1]
+    common = set(words_in(tokens, range(len(reading.tokens), len(tokens))))
     for number, tail in enumerate(tails):
         try:
-            own = read_checked(reading.state, tail.text, job)[1]
+            text = tail.text.removeprefix(tail.preamble) if is_batch else tail.text
+            own = read_checked(reading.state, text, job)[1]
         except CompileError as error:
             results[number] = error
             continue
-        if len(tails) > 1:
-            own = [token._replace(text=_apart(token.text, number)) for token in own]
+        if is_batch:
+            own = [t if t.text in common else t._replace(text=_apart(t.text, number)) for t in own]
         spans[number] = range(len(tokens), len(tokens) + len(own))
         tokens += own
     candidates = [each for each in reading.declarations if not _is_launcher(tokens, each)]
@@ -157,6 +164,8 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
         # The error names no tail, as one of the optimizer's does not. Halving finds whose it is.
         half = len(tails) // 2
         return [*_or_errors(job, tails[:half]), *_or_errors(job, tails[half:])]
+    if whole and is_batch and "-G" in job.flags:  # Every tail's PTX would have all of them.
+        whole = dataclasses.replace(whole, ptx=without_debug_sections(whole.ptx))
     for number, span in spans.items():
         words = set(words_in(tokens, span))
         ptx = without_unused(whole.ptx, words) if whole and span not in program.failed else ""
@@ -164,7 +173,7 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
         if faults or not whole:
             results[number] = _refusal(faults, program, reading, job, tails[number])
             continue
-        kept = reached(tokens, candidates, words) if len(tails) > 1 else everything
+        kept = reached(tokens, candidates, words) if is_batch else everything
         module = dataclasses.replace(
             whole,
             ptx=_as_if_alone(ptx, number),
@@ -172,7 +181,7 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
             left_out=tuple(_left_out(program, reading, kept)),
         )
         try:
-            results[number] = _finished(module, job)
+            results[number] = _finished(module, job, assembles=not is_batch)
         except CompileError as error:
             results[number] = error
     return [results[number] for number in range(len(tails))]
