@@ -12,6 +12,7 @@ import click
 from ulpcheck.cli.audits import check, evaluate, explain, fix, run
 from ulpcheck.cli.failures import end_on_thread_failure, reporting_failures
 from ulpcheck.cli.recordings import inputs, judge
+from ulpcheck.cli.scan import scan
 from ulpcheck.cli.setting_up import doctor, init, listing
 from ulpcheck.cli.streams import prepare_streams
 
@@ -41,7 +42,7 @@ def cli() -> None:
     """
 
 
-for command in (run, check, init, evaluate, explain, fix, listing, inputs, judge, doctor):
+for command in (scan, run, check, init, evaluate, explain, fix, listing, inputs, judge, doctor):
     cli.add_command(command)
 
 

@@ -1,0 +1,249 @@
+"""Audits some functions of one unit, which are compiled together."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ulpcheck.auditor.audit import audit_kernel
+from ulpcheck.auditor.sweep.scheduler import Scheduler
+from ulpcheck.backends.runner import TILE, outputs
+from ulpcheck.config.file import Declaration
+from ulpcheck.config.resolve import resolve
+from ulpcheck.config.settings import Settings, read_settings
+from ulpcheck.errors import UlpcheckError, UsageError
+from ulpcheck.frontends.builder import Builder, open_builder
+from ulpcheck.frontends.compiled import BLOCK
+from ulpcheck.frontends.lifting import formula_of
+from ulpcheck.frontends.table import FRONT_ENDS
+from ulpcheck.model.flags import without_math_switches
+from ulpcheck.model.formula import Formula, NoFormula
+from ulpcheck.model.formula_text import numpy_text
+from ulpcheck.model.kernel import Kernel
+from ulpcheck.model.location import Location
+from ulpcheck.model.result import Result, Skipped
+from ulpcheck.model.scan import AuditedFunction, NeedsReference
+from ulpcheck.model.source import Mode
+from ulpcheck.scan import findings
+from ulpcheck.scan.languages import LANGUAGES
+from ulpcheck.scan.launches import OTHER_INTEGER, Launch
+from ulpcheck.scan.reasons import is_compile_error, reason_for
+from ulpcheck.scan.targets import ROW_KERNEL, Call, Target
+from ulpcheck.scan.units import Unit
+
+# Few enough for NumPy to judge, which spares compiling a judge for each reference. Every input of
+# a 16-bit function is still tried.
+SAMPLES = 1 << 14
+_PER_THREAD = (1, 2, 4, 8)  # The elements that one thread may handle.
+_OTHER_ELEMENTS = "other elements"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a scan was asked for, as a worker is handed it."""
+
+    keys: Mapping[str, Any]  # Those of the budget and the coverage.
+    backend: str
+    arch: str
+    keeps_tallies: bool  # Only plots need them, and those of one result may take megabytes.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one target. Overloads that are called alike make it several functions."""
+
+    functions: tuple[AuditedFunction, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Ready:
+    """A call whose formula is known, and whose launch has been tried."""
+
+    keys: Mapping[str, Any]
+    location: Location
+
+
+@dataclass(frozen=True)
+class _Audit:
+    ready: _Ready
+    kernel: Kernel  # As it would be compiled alone.
+    results: Sequence[Result]  # One for each mode.
+
+
+def _keys(call: Call, launch: Launch, other_integers: str = "1") -> dict[str, Any]:
+    result = launch.dtypes["result"]
+    own = [f"{name}={dtype}" for name, dtype in launch.dtypes.items() if dtype != result]
+    args = [other_integers if word == OTHER_INTEGER else word for word in launch.args]
+    ranges = {name: f"{low}:{high}" for name, (low, high) in call.ranges.items()}
+    keys = {call.key: call.code, "dtype": [result, *own], "args": args, "range": ranges}
+    return {name: value for name, value in keys.items() if value}
+
+
+def _runs_elementwise(kernel: Kernel, builder: Builder) -> bool:
+    """Whether a trial writes every result, and each stays the same when the inputs are shuffled."""
+    random = np.random.default_rng(0)
+    args = [own.round(random.uniform(0.25, 2, 4 * TILE)) for own in kernel.arguments.values()]
+    order, runner = random.permutation(4 * TILE), builder.runner(kernel, kernel.builds[0])
+    got = outputs(runner, args, kernel.dtype)
+    shuffled = outputs(runner, [bits[order] for bits in args], kernel.dtype)
+    return not kernel.dtype.differ(got[order], shuffled).any()
+
+
+class _Auditor:
+    def __init__(self, unit: Unit, targets: Sequence[Target], options: Options) -> None:
+        self._unit, self._options = unit, options
+        # Fast math changes how the code rounds, and not what it means.
+        first = unit.modes[0]
+        plain = without_math_switches(first.flags)
+        self._plain = first if plain == first.flags else Mode("precise", plain, first.defines)
+        self._builder = open_builder(options.backend, options.arch)
+        # A launch that is guessed wrong could leave a GPU unusable.
+        on_emulator = self._builder.backend.device.backend == "emulator"
+        self._trials = self._builder if on_emulator else open_builder("emulator", options.arch)
+        modes = list(dict.fromkeys([self._plain, *unit.modes]))
+        self._drafts = {}
+        for call in (call for target in targets for call in target.calls):
+            with contextlib.suppress(UlpcheckError):  # It is raised again in its own turn.
+                self._drafts[id(call)] = [
+                    self._resolved("", _keys(call, call.launches[0]), [mode]) for mode in modes
+                ]
+        drafts = [kernel for own in self._drafts.values() for kernel in own]
+        self._together = LANGUAGES[unit.language].together(drafts)
+
+    def _resolved(self, name: str, keys: Mapping[str, Any], modes: Sequence[Mode]) -> Kernel:
+        """The kernel with these keys. One that has no `ref` yet is only to be compiled and run."""
+        table = {**self._unit.keys, "ref": "x", **keys, "mode": [mode.name for mode in modes]}
+        declaration = Declaration(name, read_settings(table, FRONT_ENDS, "The scan"))
+        no_options = Settings(front_ends=FRONT_ENDS)
+        (kernel,) = resolve(declaration, no_options, {mode.name: mode for mode in modes})
+        return kernel
+
+    def _joined(self, kernel: Kernel) -> Kernel:
+        return replace(kernel, builds=tuple(map(self._together.joined, kernel.builds)))
+
+    def _draft(self, name: str, keys: Mapping[str, Any]) -> Kernel:
+        return self._joined(self._resolved(name, keys, [self._plain]))
+
+    def _formula(self, name: str, keys: Mapping[str, Any]) -> Formula:
+        kernel = self._draft(name, keys)
+        return formula_of(kernel, kernel.builds[0])
+
+    def _refuse_rows(self, name: str, call: Call, launch: Launch) -> None:
+        """Refuse a kernel that only looks elementwise because its rows have one element."""
+        try:
+            self._formula(name, _keys(call, launch, other_integers="2"))
+        except NoFormula as error:
+            if _OTHER_ELEMENTS in error.reason:
+                raise NeedsReference(ROW_KERNEL) from None
+
+    def _launched(self, name: str, call: Call, launch: Launch) -> tuple[dict[str, Any], Formula]:
+        keys = _keys(call, launch)
+        if OTHER_INTEGER in launch.args:
+            self._refuse_rows(name, call, launch)
+        formula = self._formula(name, keys)
+        if all(step.op != "variable" for step in formula.steps):
+            raise UsageError("Its result depends on no array of floats.")
+        for count in _PER_THREAD:
+            tried = keys if count == 1 else {**keys, "per_block": count * BLOCK}
+            with contextlib.suppress(UlpcheckError):
+                if _runs_elementwise(self._draft(name, tried), self._trials):
+                    return tried, formula
+        raise UsageError(
+            f"No launch was found that computes each element from its own inputs. The first tried "
+            f"was --args {','.join(keys['args'])}."
+        )
+
+    def _first_launch(self, name: str, call: Call) -> tuple[dict[str, Any], Formula]:
+        errors = []
+        for launch in call.launches:
+            try:
+                return self._launched(name, call, launch)
+            except UsageError as error:
+                if isinstance(error, NeedsReference) or is_compile_error(error):
+                    raise
+                errors.append(error)
+        if any(isinstance(own, NoFormula) and _OTHER_ELEMENTS in own.reason for own in errors):
+            raise NeedsReference(ROW_KERNEL)
+        raise errors[0]
+
+    def prepare(self, name: str, call: Call) -> _Ready | UsageError:
+        """The keys that audit a call against its formula, or why there are none."""
+        try:
+            if call.key == "entry":
+                keys, formula = self._first_launch(name, call)
+            else:
+                keys = _keys(call, call.launches[0])
+                formula = self._formula(name, keys)
+            used = (d for d in call.definitions for s in formula.steps if d.holds(s.location))
+            location = next(used, call.definitions[0]).location
+            return _Ready({**keys, "ref": numpy_text(formula)}, location)
+        except Exception as error:
+            for kernel in self._drafts.get(id(call), ()):
+                self._together.drop(kernel)
+            return reason_for(error)
+
+    def _audit(self, name: str, ready: _Ready) -> _Audit:
+        keys = {"samples": SAMPLES, "search": 0, **self._options.keys, **ready.keys}
+        kernel = replace(self._resolved(name, keys, self._unit.modes), reference_is_formula=True)
+        is_complete = len(kernel.arguments) == 1 and kernel.x_dtype.bits <= 16
+        extra = None if is_complete else findings.everyday_inputs
+        results = audit_kernel(self._joined(kernel), self._builder, Scheduler(1), extra)
+        return _Audit(ready, kernel, self._builder.report(results).results)
+
+    def _slimmed(self, result: Result) -> Result:
+        slim = replace(result, singled_out=None, other_finds=None)
+        if self._options.keeps_tallies:
+            return slim
+        return replace(slim, swept=result.swept.emptied(), found=result.swept.emptied())
+
+    def _function(self, name: str, location: Location, audits: Sequence[_Audit]) -> AuditedFunction:
+        finding = findings.find([each for own in audits for each in own.results], self._builder)
+        # Results are sent to another process and kept to the end, so they let go of the batch.
+        kept = []
+        for audit in audits:
+            for result, build in zip(audit.results, audit.kernel.builds, strict=True):
+                kept.append(self._slimmed(replace(result, definition=audit.kernel, build=build)))
+                if finding and finding.result is result:
+                    finding = replace(finding, result=kept[-1])
+        tables = tuple({**self._unit.keys, **own.ready.keys} for own in audits)
+        return AuditedFunction(name, location, tuple(kept), tables, finding)
+
+    def outcome(self, target: Target, prepared: Sequence[_Ready | UsageError]) -> Outcome:
+        audits = defaultdict(list)
+        errors: dict[str, UsageError] = {}
+        for call, ready in zip(target.calls, prepared, strict=True):
+            if isinstance(ready, UsageError):
+                errors.setdefault(call.dtype, ready)
+                continue
+            try:
+                audits[ready.location].append(self._audit(target.name, ready))
+            except Exception as error:
+                errors.setdefault(call.dtype, reason_for(error))
+        functions = []
+        for location, own in audits.items():
+            if own:
+                functions.append(self._function(target.name, location, own))
+        # That a template does not compile for some types is no news, if it does for another.
+        telling = {dtype: error for dtype, error in errors.items() if not is_compile_error(error)}
+        if not functions:
+            telling = dict(list((telling or errors).items())[:1])
+        skipped = (Skipped(target.name, d, target.location, e) for d, e in telling.items())
+        return Outcome(tuple(functions), tuple(skipped))
+
+
+def audit_targets(unit: Unit, options: Options, targets: Sequence[Target]) -> Iterator[Outcome]:
+    """An outcome for each target, in order."""
+    auditor = _Auditor(unit, targets, options)
+    # All formulas come first, so that the calls which have none are not compiled again.
+    calls = [(target.name, call) for target in targets for call in target.calls]
+    calls.sort(key=lambda own: own[1].key == "entry")  # An entry needs an optimised build too.
+    prepared = {id(call): auditor.prepare(name, call) for name, call in calls}
+    for target in targets:
+        try:
+            yield auditor.outcome(target, [prepared[id(call)] for call in target.calls])
+        except Exception as error:
+            yield Outcome(skipped=(Skipped(target.name, "", target.location, reason_for(error)),))
