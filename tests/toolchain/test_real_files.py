@@ -20,6 +20,7 @@ from ulpcheck.frontends.cuda.together import CudaTogether
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.toolchain import compiler, nvcc, nvrtc
 from ulpcheck.toolchain.assembled import identity
+from ulpcheck.toolchain.link import with_cubin
 
 TWICE = "__device__ float twice(float x) { return 2 * x; }\n"
 # The whole file can never build with this in it, so what follows is pruned.
@@ -274,4 +275,4 @@ def test_kernels_compile_together_and_one_that_fails_stops_no_other(compiles, fl
     assert "x >> 1" in shifted and "typo" in broken and '"absent" is undefined' in absent
     assert sum(b".entry" in ptx for ptx in compiles) == 1
     assert ".entry up(" in entry and not any(b".entry sine" in ptx for ptx in compiles)
-    assert compile_kernel(kernels[-1], kernels[-1].builds[0], "sm_90").cubin
+    assert with_cubin(compile_kernel(kernels[-1], kernels[-1].builds[0], "sm_90")).cubin

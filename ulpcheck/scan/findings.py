@@ -67,7 +67,7 @@ def find(results: Sequence[Result], builder: Builder) -> Finding | None:
     )
     example = regime.gravest
     assert example
-    origin = OriginFinder(result).origin(replace(regime, examples={}, worst=example))
+    origin = OriginFinder(result, builder).origin_at(example)
     known = origin if isinstance(origin, ErrorOrigin) else None
     return Finding(result, example, known, only_in_mode=result.mode != first_mode)
 
