@@ -25,6 +25,15 @@ from ulpcheck.toolchain.signature import PROBE, read_probe
 _LINES = 1000
 
 
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """What a compile depends on besides the units and their mode."""
+
+    arch: str
+    is_debug: bool
+    exact_built_ins: bool
+
+
 class _Blamed(Exception):
     def __init__(self, numbers: set[int]) -> None:
         self.numbers = numbers
@@ -41,7 +50,7 @@ def _blame(complaints: Sequence[Complaint]) -> None:
         raise _Blamed(numbers)
 
 
-def _compile(units: Sequence[Unit], arch: str, is_debug: bool) -> list[Module]:
+def _compile(units: Sequence[Unit], settings: Settings) -> list[Module]:
     """A module for each unit. Each has a namespace and a kernel's name of its own."""
     generated: list[Token] = []
     wrappers, probes = [], {}
@@ -58,17 +67,20 @@ def _compile(units: Sequence[Unit], arch: str, is_debug: bool) -> list[Module]:
     whole = compile_model(
         [*needed_by(program, roots), *generated],
         "".join(wrappers),
-        "" if is_debug else f'#line 1 "{MAIN_FILE}"\n{probes_text(probes)}',
+        "" if settings.is_debug else f'#line 1 "{MAIN_FILE}"\n{probes_text(probes)}',
         units[0].options,
-        arch,
+        settings.arch,
         program.texts,
-        extra=DEBUG_FLAGS if is_debug else [LINE_INFO],
+        extra=DEBUG_FLAGS if settings.is_debug else [LINE_INFO],
+        exact_built_ins=settings.exact_built_ins,
         on_errors=_blame,
     )
     modules = []
     for number, probe in enumerate(probes):
         entry = f"{ENTRY}_{number}_"
-        codes = () if is_debug else read_probe(without_unused(whole.ptx, [probe]), probe)[1]
+        codes = (
+            () if settings.is_debug else read_probe(without_unused(whole.ptx, [probe]), probe)[1]
+        )
         ptx = re.sub(rf"\b{entry}", ENTRY, without_unused(whole.ptx, [entry]))
         modules.append(dataclasses.replace(whole, ptx=ptx, entry=ENTRY, parameter_codes=codes))
     return modules
@@ -92,26 +104,24 @@ class MetalBatch:
         for units in self._units.values():
             units.pop(_identity(unit), None)
 
-    def _compiled(self, units: Sequence[Unit], arch: str, is_debug: bool) -> dict[str, Module]:
+    def _compiled(self, units: Sequence[Unit], settings: Settings) -> dict[str, Module]:
         while len(units) > 1:
             try:
-                return dict(
-                    zip(map(_identity, units), _compile(units, arch, is_debug), strict=True)
-                )
+                return dict(zip(map(_identity, units), _compile(units, settings), strict=True))
             except _Blamed as blamed:
                 for number in blamed.numbers:
                     self.drop(units[number])
                 units = [unit for at, unit in enumerate(units) if at not in blamed.numbers]
             except UsageError:  # The error names no unit. Halving finds whose it is.
                 half = len(units) // 2
-                first = self._compiled(units[:half], arch, is_debug)
-                return first | self._compiled(units[half:], arch, is_debug)
+                first = self._compiled(units[:half], settings)
+                return first | self._compiled(units[half:], settings)
         return {}
 
-    def module(self, unit: Unit, arch: str, is_debug: bool) -> Module | None:
+    def module(self, unit: Unit, settings: Settings) -> Module | None:
         """The unit's PTX with line information, or None if it has to be compiled alone."""
-        key = (unit.options, arch, is_debug)
+        key = (unit.options, settings)
         if key not in self._modules:
             units = list(self._units[unit.options].values())
-            self._modules[key] = self._compiled(units, arch, is_debug)
+            self._modules[key] = self._compiled(units, settings)
         return self._modules[key].get(_identity(unit))

@@ -14,7 +14,7 @@ from ulpcheck.frontends.cuda.entry import probe
 from ulpcheck.frontends.cuda.source import CudaSource
 from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
-from ulpcheck.frontends.metal.batch import MetalBatch
+from ulpcheck.frontends.metal.batch import MetalBatch, Settings
 from ulpcheck.frontends.metal.caveats import Caveats
 from ulpcheck.frontends.metal.limits import check_limits
 from ulpcheck.frontends.metal.model import compile_model
@@ -96,8 +96,8 @@ class MetalSource(WholeKernel, HasFormula):
         """The kernel function to dispatch, and what fills its buffers."""
 
     def _module(self, unit: Unit, arch: str, is_debug: bool) -> Module:
-        batch = None if self.exact_built_ins else self.batch
-        if batch and (shared := batch.module(unit, arch, is_debug)):
+        settings = Settings(arch, is_debug, self.exact_built_ins)
+        if self.batch and (shared := self.batch.module(unit, settings)):
             return shared
         given = {"code": self.code, "expr": self.expression, "entry": self.entry}
         module = compile_model(

@@ -124,7 +124,7 @@ def _warnings(scan: Scan, verbose: bool) -> list[str]:
     warned = {name: None for own in names.values() for name in own}
     if not warned:
         return []
-    return [f"--verbose has warnings on {listed(list(warned), 4)}, such as a missing header."]
+    return [f"The audits of {listed(list(warned), 4)} have warnings, which --verbose shows."]
 
 
 def _conclusion(scan: Scan, verbose: bool) -> str:
