@@ -492,6 +492,11 @@ class _Reader:
 
     def _split(self, node: ast.expr) -> tuple[str, str]:
         module, _, name = self._text(node).replace(" ", "").rpartition(".")
+        if module in self.names or module.startswith("("):
+            raise UsageError(
+                f'an array has no "{name}" here. Its methods are astype and the reductions over '
+                "a row, such as sum and max. Write any other as a function, as in np.abs(x)."
+            )
         if module not in _MODULES:
             raise UsageError(f'"{module}" is not np, numpy, math or scipy.special.')
         return module, name
