@@ -10,6 +10,7 @@ from tests.kernels import declare
 from ulpcheck.auditor.judge.rows import confirm_result, describe_rows, judge_rows
 from ulpcheck.floats.dtypes import BF16, E4M3, F16, F32, F64, I8
 from ulpcheck.model.budget import Bound, Budget
+from ulpcheck.model.recipe import Recipe, RowWitness
 from ulpcheck.reference.load import load_reference
 
 SOFTMAX = "scipy.special.softmax(x, axis=-1)"
@@ -192,8 +193,9 @@ def test_the_arbiter_decides_what_no_screen_can(dtype):
 )
 def test_a_shown_result_has_its_exact_value(dtype, ref, row, text):
     kernel = row_kernel(ref, dtype)
-    args, got = bits_of(kernel, [[row]]), dtype.round([[0.0]])
-    found, exact = confirm_result(kernel, kernel.builds[0], args, 0, len(row), got, 0)
+    facts = describe_rows(kernel, bits_of(kernel, [[row]]), np.array([0]), len(row))
+    zero = RowWitness(Recipe("given", len(row)), column=0, has_nan=False, got=0)
+    found, exact = confirm_result(kernel, kernel.builds[0], facts, zero)
     assert exact.startswith(text)
     assert (exact == "0") == (text == "0") == (found.errors["ulp"][0] == 0)
 

@@ -76,3 +76,12 @@ def test_a_compiled_conversion_is_judged(dtype, right, wrong, backend):
     few = {"samples": 20_000, "search": 0}
     assert result_of(ulpcheck.Kernel(expr=right), **keys, **few).passed
     assert not result_of(ulpcheck.Kernel(expr=wrong), **keys, **few).passed
+
+
+def test_a_sum_of_fp8_that_cancels_exactly_raises_no_warning():
+    def total(x, y):
+        return (x.astype(np.float32) * y[:, None]).sum(-1)
+
+    keys = {"ref": "(x * y).sum(-1)", "dtype": "f32,x=e4m3", "shape": "y=rows", "cols": 128}
+    result = result_of(ulpcheck.Kernel(python=total, **keys), samples=600)
+    assert result.passed and not result.warnings

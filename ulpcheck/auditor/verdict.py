@@ -130,7 +130,8 @@ def build_result(
         figures = _figures(part, both, own, plan.exhaustive and not sampled)
         figures |= {"budget": build.budgets[index], "gravest": failures[index]}
         regimes.append(RegimeResult(**figures, regime=regime))
-        if not _repeats(both, own.get("ulp")):
+        # A row's results that cancel have only a lower bound in ULP, which the arbiter may raise.
+        if not kernel.rows and not _repeats(both, own.get("ulp")):
             notes.append(_UNREPEATABLE)
     # A range, or a single input as in `eval`, leaves regimes empty on purpose.
     if not kernel.domain and swept.total("inputs") > 1:

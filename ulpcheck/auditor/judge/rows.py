@@ -19,6 +19,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.kernel import Build, Kernel
+from ulpcheck.model.recipe import RowWitness
 from ulpcheck.reference import opaque
 from ulpcheck.reference.arbiter import PRECISIONS, enclosure_fields, known_digits
 from ulpcheck.reference.definition import Reference
@@ -252,8 +253,13 @@ def _part(facts: Facts, part: slice) -> Facts:
     )
 
 
-def _judge_once(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Verdicts:
-    """One pass of the judge. A row that holds a NaN fails only if no result has kept it."""
+def _judge_once(
+    kernel: Kernel, build: Build, facts: RowFacts, got: Array, nan_elsewhere: bool = False
+) -> Verdicts:
+    """One pass of the judge. A row that holds a NaN fails only if no result has kept it.
+
+    `nan_elsewhere` says that `got` is a part of a row, and that another result has.
+    """
     parts = (slice(start, start + _CHUNK) for start in range(0, got.size, _CHUNK))
     verdicts = _combined(
         [judge(kernel.dtype, build.budgets, _part(facts.flat, p), got.ravel()[p]) for p in parts],
@@ -262,7 +268,7 @@ def _judge_once(kernel: Kernel, build: Build, facts: RowFacts, got: Array) -> Ve
     if not facts.holds_nan.any():
         return verdicts
     in_row = np.repeat(facts.holds_nan, got.shape[-1])
-    kept = np.repeat(np.isnan(kernel.dtype.widen(got)).any(-1), got.shape[-1])
+    kept = np.repeat(np.isnan(kernel.dtype.widen(got)).any(-1) | nan_elsewhere, got.shape[-1])
     lost = in_row & ~kept & verdicts.events["number_for_nan"]
     flags = (verdicts.numeric, verdicts.failing, verdicts.doubtful, verdicts.suspect)
     for array in (*flags, *verdicts.errors.values(), *verdicts.events.values()):
@@ -321,34 +327,25 @@ def _is_fine(kernel: Kernel, due: Enclosure) -> bool:
 
 
 def confirm_result(
-    kernel: Kernel,
-    build: Build,
-    args: Sequence[Array],
-    regime: int,
-    cols: int,
-    got: Array,
-    column: int,
+    kernel: Kernel, build: Build, facts: RowFacts, result: RowWitness
 ) -> tuple[Verdicts, str]:
-    """One row's verdicts, and the exact value of the result that a report will show, as text.
+    """The verdict on one result of the one row in `facts`, and its exact value as text.
 
     The arbiter is asked only if the screen is too coarse to give that result's figures.
     """
-    facts = describe_rows(kernel, args, np.array([regime]), cols)
-    verdicts = _judge_once(kernel, build, facts, got)
-    shown = np.arange(got.shape[-1])[None] == column
-    wanted = None
+    got, place = np.array([[result.got]], kernel.dtype.unsigned), result.column
+
+    def judged(row: RowFacts) -> tuple[Verdicts, Enclosure]:
+        own = replace(row, flat=_part(row.flat, slice(place, place + 1)))
+        verdicts = _judge_once(kernel, build, own, got, result.has_nan)
+        return verdicts, due_value(kernel.dtype, own.flat, got[0])
+
+    verdicts, due = judged(facts)
     for precision in (None, *PRECISIONS) if kernel.reference.expression else ():
-        due = due_value(kernel.dtype, facts.flat, got.ravel()).take(np.array([column]))
         if not verdicts.doubtful.any() and _is_fine(kernel, due):
             break
-        if precision:
-            doubts = verdicts.doubtful[None] | shown
-            wanted = doubts if wanted is None else doubts | wanted
-        facts = _describe(
-            kernel, facts.values, facts.regime, cols, Effort(False, precision, wanted)
-        )
-        verdicts = _judge_once(kernel, build, facts, got)
-    due = due_value(kernel.dtype, facts.flat, got.ravel()).take(np.array([column]))
+        effort = Effort(False, precision, np.arange(facts.exact.shape[-1])[None] == place)
+        verdicts, due = judged(_describe(kernel, facts.values, facts.regime, facts.cols, effort))
     hi, lo, radius, scale = (float(part[0]) for part in (due.hi, due.lo, due.radius, due.scale))
     if 0 < radius <= _NEGLIGIBLE and abs(hi) <= _NEGLIGIBLE and kernel.dtype.bits < 64:
         return verdicts, "0"

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from ulpcheck.auditor.judge.rows import confirm_result
+from ulpcheck.auditor.judge.rows import RowFacts, confirm_result, describe_rows
 from ulpcheck.auditor.rows.making import Batch, RowMaker
 from ulpcheck.auditor.rows.patterns import condition
 from ulpcheck.auditor.rows.tallying import largest_entries
 from ulpcheck.model.kernel import Build
-from ulpcheck.model.recipe import GIVEN, RowWitness
+from ulpcheck.model.recipe import GIVEN, Recipe, RowWitness
 from ulpcheck.model.result import Example
 from ulpcheck.model.rows import OUT, PER_ROW, ShownRow
 from ulpcheck.model.tally import Witness
@@ -37,29 +35,22 @@ def _shown_row(maker: RowMaker, batch: Batch, column: int) -> ShownRow:
     )
 
 
-def _example(maker: RowMaker, build: Build, witness: Witness) -> Example:
+def _example(
+    maker: RowMaker, build: Build, batch: Batch, facts: RowFacts, witness: Witness
+) -> Example:
     kernel, own = maker.kernel, RowWitness.of(witness)
-    batch, column, dtype = maker.make([own.recipe]), own.column, kernel.dtype
-    # A witness keeps one result. Of the others, a verdict on it needs only whether one was NaN.
-    others = dtype.nan_bits if own.has_nan else own.got
-    got = np.full((1, maker.layout.width(OUT, batch.cols)), others, dtype.unsigned)
-    got[0, column] = own.got
-    regime = int(batch.regime[0])
-    verdicts, exact = confirm_result(kernel, build, batch.args, regime, batch.cols, got, column)
-    events = [name for name, flags in verdicts.events.items() if flags[column]]
-    if verdicts.doubtful[column]:
+    column, dtype, regime = own.column, kernel.dtype, int(batch.regime[0])
+    verdicts, exact = confirm_result(kernel, build, facts, own)
+    events = [name for name, flags in verdicts.events.items() if flags[0]]
+    if verdicts.doubtful[0]:
         events.append("undecided")
     pairs = zip(kernel.arguments.values(), batch.args, strict=True)
     return Example(
         tuple(float(each.widen(bits[0, column % bits.shape[1]])) for each, bits in pairs),
         float(dtype.widen(own.got)),
         exact,
-        {
-            m: errors[column].item()
-            for m, errors in verdicts.errors.items()
-            if verdicts.numeric[column]
-        },
-        not (verdicts.failing[column] or verdicts.doubtful[column]),
+        {m: errors[0].item() for m, errors in verdicts.errors.items() if verdicts.numeric[0]},
+        not (verdicts.failing[0] or verdicts.doubtful[0]),
         kernel.regimes[regime].name,
         tuple(events),
         witness=witness,
@@ -69,4 +60,12 @@ def _example(maker: RowMaker, build: Build, witness: Witness) -> Example:
 
 def row_examples(maker: RowMaker, build: Build, witnesses: Sequence[Witness]) -> list[Example]:
     """An example for each witness. Its arguments are those in the result's own column."""
-    return [_example(maker, build, witness) for witness in witnesses]
+    by_row: dict[Recipe, list[Witness]] = {}
+    for witness in witnesses:
+        by_row.setdefault(RowWitness.of(witness).recipe, []).append(witness)
+    found: dict[Witness, Example] = {}
+    for recipe, own in by_row.items():
+        batch = maker.make([recipe])
+        facts = describe_rows(maker.kernel, batch.args, batch.regime, batch.cols)
+        found |= {witness: _example(maker, build, batch, facts, witness) for witness in own}
+    return [found[witness] for witness in witnesses]
