@@ -37,7 +37,7 @@ def cancellations(
         if isinstance(operand, Number):
             size = operand.value & ~_SIGN
             return {("constant", size): -1 if operand.value & _SIGN else 1} if size else {}
-        own = {next(fresh): 1}
+        own: Sum = {next(fresh): 1}
         return sums.setdefault(operand.text, own) if isinstance(operand, Name) else own
 
     for index, each in enumerate(routine.instructions):
