@@ -12,6 +12,7 @@ from ulpcheck.ptx.lift.steps import ON_BITS, Steps, in_registers, size_of
 from ulpcheck.ptx.lift.values import (
     Joined,
     Term,
+    Unknown,
     Value,
     for_each,
     is_one_of_few_numbers,
@@ -96,7 +97,10 @@ def resize(steps: Steps, value: Value, target: str, source: str) -> Value:
     if source[0] == "s" and TYPE_BITS[target] > TYPE_BITS[source] and steps.is_integer(value):
         raise steps.refusal("uses the input as an index, or as an integer wider than int")
     if source[0] == "s" and TYPE_BITS[target] > TYPE_BITS[source]:
-        return _refuse(steps, [value])
+        # The compiler widens an fp8 so, and then reads only its own byte.
+        size = TYPE_BITS[source] // 8
+        upper = (Unknown(ON_BITS, steps.location), TYPE_BITS[target] // 8 - size)
+        return join([(part(value, 0, size), size), upper])
     return part(value, 0, min(TYPE_BITS[target], TYPE_BITS[source]) // 8)
 
 
