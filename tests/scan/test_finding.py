@@ -1,0 +1,145 @@
+"""Which files a scan compiles, and which functions it finds in them."""
+
+import functools
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from ulpcheck.scan import tree
+from ulpcheck.scan.languages import LANGUAGES
+from ulpcheck.scan.targets import find_targets
+from ulpcheck.scan.units import Planner
+from ulpcheck.scan.workers import WorkerLost, Workers
+
+FUNCTION = "__device__ float f(float x) { return x; }\n"
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plan(files, tell=pytest.fail):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Planner({}, [], tell).plan([Path()])
+
+
+def targets(code):
+    ((unit,), _) = plan({"a.cu": code})
+    return find_targets(unit, LANGUAGES["cuda"].read(unit, "sm_90"))
+
+
+def test_odd_files_are_skipped_with_a_reason():
+    os.symlink("b.cu", "a.cu")
+    os.symlink("a.cu", "b.cu")
+    os.symlink(".", "again")
+    os.symlink("nowhere", "dangling.cu")
+    os.mkfifo("pipe.cu")
+    files = {"blob.cu": b"\x7fELF\x02\x01" + bytes(99), "huge.cuh": " " * (tree.MAX_BYTES + 1)}
+    units, skipped = plan(files | {"wide.cu": FUNCTION.encode("utf-16"), ".git/x.cu": FUNCTION})
+    assert [unit.path.name for unit in units] == ["wide.cu"]
+    reasons = {each.name: each.reason for each in skipped}
+    assert reasons == {
+        **dict.fromkeys(("a.cu", "b.cu", "again"), "It is in a loop of links."),
+        "dangling.cu": "It cannot be read: No such file or directory.",
+        "pipe.cu": "It is not a regular file.",
+        "blob.cu": "It is a binary file.",
+        "huge.cuh": "It is larger than the 4 MiB that a scan reads.",
+    }
+
+
+def test_only_files_that_may_define_a_function_are_compiled_and_a_header_only_once():
+    files = {f"host/{n}.cu": f'#include "plain.h"\nint f{n}();\n' for n in range(50)}
+    files |= {
+        "host/plain.h": "int g();\n",
+        "include/ops.cuh": FUNCTION + "#define MAKE(name) OTHER(name)\n",
+        "include/lone.cuh": "#define OTHER(name) __global__ void name() {}\n",
+        "src/a.cu": '#include "ops.cuh"\nMAKE(a)\n',
+        "src/b.cu": '#include "ops.cuh"\nMAKE(longer)\n',
+    }
+    units, _ = plan(files)
+    assert {unit.path.name: [path.name for path in unit.files] for unit in units} == {
+        "lone.cuh": ["lone.cuh"],
+        "a.cu": ["a.cu", "ops.cuh"],
+        "b.cu": ["b.cu"],
+    }
+    assert units[1].include_dirs == (Path("include"),)
+
+
+def test_flags_come_from_the_database_and_its_files_of_options(tmp_path):
+    words = ["nvcc", "--options-file", "i.rsp", "-DA=1", "-DB", "-UB", "-Xcompiler=-fPIC,-DC"]
+    words += ["-gencode", "arch=compute_70,code=sm_70", "-use_fast_math", "-c", "../src/a.cu"]
+    entry = {"directory": str(tmp_path / "build"), "file": "../src/a.cu", "arguments": words}
+    files = {"build/compile_commands.json": json.dumps([entry]), "build/i.rsp": '-I"../my dir"'}
+    files |= {"my dir/x.txt": "", "src/a.cu": FUNCTION, "src/unlisted.cu": FUNCTION}
+    units, _ = plan(files)
+    assert len(units) == 2
+    for unit in units:
+        assert unit.include_dirs == (Path("my dir"),) and unit.defines == ("A=1", "C")
+        assert [mode.name for mode in unit.modes] == ["fast"]
+
+
+@pytest.mark.parametrize("text", ["[{", '{"a": 1}', "[1]", '[{"file": 3}]'])
+def test_a_broken_database_is_named_and_the_scan_goes_on(text):
+    told = []
+    (unit,), _ = plan({"compile_commands.json": text, "a.cu": FUNCTION}, told.append)
+    assert len(told) == 1 and "compile_commands.json is not used" in told[0]
+    assert [mode.name for mode in unit.modes] == ["precise", "fast"]
+
+
+def test_each_kind_of_scalar_function_gets_a_call():
+    found = targets("""
+        typedef double real;
+        namespace n { __device__ real aliased(const real& a, int k, float s = 1) { return a; } }
+        template <class T> __device__ T generic(T a) { return a; }
+        __device__ float generic(float a) { return -a; }
+        template <class T> __device__ T narrowed(float a);
+        template <> __device__ double narrowed(float a) { return a; }
+        template <bool Fast> __device__ float switched(float a) { return a; }
+        struct Leaky { float slope; __device__ float operator()(float a) { return a * slope; } };
+        struct Op { static __device__ float apply(float a); };
+        __device__ float Op::apply(float a) { return a; }
+        __device__ int whole(int a) { return a; }
+        float on_host(float a) { return a; }
+        __device__ float load(const float* p) { return *p; }
+        __device__ float across(float a) { return __shfl_xor_sync(~0u, a, 1); }
+        template <class T> __device__ T ceil_div(T a, T b) { return (a + b - 1) / b; }
+    """)
+    calls = [(own.name, [f"{call.code} {call.dtype}" for call in own.calls]) for own in found]
+    assert calls == [
+        ("aliased", ["n::aliased(x, y) f64"]),
+        ("generic", ["generic(x) f16", "generic(x) bf16", "generic(x) f64"]),
+        ("generic", ["generic(x) f32"]),
+        ("narrowed", ["narrowed<double>(x) f64"]),
+        ("switched", ["switched<false>(x) f32", "switched<true>(x) f32"]),
+        ("Leaky", ["Leaky{(float)0.75}(x) f32"]),
+        ("Op::apply", ["Op{}.apply(x) f32"]),
+        ("load", []),
+        ("across", []),
+    ]
+    assert "const float*" in str(found[-2].error) and "threads" in str(found[-1].error)
+
+
+def test_a_kernel_s_likeliest_launch_comes_first():
+    axpy, packed, two = targets("""
+        __global__ void axpy(float a, float* in, float* acc, size_t* strides, int rank, int n) {
+            acc[0] += a * in[0];
+        }
+        __global__ void packed(const float4* in, float4* out, int size) { out[0] = in[0]; }
+        __global__ void two(float* a, float* b) { a[0] = 1; b[0] = 2; }
+    """)
+    launches = [",".join(launch.args) for launch in axpy.calls[0].launches]
+    assert launches[0] == "0.75,x,out,null,?,n" and "0.75,x,out=y,null,?,n" in launches
+    assert packed.calls[0].launches[0].args == ("x", "out", "n/4")
+    assert "writes 2 arrays" in str(two.error)
+
+
+def test_a_child_that_dies_is_replaced():
+    with Workers(2) as workers:
+        with pytest.raises(WorkerLost):
+            list(workers.run(functools.partial(os._exit, 1)))
+        assert list(workers.run(functools.partial(range, 3))) == [0, 1, 2]
