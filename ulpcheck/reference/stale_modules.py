@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ulpcheck.errors import UsageError
 
-# Each module's spec, which a reload replaces, and its file's contents when it was first seen.
+# Each module's spec, which a reload replaces, and its file's state when it was first seen.
 # It describes sys.modules, so it lasts as long as the process does.
-_SEEN: dict[str, tuple[object, Path, bytes | None]] = {}
+_SEEN: dict[str, tuple[object, Path, object]] = {}
 
 
 def contents(file: Path) -> bytes | None:
@@ -58,8 +58,19 @@ def _in_project(name: str, folders: Sequence[Path]) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
+def _state(file: Path) -> object:
+    """What an edit changes. Native code is not read, since it can be hundreds of megabytes."""
+    if file.suffix == ".py":
+        return contents(file)
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def _check_unedited(name: str, spec: object, file: Path) -> None:
-    now = contents(file)
+    now = _state(file)
     old_spec, old_file, before = _SEEN.get(name, (None, None, None))
     if spec and old_file == file and (old_spec is None or old_spec is spec) and now != before:
         raise UsageError(
@@ -89,5 +100,5 @@ def check_modules(source: str, file: Path | None, folders: Sequence[Path]) -> No
                 )
             if not library:
                 _check_unedited(name, spec, used)
-            if file and name == top and (own or not library):
+            if file and name == top and used.suffix == ".py" and (own or not library):
                 queue += sorted(set(_imports(used)) - set(queue))
