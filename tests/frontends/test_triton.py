@@ -56,6 +56,18 @@ def test_torchs_cpu_code_never_stands_in_for_its_gpu_code():
         ulpcheck.evaluate(kernel("launches_nothing", arrays="torch"), X, backend="emulator")
 
 
+def test_a_fallback_is_warned_of_and_can_be_avoided(command):
+    words = ("--python", f"{OPS}:falls_back", "--ref", "x * x - 1", "--backend", "emulator", 3)
+    assert "--arrays triton" in command.result("eval", *words)["warnings"][0]
+    result = command.result("eval", "--arrays", "triton", *words)
+    assert result["environment"]["backend"] == "emulator" and not result["warnings"]
+
+
+def test_a_bare_kernel_is_refused_with_what_to_name():
+    with pytest.raises(UsageError, match="is a Triton kernel"):
+        ulpcheck.evaluate(kernel("square_kernel"), X)
+
+
 def test_an_access_outside_a_tensor_is_an_error():
     with pytest.raises(BackendError, match="out of bounds"):
         ulpcheck.evaluate(kernel("reads_too_far"), X, backend="emulator")
@@ -69,7 +81,8 @@ def test_each_config_has_a_verdict_and_can_be_run_again(command, backend):
     assert "Mode precise.2 runs double_kernel with BLOCK=256." in report["environment"]["note"]
     assert command.result("eval", *words, "--mode", "precise.2", 1)["mode"] == "precise.2"
     assert "has 2 autotuning configs" in command.refusal("eval", *words, "--mode", "precise.3", 1)
-    assert len(command.report("explain", *words, *QUICK_OPTIONS)["results"]) == 2
+    (explanation,) = command.report("explain", *words, *QUICK_OPTIONS)["explanations"]
+    assert len(explanation["modes"]) == 2
 
 
 def test_the_gate_follows_the_configs(command):

@@ -51,6 +51,13 @@ def launches_nothing(x):
     return x * x - 1
 
 
+def falls_back(x):
+    out = x * x - 1
+    if x.is_cuda:
+        square_kernel[(len(x) // 1024,)](x, out)
+    return out
+
+
 def reads_too_far(x):
     out = torch.empty_like(x)
     square_kernel[(len(x) // 1024 + 1,)](x, out)

@@ -84,7 +84,8 @@ def explain(
     if not (names or request.options.code):
         raise UsageError("Name a kernel to explain, or give --expr. `ulpcheck list` shows them.")
     scheduler = Scheduler(request.threads, progress)
-    return explain_kernels(request.kernels(names), request.builder(), scheduler)
+    kernels, builder = request.kernels(names), request.builder()
+    return explain_kernels(list(map(builder.in_each_tuning, kernels)), builder, scheduler)
 
 
 def fix(
@@ -95,4 +96,6 @@ def fix(
 
     if not (names or request.options.code):
         raise UsageError("Name a kernel to fix, or give --expr. `ulpcheck list` shows them.")
-    return fix_kernels(request.kernels(names), request.builder(), request.threads, progress)
+    kernels, builder = request.kernels(names), request.builder()
+    tuned = list(map(builder.in_each_tuning, kernels))
+    return fix_kernels(tuned, builder, request.threads, progress)

@@ -81,5 +81,10 @@ def likely_libraries(function: object) -> list[str]:
     return list(dict.fromkeys([*(mentioned or imported), "numpy"]))
 
 
+def mentions(function: object, package: str) -> bool:
+    """Whether its code, or code that it calls, names something from the package."""
+    return any(_is_in(module, package) for module in _modules(function))
+
+
 def loaded_libraries() -> list[str]:
     return [name for name in LIBRARIES if name in sys.modules]

@@ -15,8 +15,9 @@ from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.frontends.compiled import as_built
 from ulpcheck.frontends.protocol import Built
 from ulpcheck.frontends.python import numba_compiling
-from ulpcheck.frontends.python.call import FunctionObject, import_python
+from ulpcheck.frontends.python.call import FunctionObject
 from ulpcheck.frontends.python.named import PYTHON_KEY, python_hash
+from ulpcheck.frontends.python.opening import import_python
 from ulpcheck.frontends.python.runner import on_its_thread
 from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.flags import FAST_MATH, parse_flags

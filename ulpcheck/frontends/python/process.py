@@ -21,7 +21,8 @@ import numpy as np
 
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
-from ulpcheck.frontends.python.call import CallSetup, Site, open_caller
+from ulpcheck.frontends.python.call import CallSetup, Site
+from ulpcheck.frontends.python.opening import open_caller
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"
 _PIPE_BYTES = 1 << 20

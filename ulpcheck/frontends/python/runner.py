@@ -15,7 +15,8 @@ import numpy as np
 
 from ulpcheck.backends.device import Device, DeviceArray
 from ulpcheck.backends.runner import Step, has_spare_nan, marker
-from ulpcheck.frontends.python.call import CallSetup, Site, open_caller
+from ulpcheck.frontends.python.call import CallSetup, Site
+from ulpcheck.frontends.python.opening import open_caller
 from ulpcheck.frontends.python.process import Child
 from ulpcheck.model.kernel import Kernel
 

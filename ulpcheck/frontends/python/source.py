@@ -16,10 +16,11 @@ from ulpcheck.errors import UsageError
 from ulpcheck.frontends.compiled import device_placement
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.frontends.python.arrays import LIBRARIES
-from ulpcheck.frontends.python.call import CallSetup, FunctionObject, Shapes, Site, import_python
+from ulpcheck.frontends.python.call import CallSetup, FunctionObject, Shapes, Site
 from ulpcheck.frontends.python.named import PYTHON_KEY, module_file, python_hash
 from ulpcheck.frontends.python.numba_compiling import is_dispatcher
 from ulpcheck.frontends.python.numba_kernel import NumbaKernel
+from ulpcheck.frontends.python.opening import FOR_TRITON, import_python
 from ulpcheck.frontends.python.runner import PythonRunner, on_its_thread, open_callable
 from ulpcheck.frontends.python.triton_launches import TritonSettings
 from ulpcheck.model.flags import math_switches, parse_flags
@@ -84,7 +85,9 @@ class PythonCallable(FrontEnd):
     KEYS: ClassVar[Mapping[str, Key]] = {
         "python": PYTHON_KEY,
         "arrays": Key(
-            values.choice(*LIBRARIES), "LIBRARY", "What it takes: numpy, torch, cupy or jax."
+            values.choice(*LIBRARIES, FOR_TRITON),
+            "LIBRARY",
+            "What it takes: numpy, torch, triton, cupy or jax.",
         ),
     }
     CHOSEN_BY = "python"

@@ -39,6 +39,18 @@ def is_imported() -> bool:
     return "triton" in sys.modules
 
 
+def load() -> bool:
+    """Import Triton, and return whether it is installed."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton")
+    return is_imported()
+
+
+def is_kernel(value: object) -> bool:
+    """Whether this is what @triton.jit or @triton.autotune makes of a function."""
+    return isinstance(value, getattr(sys.modules.get("triton.runtime"), "KernelInterface", ()))
+
+
 def _tensors(values: Any) -> Iterator[Any]:
     for value in values:
         if isinstance(value, tuple):
