@@ -30,6 +30,8 @@ def value(found, **values):
         ("log(x)", 1, [1, -1 / 2], 1.02),
         ("sqrt(x + 1) - sqrt(x)", np.inf, [1 / 2, -1 / 8], 50),
         ("cbrt(x + 1) - cbrt(x)", np.inf, [1 / 3, -1 / 9], 50),
+        ("log(x + 1) - log(x)", np.inf, [1, -1 / 2], 50),
+        ("arctan(x) - pi / 2", np.inf, [-1, 1 / 3], 50),
         ("exp(sqrt(x)) - 1", 0, [1, 1 / 2], 0.01),
     ],
 )

@@ -54,6 +54,7 @@ def exact(expression, values):
 def test_a_rule_is_an_identity(rule):
     random = np.random.default_rng(0)
     values = {name: random.normal(size=48) * random.choice([0.3, 3], 48) for name in "abcd"}
+    values = {name: np.append(some, 1 + np.abs(some[:8])) for name, some in values.items()}
     left, right = (exact(to_expression(side(text), ""), values) for text in (rule.left, rule.right))
     compared = np.isfinite(left.hi) & np.isfinite(right.hi) & np.isfinite(left.radius)
     if rule.holds:

@@ -65,27 +65,49 @@ def _multiply(a: _Laurent, b: _Laurent) -> _Laurent:
     return _Laurent.of(a.series * b.series, a.shift + b.shift)
 
 
+def _number(value: Any) -> _Laurent:
+    return _Laurent.of(arb_series([value]))
+
+
+def _arctan(a: _Laurent) -> _Laurent:
+    if a.shift >= 0:
+        return _Laurent.of(a.times_t_to(0).atan())
+    inverse = _Laurent(-a.shift, 1 / a.series)
+    return _Laurent.of(a.sign * arb.pi() / 2 - inverse.times_t_to(0).atan())
+
+
+def _plus_root(a: _Laurent, b: int) -> _Laurent:
+    """a + sqrt(a * a + b)."""
+    return _add(a, _root(_add(_multiply(a, a), _number(b)), 2))
+
+
+# Each of these functions is a logarithm: what it is the logarithm of, and its base.
+_LOGARITHMS: dict[str, tuple[Callable[[_Laurent], _Laurent], int | None]] = {
+    "log": (lambda a: a, None),
+    "log2": (lambda a: a, 2),
+    "log10": (lambda a: a, 10),
+    "log1p": (lambda a: _add(a, _number(1)), None),
+    "arcsinh": (lambda a: _plus_root(a, 1), None),
+    "arccosh": (lambda a: _plus_root(a, -1), None),
+}
 # abs and the roots are right for t > 0. A candidate is measured, so it is used only where it holds.
-_ALGEBRAIC: dict[str, Callable[..., _Laurent]] = {
+_OF_LAURENT: dict[str, Callable[..., _Laurent]] = {
     "add": _add,
     "multiply": _multiply,
     "fma": lambda a, b, c: _add(_multiply(a, b), c),
     "divide": lambda a, b: _Laurent.of(a.series / b.series, a.shift - b.shift),
     "negative": lambda a: _Laurent(a.shift, -a.series),
     "abs": lambda a: _Laurent(a.shift, a.series * a.sign),
+    "arctan": _arctan,
     "sqrt": lambda a: _root(a, 2),
     "cbrt": lambda a: _root(a, 3),
     "hypot": lambda a, b: _root(_add(_multiply(a, a), _multiply(b, b)), 2),
 }
-_ANALYTIC: dict[str, Callable[..., Any]] = {
+_OF_POWER_SERIES: dict[str, Callable[..., Any]] = {
     "exp": lambda s: s.exp(),
     "exp2": lambda s: (s * arb(2).log()).exp(),
     "exp10": lambda s: (s * arb(10).log()).exp(),
     "expm1": lambda s: s.exp() - 1,
-    "log": lambda s: s.log(),
-    "log2": lambda s: s.log() / arb(2).log(),
-    "log10": lambda s: s.log() / arb(10).log(),
-    "log1p": lambda s: (s + 1).log(),
     "power": lambda s, y: (s.log() * y).exp(),
     "sin": lambda s: s.sin(),
     "cos": lambda s: s.cos(),
@@ -94,11 +116,9 @@ _ANALYTIC: dict[str, Callable[..., Any]] = {
     "cospi": lambda s: s.cos_pi(),
     "arcsin": lambda s: s.asin(),
     "arccos": lambda s: s.acos(),
-    "arctan": lambda s: s.atan(),
     "sinh": lambda s: (s.exp() - (-s).exp()) / 2,
     "cosh": lambda s: (s.exp() + (-s).exp()) / 2,
     "tanh": lambda s: 1 - 2 / ((2 * s).exp() + 1),
-    "arcsinh": lambda s: (s + (s * s + 1).sqrt()).log(),
     "arctanh": lambda s: ((1 + s) / (1 - s)).log() / 2,
     "erf": lambda s: s.erf(),
     "erfc": lambda s: s.erfc(),
@@ -108,17 +128,25 @@ _ANALYTIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def _expand(term: Term, known: dict[Term, _Laurent]) -> _Laurent:
+def _expand(term: Term, known: dict[Term, _Laurent], log_t: int) -> _Laurent:
+    """The term's series. `log_t` stands for log(t), which has to cancel for there to be one."""
     if term not in known:
-        operands = [_expand(operand, known) for operand in term.operands]
+        operands = [_expand(operand, known, log_t) for operand in term.operands]
         if term.number is not None:
-            known[term] = _Laurent.of(arb_series([fmpq(*term.number.as_integer_ratio())]))
+            known[term] = _number(fmpq(*term.number.as_integer_ratio()))
         elif term.op == "pi":
-            known[term] = _Laurent.of(arb_series([arb.pi()]))
-        elif term.op in _ALGEBRAIC:
-            known[term] = _ALGEBRAIC[term.op](*operands)
-        elif term.op in _ANALYTIC:
-            known[term] = _Laurent.of(_ANALYTIC[term.op](*(a.times_t_to(0) for a in operands)))
+            known[term] = _number(arb.pi())
+        elif term.op in _LOGARITHMS:
+            inside, base = _LOGARITHMS[term.op]
+            a = inside(*operands)
+            natural = a.series.log() + a.shift * log_t
+            known[term] = _Laurent.of(natural / arb(base).log() if base else natural)
+        elif term.op in _OF_LAURENT:
+            known[term] = _OF_LAURENT[term.op](*operands)
+        elif term.op in _OF_POWER_SERIES:
+            known[term] = _Laurent.of(
+                _OF_POWER_SERIES[term.op](*(a.times_t_to(0) for a in operands))
+            )
         else:
             raise _NoSeries
     return known[term]
@@ -138,13 +166,16 @@ def _coefficients(
                 start = _Laurent(-root, arb_series([1]))
             else:
                 start = _Laurent.of(arb_series([centre, *[0] * (root - 1), 1]))
-            found = _expand(term, {argument: start})
+            trials = (1, 3) if any(part.op in _LOGARITHMS for part in term.parts) else (1,)
+            found = [_expand(term, {argument: start}, log_t) for log_t in trials]
         except (_NoSeries, ValueError, ZeroDivisionError):
             return None
         finally:
             ctx.cap = before
-        values = [float(c) for c in found.series.coeffs()]
-    return (found.shift, values) if all(map(math.isfinite, values)) else None
+        values, *others = ([float(c) for c in each.series.coeffs()] for each in found)
+    if all(map(math.isfinite, values)) and all(other == values for other in others):
+        return found[0].shift, values
+    return None
 
 
 @dataclass(frozen=True)
