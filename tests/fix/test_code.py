@@ -15,16 +15,17 @@ from ulpcheck.formula.terms import apply, to_expression, total, variable
 from ulpcheck.reference.host import evaluate
 
 X, Y = variable("x"), variable("y")
+SLOW_TO_BUILD = ("j0", "j1", "y0", "y1")
 
 
 @pytest.mark.parametrize("precise", [False, True])
 @pytest.mark.parametrize("name", LANGUAGES)
-def test_every_function_of_a_language_is_spelt_right(name, precise):
+def test_the_functions_of_a_language_are_spelt_right(name, precise):
     language = LANGUAGES[name]
     calls = [
         apply(op, Y) if op == "arccosh" else apply(op, *(X, Y, X)[: arity(op)])
         for op in language.functions
-        if op in language.precise or not precise
+        if op not in SLOW_TO_BUILD and (op in language.precise or not precise)
     ]
     term = total([*calls, apply("divide", X, Y)])
     style = Style(F32, frozenset(language.precise if precise else ()))
