@@ -30,6 +30,7 @@ FAULTS = {
     "a read before the write": ("s[t] = v; v = s[127 - t];", "race"),
     "a write before the read": ("s[t] = v; __syncthreads(); v = s[127 - t]; s[t] = 1;", "race"),
     "two writes": ("if (t % 32 == 0) s[0] = v; __syncthreads(); v = s[0];", "race"),
+    "a race for global memory": ("v += x[I ^ 64];", "global memory"),
     "unwritten memory": ("if (t) s[t] = v; __syncthreads(); v = s[127 - t];", "nothing wrote"),
     "unwritten memory in a maximum": (
         "if (t) s[t] = v; __syncthreads(); v = fmaxf(v, s[127 - t]);",
@@ -47,7 +48,6 @@ FAULTS = {
 UNSTEADY = {
     "float atomics": ("atomicAdd(x + 256, v);", "added atomically"),
     "a ticket": ("v = atomicAdd((int*)x + 256, 1); __syncthreads();", "order in which"),
-    "a race for global memory": ("__syncthreads(); v += x[I ^ 64];", "global memory"),
     "no __syncwarp": (
         f"s[t] = v; __syncthreads(); {LAST_WARP.format('s', '')} if (!t) v = s[0];",
         "__syncwarp",
@@ -91,7 +91,7 @@ def run(emulator, cuda):
         module = cuda(f"KERNEL(float* x) {{ {START} {body} x[I] = v; }}", "--fmad=false")
         function = emulator.load(module, "k")
         x = np.pad(np.random.default_rng(0).normal(size=256), (0, 2)).astype(np.float32)
-        emulator.run([Launch(function, 2, 128, (x,))])
+        emulator.run([Launch(function, 2, 128, (x,), may_race=True)])
         return function
 
     return run

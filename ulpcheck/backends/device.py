@@ -74,6 +74,8 @@ class Launch:
     block: Sizes
     args: tuple[DeviceArray | np.generic | Struct, ...]
     shared_bytes: int = 0  # The dynamic shared memory of each block.
+    # Whether the emulator should look for races even if the kernel has no barrier or the like.
+    may_race: bool = False
 
     @property
     def grid_sizes(self) -> tuple[int, ...]:

@@ -119,6 +119,7 @@ class CompiledRowRunner:
             tuple(size_of(text, sizes) for text in self.block),
             tuple(map(value, self.arguments)),
             size_of(self.shared or "0", sizes),
+            may_race=True,
         )
 
     def resident_launch(self, args: Sequence[Array], out: Array) -> Launch:

@@ -79,7 +79,7 @@ class EmulatedFunction:
     def runs_blocks(self, launch: Launch) -> bool:
         """Whether a launch needs the code that runs whole blocks."""
         has_dimensions = math.prod(launch.grid_sizes[1:] + launch.block_sizes[1:]) > 1
-        return self._built.runs_blocks or has_dimensions
+        return self._built.runs_blocks or has_dimensions or launch.may_race
 
     def _code_for(self, launch: Launch) -> tuple[Translation, native.LoadedCode]:
         runs_blocks = self.runs_blocks(launch)

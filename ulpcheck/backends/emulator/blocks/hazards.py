@@ -39,8 +39,8 @@ _TRIALS = {
     Hazard.UNWRITTEN: _OTHER_FILLS,
     Hazard.ABSENT_SOURCE: _OTHER_FILLS,
     Hazard.RIVAL_STORES: (Conditions(probed=Hazard.RIVAL_STORES),),
+    Hazard.GLOBAL_RACE: (Conditions(reversed=True),),
 }
-_ORDER = "A result depends on the order in which threads, warps or blocks run"
 _SENTENCES = {
     Hazard.RACE: (
         "Threads race for shared memory at {}, so results depend on the order in which warps "
@@ -66,7 +66,11 @@ _SENTENCES = {
         "Threads of a warp store different values at one address of shared memory, at {}. A "
         "result depends on which of them is kept, and CUDA leaves that open."
     ),
-    Hazard.ORDER: _ORDER + ", at {}.",
+    Hazard.ORDER: "A result depends on the order in which threads, warps or blocks run, at {}.",
+    Hazard.GLOBAL_RACE: (
+        "Threads race for global memory: results change when warps and blocks run in another "
+        "order. A barrier or an atomic may be missing."
+    ),
     Hazard.UNWRITTEN: (
         "A result depends on shared memory that nothing wrote, which is read at {}. On a GPU it "
         "holds whatever was left there."
@@ -77,7 +81,7 @@ _SENTENCES = {
     ),
 }
 # A hazard that accounts for whatever the trials of these others would show.
-_EXPLAINS = {Hazard.RACE: tuple(_TRIALS), Hazard.FLOAT_SUM: (Hazard.ORDER,)}
+_EXPLAINS = {Hazard.RACE: tuple(_TRIALS), Hazard.FLOAT_SUM: (Hazard.ORDER, Hazard.GLOBAL_RACE)}
 # These can make bits vary in a kernel that works. The rest are faults.
 _UNSTEADY = (Hazard.FLOAT_SUM, Hazard.LANE_RACE, Hazard.ORDER, Hazard.RIVAL_STORES)
 _MOST_PLACES = 4
@@ -107,14 +111,14 @@ class Findings:
             column = noted[:, hazard]
             sites = (*np.flatnonzero(column), *(column[column > 0] - 1))
             lines = frozenset(site_lines[site] for site in sites)
-            # Global memory is not watched, so the order is tried even where nothing was noted.
-            if hazard in explained or not (lines or hazard == Hazard.ORDER):
+            # With no atomic or flag to account for it, an order that matters shows a race.
+            may_race = hazard == Hazard.GLOBAL_RACE and not noted[:, Hazard.ORDER].any()
+            if hazard in explained or not (lines or may_race):
                 continue
             is_known = hazard in self._lines and lines <= self._lines[hazard]
             if not is_known and hazard in _TRIALS:
                 is_due = self._is_due((hazard, lines, shape))
-                trials = _TRIALS[hazard] if lines else _TRIALS[hazard][:1]
-                if not (is_due and any(map(differs, trials))):
+                if not (is_due and any(map(differs, _TRIALS[hazard]))):
                     continue
             explained.update(_EXPLAINS.get(hazard, ()))
             with self._lock:
@@ -133,8 +137,6 @@ class Findings:
             found = sorted(self._lines.items())
         return tuple(
             _SENTENCES[hazard].format(listed([place(line) for line in sorted(lines)]))
-            if lines
-            else f"{_ORDER}. They may race for global memory."
             for hazard, lines in found
             if (hazard in _UNSTEADY) != faults
         )
@@ -145,5 +147,5 @@ def listed(places: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(places))
     if len(distinct) > _MOST_PLACES:
         distinct[_MOST_PLACES - 1 :] = [f"{len(distinct) - _MOST_PLACES + 1} more places"]
-    *others, last = distinct
+    *others, last = distinct or [""]
     return f"{', '.join(others)} and {last}" if others else last

@@ -69,6 +69,7 @@ class Hazard(IntEnum):
     UNWRITTEN = 6
     ABSENT_SOURCE = 7
     RIVAL_STORES = 8
+    GLOBAL_RACE = 9  # Global memory is not watched, so this is never noted. Only a trial shows it.
 
 
 FIRST_BARRIER_WORD = 32

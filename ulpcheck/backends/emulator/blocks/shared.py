@@ -51,7 +51,7 @@ class BlockMemory(Memory):
         kind = races.Kind.STRONG if is_strong else races.Kind.PLAIN
         self._each_lane("store" if values else "load", access, mask, offsets, kind)
         if is_strong:
-            self.after_flag(access)
+            self._signal(sends=access.write, receives=not access.write)
         if is_single:
             starts = (Value(code, row.pointer, "ptr") for row in rows)
             return [element(start, access.first_lane, access.element).get() for start in starts]
@@ -69,6 +69,8 @@ class BlockMemory(Memory):
             self._signal(sends=True, receives=not commutes)
 
     def after_flag(self, access: Access) -> None:
+        if not access.write:
+            self.state.note(Hazard.ORDER, self._survey.sites[access.line])
         if self._survey.has_signals:
             self._signal(sends=access.write, receives=not access.write)
 
