@@ -83,6 +83,8 @@ def _unjudged_changes(measurement: Measurement) -> Iterator[Change]:
         if changed := [own for own in known if own.differs]:
             example = _prefer_nan([own.after for own in changed])
             before = next(own.before for own in changed if own.after is example)
+        elif measurement.result.definition.rows:
+            continue  # Its unjudged rows are all alike, so those that are stored speak for them.
         elif index in measurement.new_bits and count > len(known):
             example = _prefer_nan([measurement.exact(each) for each in unjudged_witnesses(part)])
         else:
