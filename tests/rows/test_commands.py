@@ -59,6 +59,7 @@ def test_eval_takes_a_row_as_numbers():
         (["sum", "1,two"], "not a list of numbers"),
         (["sum", "masked-frist:8"], 'Did you mean "masked-first"'),
         (["sum", "ordinary:2000000"], "1 to 1,048,576 entries"),
+        (["sum", "masked-first:4:0:9"], "less than its length"),
         (["sum", "missing.npy"], "cannot be read"),
         (["expm1", "1", "--save", "row.npy"], "one row kernel"),
     ],
@@ -93,6 +94,14 @@ def test_a_recording_of_several_arguments_in_raw_files():
     assert document("judge", *keys, "in.bin", "out.bin")["results"][0]["passed"]
     Path("out.bin").write_bytes(Path("out.bin").read_bytes()[:-4])
     assert "Is it truncated" in flat(command("judge", *keys, "in.bin", "out.bin").stderr)
+
+
+def test_a_recording_may_have_more_axes_but_not_other_ones():
+    x = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
+    np.save("in.npy", x), np.save("sums.npy", x.sum(-1)), np.save("turned.npy", x.T)
+    (result,) = document("judge", "--ref", "x.sum(-1)", "in.npy", "sums.npy")["results"]
+    assert result["passed"] and result["inputs"] == 6
+    assert command("judge", "--ref", SOFTMAX, "in.npy", "turned.npy").exit_code == 2
 
 
 def test_the_users_own_rows_are_tried_too():

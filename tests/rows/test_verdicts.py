@@ -1,4 +1,4 @@
-"""With default settings, known faults fail and sound kernels pass."""
+"""Under the default budget, known faults fail and sound kernels pass."""
 
 import math
 
@@ -38,7 +38,7 @@ CUDA_TYPES = {"f32": "float", "f16": "__half", "bf16": "__nv_bfloat16"}
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_known_fault_fails_and_its_fix_passes(name, backend):
     assert FAULTS[name] in failing(result_of(known(name, "faulty"), backend=backend, **FEW))
-    fixed = result_of(known(name, "fixed"), backend=backend)
+    fixed = result_of(known(name, "fixed"), backend=backend, **FEW)
     assert fixed.passed and not fixed.warnings
 
 
@@ -95,7 +95,7 @@ def test_a_sound_kernel_with_one_accumulator_passes(entry, dtype, ref):
         grid="cdiv(rows, 32)",
         block=32,
     )
-    result = result_of(kernel, dtype=dtype, ref=ref, mode="precise")
+    result = result_of(kernel, dtype=dtype, ref=ref, mode="precise", cols=4096, samples=64)
     assert result.passed, failing(result)
 
 

@@ -98,7 +98,7 @@ def result_json(result: Result, report: Report) -> dict[str, Any]:
         "within_budget": ranges and [[hex_float(end) for end in ends] for ends in ranges],
         "warnings": list(result.warnings),
         "left_out": list(result.left_out),
-        **({"unsteady": result.unsteady} if layout else {}),
+        "unsteady": result.unsteady,
         "broken_rules": list(result.broken_rules),
         "regimes": [_regime(result, regime) for regime in result.regimes],
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 from ulpcheck.auditor.rows.audit import row_result
 from ulpcheck.auditor.rows.examples import row_examples
 from ulpcheck.auditor.rows.making import RowMaker
+from ulpcheck.auditor.rows.patterns import PATTERNS, Detail
 from ulpcheck.auditor.rows.running import RowSweeper
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.errors import UsageError, counted
@@ -51,6 +52,9 @@ def _find_row(kernel: Kernel, words: Sequence[str]) -> tuple[RowMaker, Recipe]:
     elif ":" in word:
         if (recipe := parse_recipe(word)).pattern == GIVEN:
             raise UsageError("Name a row of your own by its file, such as rows.npy:0.")
+        counts_entries = PATTERNS[recipe.pattern].detail in (Detail.COUNT, Detail.POSITION)
+        if counts_entries and recipe.detail >= recipe.cols:
+            raise UsageError(f'The detail of "{word}" must be less than its length.')
         return RowMaker(kernel, ()), recipe
     else:
         given = _spelled_row(kernel, words)

@@ -5,6 +5,7 @@ argument that is a plain [rows, cols] array. A file of results is [rows, cols] o
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +89,15 @@ def _mapped(reading: Reading, raw_record: Callable[[], np.dtype[Any]]) -> Array:
         ) from None
 
 
+def _as_rows(array: Array) -> Array:
+    """The array with two axes. All but its last count as rows, as in [batch, tokens, hidden]."""
+    return (
+        np.atleast_2d(array)
+        if array.ndim <= 2
+        else array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
+    )
+
+
 def _bits(reading: Reading, values: Array, dtype: Dtype) -> Array:
     return binary.as_bits(reading, values.reshape(-1), dtype).reshape(len(values), -1)
 
@@ -108,7 +118,7 @@ def open_given_rows(
     def fields() -> list[Array]:
         array = _mapped(reading, raw_record)
         if array.dtype.names is None and len(names) == 1:
-            return [np.atleast_2d(array)]
+            return [_as_rows(array)]
         if not set(names) <= set(array.dtype.names or ()):
             raise reading.error(
                 f"it must be a structured array with the fields {', '.join(names)}, and one "
@@ -142,7 +152,9 @@ def open_results(inputs: GivenRows, path: Path, format: str) -> Callable[[Sequen
     def array() -> Array:
         return _mapped(reading, lambda: _stored(kernel.dtype))
 
-    if (shape := array().shape) not in (due, (due[0] * due[1],)):
+    shape = array().shape
+    is_flat = len(shape) == 1 or due[1] == 1
+    if math.prod(shape) != math.prod(due) or not (is_flat or shape[-1] == due[1]):
         raise reading.error(
             f"its shape is {shape}, and the rows of {inputs.source} have results of the shape "
             f"{due}. Is it truncated, or of other inputs?"
