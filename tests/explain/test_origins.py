@@ -134,6 +134,12 @@ def test_a_trace_shows_each_step_beside_its_exact_value():
     assert "overflow: hexp(12) is 1.63e5, and f16 ends at 65504" in text
 
 
+def test_a_trace_takes_one_side_of_a_branch_and_shows_its_condition():
+    words = ("eval", "--trace", "--include", "ops.cuh", "--expr", "cut_short(x)", "6")
+    steps = " ".join(invoke(*words).stdout.partition("Steps in")[2].split())
+    assert "6 > 5 bool true true" in steps and "expf" not in steps
+
+
 def test_a_trace_fuses_as_the_kernel_does():
     # The product is 1 + 2^-11 + 2^-24, and only a fused sum keeps its last bit.
     found = trace("--expr", "x * x - 1", "--mode", "precise", "0x1.001p0")

@@ -49,6 +49,8 @@ def value(x=X, y=Y, **keys):
         ("M_PI * M_SQRT1_2", np.pi * 0.5**0.5),
         ("roundf(x) + 10 * rintf(x)", [-23, -1, 0, 0, 33]),
         ("remainderf(x, 2) + __saturatef(x)", [-0.5, -0.5, 0, 0.5, 0]),
+        ("x + 12582912.f - 12582912.f", np.rint(X)),
+        ("fmaf(x, 3, 12582912.f) - 12582912.f + (x + 64.f - 64.f)", np.rint(3 * X) + X),
         ("fmaxf(x, NAN)", X),
         ("ldexpf(1, x)", [0.25, 1, 1, 1, 8]),
     ],

@@ -8,6 +8,8 @@ from ulpcheck.model.formula import Operation
 from ulpcheck.model.location import Location
 from ulpcheck.model.result import Example
 
+UNDECIDED = "undecided"  # In place of an exact value that ball arithmetic cannot pin down.
+
 
 class Cause(StrEnum):
     OVERFLOW = "overflow"

@@ -14,6 +14,7 @@ from ulpcheck.formula.expression import Expression, parse
 from ulpcheck.formula.functions import LOGICAL
 from ulpcheck.model.formula import Operation
 from ulpcheck.model.formula_text import step_text
+from ulpcheck.model.origin import UNDECIDED
 from ulpcheck.reference import balls
 from ulpcheck.reference.arbiter import DIGITS
 from ulpcheck.reference.balls import Value
@@ -21,7 +22,6 @@ from ulpcheck.reference.balls import Value
 PRECISION = 1280  # Bits. exp(x) - 1 keeps 200 of them at the smallest double.
 WRONG_CLASS = 4.0  # The error of a wrong infinity or NaN. That of a finite result is at most 1.
 _WRONG_SIGN_OF_ZERO = 1e-300
-_UNDECIDED = "undecided"
 
 
 @functools.cache
@@ -63,14 +63,14 @@ def to_float(value: Value) -> float:
 
 def to_decimal(value: Value) -> str:
     if value is None or type(value) is float:
-        return _UNDECIDED if value is None else f"{value:g}"
+        return UNDECIDED if value is None else f"{value:g}"
     if arb(value).rel_accuracy_bits() < 10:
-        return "0" if abs(arb(value)) < arb(2) ** -1100 else _UNDECIDED
+        return "0" if abs(arb(value)) < arb(2) ** -1100 else UNDECIDED
     return str(arb(value).str(DIGITS, radius=False))
 
 
 def from_decimal(text: str) -> Value:
-    if text == _UNDECIDED:
+    if text == UNDECIDED:
         return None
     return float(text) if text.lstrip("-") in ("0", "inf", "nan") else arb(text).mid()
 

@@ -12,6 +12,7 @@ from ulpcheck.frontends.builder import Builder, open_builder
 from ulpcheck.frontends.protocol import HasPtx
 from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.origin import ErrorOrigin, Trace, Unexplained
+from ulpcheck.model.recipe import GIVEN, RowWitness
 from ulpcheck.model.result import Example, RegimeResult, Result
 from ulpcheck.reference import balls
 from ulpcheck.reference.precision import working_precision
@@ -56,7 +57,7 @@ class OriginFinder:
     def _replayer(self) -> Replayer | str:
         """The replayer, or a sentence on why there is none."""
         if self._result.definition.rows:
-            return "A row kernel has no formula."
+            return "A row kernel has no formula whose steps could be followed."
         try:
             return Replayer(self._result.definition, self._result.build)
         except NoFormula as error:
@@ -146,7 +147,7 @@ class OriginFinder:
         mode, replayer, example = self._result.mode, self._replayer, self._result.worst
         assert example
         if isinstance(replayer, str):
-            return Trace(mode, problem=replayer)
+            return Trace(mode, problem=replayer, origin=self._origin_if_failing(example))
         replay = replayer.replay(example)
         with working_precision(exact.PRECISION):
             values = replay.all_exact()
@@ -154,8 +155,13 @@ class OriginFinder:
             steps = tuple(replay.traced(at, values) for at in taken)
         agrees = repr(replay.got[-1]) == repr(example.got)
         problem = "" if agrees else _mismatch(self._result, replay, example)
-        origin = None if example.passed else self.origin_at(example)
-        return Trace(mode, steps, problem, origin if isinstance(origin, ErrorOrigin) else None)
+        return Trace(mode, steps, problem, self._origin_if_failing(example))
+
+    def _origin_if_failing(self, example: Example) -> ErrorOrigin | None:
+        # A row that the command itself gave cannot be made again from its witness.
+        is_given = example.row and RowWitness.of(example.witness).recipe.pattern == GIVEN
+        origin = None if example.passed or is_given else self.origin_at(example)
+        return origin if isinstance(origin, ErrorOrigin) else None
 
 
 def find_origins(result: Result, builder: Builder | None = None) -> list[ErrorOrigin | Unexplained]:

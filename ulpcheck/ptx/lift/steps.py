@@ -20,6 +20,8 @@ _FOLDED: dict[str, Callable[..., Fraction]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
 }
+# The last place of these numbers is 1, for a wide range on either side of them.
+_MAGIC = {"f32": 1.5 * 2**23, "f64": 1.5 * 2**52}
 _LOGIC = {"logical_not": "not", "logical_and": "and", "logical_or": "or"}
 _LOGIC_WRITTEN = {"logical_not": "!", "logical_and": "&&", "logical_or": "||"}
 
@@ -87,11 +89,39 @@ class Steps:
         if (bits := self._folded(op, dtype, operands)) is not None:
             return bits
         spelt = self.within or written
+        if (unrounded := self._rounded_by_magic(op, dtype, operands)) is not None:
+            magic = f"{to_bits(_MAGIC[dtype], dtype):#x}"
+            ptx = (
+                f"{{ .reg .b{8 * size_of(dtype)} magic; mov.b{8 * size_of(dtype)} magic, {magic}; "
+                f"add.rn.{dtype} %out, %in0, magic; sub.rn.{dtype} %out, %out, magic; }}"
+            )
+            op, operands, spelt = "rint", [unrounded], "rint"
         step = Operation(op, dtype, tuple(operands), spelt, 0.0, approximate, self.location, ptx)
         index = self._intern(step)
         if dtype == CONDITION:
             return Choice(index, 1, 0, self.location)
         return Term(index, size_of(dtype))
+
+    def _is_number(self, index: int, value: float) -> bool:
+        return self.found[index].op == "number" and self.found[index].value == value
+
+    def _rounded_by_magic(self, op: str, dtype: str, operands: Sequence[int]) -> int | None:
+        """The step `a`, if this one is `(a + magic) - magic`, which rounds it to a whole number."""
+        if op not in ("add", "subtract") or dtype not in _MAGIC:
+            return None
+        magic, first = _MAGIC[dtype], self.found[operands[0]]
+        is_undone = self._is_number(operands[1], magic if op == "subtract" else -magic)
+        if not (is_undone and first.op in ("add", "fma") and first.dtype == dtype):
+            return None
+        *rest, last = first.operands
+        if first.op == "add" and self._is_number(rest[0], magic):
+            return last
+        if not self._is_number(last, magic):
+            return None
+        if first.op == "add":
+            return rest[0]
+        ptx = in_registers(f"mul.rn.{dtype}", 2)
+        return self._intern(replace(first, op="multiply", operands=(*rest,), written="*", ptx=ptx))
 
     def _folded(self, op: str, dtype: str, operands: Sequence[int]) -> int | None:
         """The bits of arithmetic on plain constants, if it is exact. A loop may count in floats."""

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-from ulpcheck.model.origin import ErrorOrigin, Trace, TracedStep, Unexplained
+from ulpcheck.model.formula import CONDITION
+from ulpcheck.model.origin import UNDECIDED, ErrorOrigin, Trace, TracedStep, Unexplained
 from ulpcheck.model.result import Result
 from ulpcheck.report.tables import EXACT, GOT, Column, Row, without
 from ulpcheck.report.terminal.layout import BLANK, WIDTH, paragraph, table, wrap
@@ -76,7 +77,7 @@ def origin_lines(
 def _step_row(step: TracedStep, one_file: bool) -> Row:
     place, dtype = step.operation.location, step.operation.dtype
     got = origins.value_text(step.got, dtype)
-    if step.exact in ("0", "1") and got in ("true", "false"):
+    if dtype == CONDITION and step.exact != UNDECIDED:
         exact = origins.value_text(float(step.exact), dtype)
     else:
         exact = numbers.decimal_text(step.exact, 17 if dtype == "f64" else 9)

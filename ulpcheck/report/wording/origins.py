@@ -39,6 +39,8 @@ def step_text(step: TracedStep, in_full: bool = True) -> str:
     name = printable(step.operation.written)
     pairs = zip(step.operands, step.operand_dtypes, strict=True)
     values = [value_text(value, dtype, in_full) for value, dtype in pairs]
+    if not values:  # The code returns an argument or a constant as it is.
+        return name or "the constant"
     if step.fused:
         position, *factors = step.fused
         values[position] = " * ".join(value_text(v, step.operation.dtype, in_full) for v in factors)
