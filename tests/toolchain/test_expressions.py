@@ -42,6 +42,7 @@ def test_only_half_precision_needs_the_headers(tmp_path, monkeypatch):
 
     monkeypatch.setenv("ULPCHECK_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(nvrtc, "cuda_headers", missing)
+    nvrtc.header_folders.cache_clear()
     assert "ex2" in compiled(expr="std::exp(x) * M_PI").ptx
     with pytest.raises(BackendError, match="headers are missing"):
         compiled(expr="hexp(x)", dtype="f16")
