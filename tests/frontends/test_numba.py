@@ -9,6 +9,7 @@ import pytest
 import ulpcheck
 from tests.kernels import QUICK_OPTIONS
 from ulpcheck.errors import UsageError
+from ulpcheck.reference.importing import import_callable
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("numba_cuda"), reason="It needs the extra `compilers`."
@@ -149,14 +150,10 @@ def test_the_gate_catches_a_harmful_edit(command):
 def test_the_bits_are_those_of_numbas_own_launch(ops, backend, dtype, mode):
     from numba import cuda
 
-    scope = {}
-    exec(OPS, scope)
-    size = np.dtype(dtype).itemsize
-    x, y = (
-        np.frombuffer(np.random.default_rng(0).bytes(2 * size << 16), dtype).reshape(2, -1).copy()
-    )
-    due = np.empty_like(x)
-    cuda.jit(scope["mixed"].py_func, fastmath=mode == "fast")[256, 256](x, y, due)
+    noise = np.random.default_rng(0).bytes(2 * np.dtype(dtype).itemsize << 16)
+    x, y = np.frombuffer(noise, dtype).reshape(2, -1).copy()
     kernel = ulpcheck.Kernel(python=f"{ops}:mixed", ref="x / y", dtype=dtype)
-    got = ulpcheck.evaluate(kernel, x, y, mode=mode, backend=backend)
+    got, due = ulpcheck.evaluate(kernel, x, y, mode=mode, backend=backend), np.empty_like(x)
+    mixed = import_callable(f"{ops}:mixed").function.py_func
+    cuda.jit(mixed, fastmath=mode == "fast")[256, 256](x, y, due)
     assert np.array_equal(got, due, equal_nan=True)

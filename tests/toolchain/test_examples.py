@@ -2,6 +2,7 @@ import importlib.util
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.kernels import QUICK_OPTIONS
@@ -14,6 +15,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def numba_ptx(tmp_path):
     if not importlib.util.find_spec("numba_cuda"):
         pytest.skip("It needs the extra `compilers`.")
+    if not hasattr(np, "row_stack"):
+        pytest.skip("numba-cuda needs NumPy before 2.5, as the extra `compilers` has it.")
     from numba import cuda, float32, void
 
     divide = runpy.run_path(str(EXAMPLES / "numba" / "ops.py"))["divide"].py_func

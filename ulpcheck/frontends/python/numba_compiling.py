@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from ulpcheck.backends.choose import capability_of
 from ulpcheck.errors import BackendError
 from ulpcheck.frontends.python.patching import replaced
@@ -47,6 +49,8 @@ def without_gpu(arch: str) -> Iterator[Any]:
     device = SimpleNamespace(compute_capability=capability)
     with (
         _PATCHING,
+        # numba-cuda 0.30 names this as it first compiles, and NumPy 2.5 has removed it.
+        replaced(np, row_stack=getattr(np, "row_stack", np.vstack)),
         replaced(dispatcher, get_current_device=lambda: device),
         replaced(dispatcher.CUDADispatcher, enable_caching=lambda jitted: None),
         replaced(dispatcher._Kernel, bind=lambda kernel: None),
