@@ -113,6 +113,13 @@ class _Auditor:
                 ]
         drafts = [kernel for own in self._drafts.values() for kernel in own]
         self._together = LANGUAGES[unit.language].together(drafts)
+        # These need only the debug build, so those that have no formula are not compiled again.
+        self._scalars = {
+            id(call): self._prepare(target.name, call)
+            for target in targets
+            for call in target.calls
+            if call.key == "expr"
+        }
 
     def _resolved(self, name: str, keys: Mapping[str, Any], modes: Sequence[Mode]) -> Kernel:
         """The kernel with these keys. One that has no `ref` yet is only to be compiled and run."""
@@ -170,7 +177,7 @@ class _Auditor:
             raise NeedsReference(ROW_KERNEL)
         raise errors[0]
 
-    def prepare(self, name: str, call: Call) -> _Ready | UsageError:
+    def _prepare(self, name: str, call: Call) -> _Ready | UsageError:
         """The keys that audit a call against its formula, or why there are none."""
         try:
             if call.key == "entry":
@@ -212,10 +219,12 @@ class _Auditor:
         tables = tuple({**self._unit.keys, **own.ready.keys} for own in audits)
         return AuditedFunction(name, location, tuple(kept), tables, finding)
 
-    def outcome(self, target: Target, prepared: Sequence[_Ready | UsageError]) -> Outcome:
+    def outcome(self, target: Target) -> Outcome:
+        """Audit one target in each of its dtypes."""
         audits = defaultdict(list)
         errors: dict[str, UsageError] = {}
-        for call, ready in zip(target.calls, prepared, strict=True):
+        for call in target.calls:
+            ready = self._scalars.get(id(call)) or self._prepare(target.name, call)
             if isinstance(ready, UsageError):
                 errors.setdefault(call.dtype, ready)
                 continue
@@ -235,15 +244,19 @@ class _Auditor:
         return Outcome(tuple(functions), tuple(skipped))
 
 
+def _failed(target: Target, error: Exception) -> Outcome:
+    return Outcome(skipped=(Skipped(target.name, "", target.location, reason_for(error)),))
+
+
 def audit_targets(unit: Unit, options: Options, targets: Sequence[Target]) -> Iterator[Outcome]:
-    """An outcome for each target, in order."""
-    auditor = _Auditor(unit, targets, options)
-    # All formulas come first, so that the calls which have none are not compiled again.
-    calls = [(target.name, call) for target in targets for call in target.calls]
-    calls.sort(key=lambda own: own[1].key == "entry")  # An entry needs an optimised build too.
-    prepared = {id(call): auditor.prepare(name, call) for name, call in calls}
+    """An outcome for each target, in order. Even a bug in ulpcheck costs only the one target."""
+    try:
+        auditor = _Auditor(unit, targets, options)
+    except Exception as error:
+        yield from (_failed(target, error) for target in targets)
+        return
     for target in targets:
         try:
-            yield auditor.outcome(target, [prepared[id(call)] for call in target.calls])
+            yield auditor.outcome(target)
         except Exception as error:
-            yield Outcome(skipped=(Skipped(target.name, "", target.location, reason_for(error)),))
+            yield _failed(target, error)

@@ -12,13 +12,14 @@ from ulpcheck.backends.runner import outputs
 from ulpcheck.explain.origins.find import OriginFinder
 from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.frontends.builder import Builder
-from ulpcheck.model.harm import EVERYDAY, harm, regime_harm
+from ulpcheck.model.harm import harm, regime_harm
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.origin import ErrorOrigin
 from ulpcheck.model.result import RegimeResult, Result
 from ulpcheck.model.scan import AuditedFunction, Finding
 
 _EVERYDAY_INPUTS = 4096
+_EVERYDAY_DECADES = (-3, 2)
 _FAR_WORSE = 10.0  # How much more harm a later mode must do, to be shown in place of the first.
 
 
@@ -32,7 +33,7 @@ def everyday_inputs(kernel: Kernel) -> Points:
     def drawn(name: str, dtype: Dtype) -> Array:
         if not dtype.is_float:
             return dtype.round(np.rint(random.uniform(*kernel.domain[name], _EVERYDAY_INPUTS)))
-        sizes = np.exp(random.uniform(*np.log(EVERYDAY), _EVERYDAY_INPUTS))
+        sizes = 10 ** random.uniform(*_EVERYDAY_DECADES, _EVERYDAY_INPUTS)
         return dtype.round(sizes * random.choice((-1, 1), _EVERYDAY_INPUTS))
 
     return points_in_domain(kernel, [drawn(*each) for each in kernel.arguments.items()])

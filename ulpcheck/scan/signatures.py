@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ulpcheck.errors import UsageError
+from ulpcheck.frontends.compiled import BLOCK
 from ulpcheck.scan.languages import Language
 from ulpcheck.toolchain.cpp.brackets import Brackets
 from ulpcheck.toolchain.cpp.functions import Parameter
@@ -23,6 +24,7 @@ _NO_TYPE = re.compile(
     r"|__grid_constant__|__attribute__|__launch_bounds__"
 )
 _INDEX_TYPE = re.compile(r"idx|index|offset|size", re.IGNORECASE)
+_BLOCK_SIZE = re.compile(r"k?_?(block(_?size|_?dim)?|(n|num)?_?threads\w*)", re.IGNORECASE)
 _MOST_ALIASES = 16  # One that leads to another, and so on.
 
 
@@ -127,7 +129,7 @@ def bindings(
     """The arguments to try a template with. `numeric` are the types that may stand for a float.
 
     Those all get the same float type. A parameter with a default keeps it, a switch is tried both
-    ways, an integer is 1, and the type of an index is int.
+    ways, an integer is 1 unless it is the size of a block, and the type of an index is int.
     """
     fixed: dict[str, str] = {}
     switches = []
@@ -139,7 +141,7 @@ def bindings(
         elif each.type.removeprefix("const ") == "bool":
             switches.append(each.name)
         elif _INTEGER.fullmatch(each.type.split()[-1]):
-            fixed[each.name] = "1"
+            fixed[each.name] = str(BLOCK) if _BLOCK_SIZE.fullmatch(each.name) else "1"
         elif is_type_parameter(each) and _INDEX_TYPE.search(each.name):
             fixed[each.name] = "int"
         else:

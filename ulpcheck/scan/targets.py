@@ -109,12 +109,12 @@ class _Finder:
 
     def _cooperating_names(self) -> set[str]:
         """The names through which threads exchange values, and the functions that lead to them."""
-        callers = defaultdict(set)
+        callers: defaultdict[str, set[str]] = defaultdict(set)
         for each in self.functions:
             for word in set(self._body(each)):
                 callers[word].update(() if each.owner else [each.name])
         found: set[str] = set()
-        names = set(filter(self._language.cooperation.fullmatch, callers))
+        names = {name for name in callers if self._language.cooperation.fullmatch(name)}
         while names:
             found |= names
             names = {caller for name in names for caller in callers[name]} - found
@@ -286,8 +286,8 @@ def _merged(targets: Sequence[Target]) -> Iterator[Target]:
         arguments = {k: v for k, v in call.launches[0].dtypes.items() if k != "result"}
         return f"{call.code} {arguments}"
 
-    definitions = defaultdict(list)
-    owners = {}
+    definitions: defaultdict[str, list[Definition]] = defaultdict(list)
+    owners: dict[str, Call] = {}
     # A template has several calls, and yields to a function that is written for the one dtype.
     for target in sorted(targets, key=lambda own: len(own.calls)):
         for call in target.calls:
