@@ -62,6 +62,7 @@ def emulated(x, module, shared):
     function = emulator.load(module, module.entry)
 
     def work():
+        out[:] = 0
         fresh = emulator.load(module, module.entry)
         emulator.run([Launch(fresh, rows, 32 * WARPS, args, shared)])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -77,12 +78,12 @@ class Launch:
     # Whether the emulator should look for races even if the kernel has no barrier or the like.
     may_race: bool = False
 
-    @property
+    @cached_property
     def grid_sizes(self) -> tuple[int, ...]:
         """The grid's size in x, y and z."""
         return _three(self.grid)
 
-    @property
+    @cached_property
     def block_sizes(self) -> tuple[int, ...]:
         """A block's size in x, y and z."""
         return _three(self.block)
