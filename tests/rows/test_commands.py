@@ -163,11 +163,8 @@ def test_the_gate_catches_growth_within_budget_and_lets_chance_pass():
     _, (failure,) = project.check(cols=512)
     assert "from cols=1024 out=rows to cols=512 out=rows" in failure["text"]
 
-
-def test_the_gate_passes_a_fix():
-    project = Project()
     project.check("--update", entry="faulty")
-    assert project.check() == (True, [])
+    assert project.check() == (True, [])  # A fix is no regression.
 
 
 def test_a_known_failure_passes_until_it_spreads():

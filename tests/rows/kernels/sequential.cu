@@ -15,27 +15,6 @@ template <class T> __global__ void sum(const T* x, T* out, int rows, int cols) {
     out[row] = T(total);
 }
 
-template <class T> __global__ void cumsum(const T* x, T* out, int rows, int cols) {
-    OWN_ROW;
-    float total = 0;
-    for (int i = 0; i < cols; i++) out[size_t(row) * cols + i] = T(total += float(x[i]));
-}
-
-template <class T> __global__ void dot(const T* x, const T* y, T* out, int rows, int cols) {
-    OWN_ROW;
-    float total = 0;
-    for (int i = 0; i < cols; i++) total += float(x[i]) * float(y[size_t(row) * cols + i]);
-    out[row] = T(total);
-}
-
-template <class T> __global__ void rms_norm(const T* x, T* out, int rows, int cols) {
-    OWN_ROW;
-    float squares = 0;
-    for (int i = 0; i < cols; i++) squares += float(x[i]) * float(x[i]);
-    float scale = rsqrtf(squares / cols + 1e-5f);
-    for (int i = 0; i < cols; i++) out[size_t(row) * cols + i] = T(float(x[i]) * scale);
-}
-
 template <class T> __global__ void two_pass(const T* x, T* out, int rows, int cols) {
     OWN_ROW;
     float mean = 0, squares = 0;
@@ -56,15 +35,6 @@ template <class T> __global__ void welford(const T* x, T* out, int rows, int col
     }
     float scale = rsqrtf(squares / cols + 1e-5f);
     for (int i = 0; i < cols; i++) out[size_t(row) * cols + i] = T((float(x[i]) - mean) * scale);
-}
-
-template <class T> __global__ void variance(const T* x, T* out, int rows, int cols) {
-    OWN_ROW;
-    float mean = 0, squares = 0;
-    for (int i = 0; i < cols; i++) mean += float(x[i]);
-    mean /= cols;
-    for (int i = 0; i < cols; i++) squares += (float(x[i]) - mean) * (float(x[i]) - mean);
-    out[row] = T(squares / cols);
 }
 
 template <class T> __global__ void softmax(const T* x, T* out, int rows, int cols) {
