@@ -100,6 +100,16 @@ def test_vector_atomics_and_tests_of_a_pointers_space(emulator, cuda, launch):
     assert got.tolist() == [2, 3, 33, 5, 1, 1, 1, 1]
 
 
+def test_the_lane_whose_store_is_kept_is_an_h100s(emulator, cuda, launch):
+    module = cuda(
+        "KERNEL(int* x) { __shared__ int a; __shared__ int2 b; __shared__ int4 c; int t = I;"
+        "if (t % 3) { a = t; b = make_int2(t, t); c = make_int4(t, t, t, t); } __syncthreads();"
+        "x[0] = a; ((int2*)x)[1] = b; ((int4*)x)[1] = c; }"
+    )
+    # Recorded on an H100.
+    assert launch(emulator, module, np.zeros(8, "i4"), grid=1)[[0, 3, 7]].tolist() == [1, 16, 25]
+
+
 def emulate(seed):
     """A case's module and bits, and its warnings. Every third runs as if there were no AVX-512."""
     case = random_case(seed)

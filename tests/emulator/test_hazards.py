@@ -47,6 +47,7 @@ FAULTS = {
 }
 UNSTEADY = {
     "float atomics": ("atomicAdd(x + 256, v);", "added atomically"),
+    "lanes that store at one global address": ("if (t < 32) x[256 + blockIdx.x] = v;", "is kept"),
     "a ticket": ("v = atomicAdd((int*)x + 256, 1); __syncthreads();", "order in which"),
     "no __syncwarp": (
         f"s[t] = v; __syncthreads(); {LAST_WARP.format('s', '')} if (!t) v = s[0];",
@@ -58,6 +59,10 @@ UNSTEADY = {
     ),
 }
 SOUND = {
+    "lanes whose sums differ in rounding": (
+        "v = fmaf(v, v, __shfl_xor_sync(~0u, v * v, 1)); s[t / 2] = v; __syncthreads();"
+        "v = s[t / 2];"
+    ),
     "an early return": "if (t >= 70) return; s[t] = v; __syncthreads(); v = s[69 - t];",
     "every warp stores the same": "s[0] = x[256] + 1; __syncthreads(); v += s[0];",
     "every lane stores one sum": f"{WARP_SUM} s[t / 32] = v; v += ((volatile float*)s)[t / 32];",

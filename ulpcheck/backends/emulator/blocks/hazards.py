@@ -63,8 +63,8 @@ _SENTENCES = {
         "do the read first. A __syncwarp() or __syncthreads() may be missing."
     ),
     Hazard.RIVAL_STORES: (
-        "Threads of a warp store different values at one address of shared memory, at {}. A "
-        "result depends on which of them is kept, and CUDA leaves that open."
+        "Threads of a warp store different values at one address, at {}. A result depends on "
+        "which of them is kept, and CUDA leaves that open."
     ),
     Hazard.ORDER: "A result depends on the order in which threads, warps or blocks run, at {}.",
     Hazard.GLOBAL_RACE: (

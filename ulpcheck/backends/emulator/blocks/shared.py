@@ -11,6 +11,7 @@ from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.layout import Region
 
 _MOST_BYTES = 32  # What one lane moves at once.
+_PASS_BYTES = 128  # What an H100's shared memory takes in at once.
 
 
 class BlockMemory(Memory):
@@ -31,6 +32,18 @@ class BlockMemory(Memory):
 
     def lanes_reversed(self) -> Value:
         return self.state[Word.REVERSED].test("ne", 0)
+
+    def uniform(self, access: Access, address: Value, values: list[Value]) -> list[Value]:
+        """As for any memory, but it notes lanes that store different values."""
+        state, kept = self.state, []
+        last = 31 - self.code.intrinsic("ctlz", access.mask, extra=["i1 true"])
+        for value in values:
+            agree, first = access.common(value)
+            with self.code.when(~agree, rare=True):
+                state.note(Hazard.RIVAL_STORES, self._survey.sites[access.line])
+            is_probed = state[Word.PROBED].test("eq", Hazard.RIVAL_STORES)
+            kept.append(is_probed.select(value.lane(last), first))
+        return super().uniform(access, address, kept)
 
     def shared(self, access: Access, offsets: Value, values: list[Value]) -> list[Value]:
         code = self.code
@@ -95,15 +108,20 @@ class BlockMemory(Memory):
         site, is_volatile = self._survey.sites[access.line], access.is_strong or how == "atomic"
         stamp = races.stamp(self.state, site, kind, is_volatile=is_volatile)
         arguments = (Value(self.code, self._offsets.pointer, "ptr"), self._values, mask, stamp)
-        mover = _Mover(how, access.width, access.count, self._survey.piece_bytes)
-        self.state.call(f"shared.{how}.{access.width}.{access.count}", mover.emit, *arguments)
+        # After a butterfly the lanes agree but for rounding, and Triton has them all store.
+        notes_rivals = how == "store" and access.line not in self._survey.butterfly_stores
+        mover = _Mover(how, access.width, access.count, self._survey.piece_bytes, notes_rivals)
+        name = f"shared.{how}.{access.width}.{access.count}.{notes_rivals:d}"
+        self.state.call(name, mover.emit, *arguments)
 
 
 class _Mover:
     """Emits the function that makes one kind of access, for each lane of a mask."""
 
-    def __init__(self, how: str, width: int, count: int, piece_bytes: int) -> None:
-        self._how, self._count = how, count
+    def __init__(
+        self, how: str, width: int, count: int, piece_bytes: int, notes_rivals: bool
+    ) -> None:
+        self._how, self._count, self._notes_rivals = how, count, notes_rivals
         self._kind, self._bytes, self._piece_bytes = f"i{width}", width // 8, piece_bytes
 
     def emit(
@@ -140,17 +158,17 @@ class _Mover:
         before = Value(code, code.slot(self._kind, self._count * code.lanes).pointer, "ptr")
         with code.each_lane(mask) as lane, code.each_lane(elements) as index:
             element(before, index * code.lanes + lane, self._kind).set(places(lane, index)[1].get())
-        with (
-            code.each_lane(
-                mask, backward=state[Word.PROBED].test("ne", Hazard.RIVAL_STORES)
-            ) as lane,
-            code.each_lane(elements) as index,
-        ):
-            _, memory, own = places(lane, index)
+        # An H100 stores in passes over the lanes, and in each pass the lowest lane wins.
+        flip = min(_PASS_BYTES // (self._count * self._bytes), code.lanes) - 1
+        turns = mask.unpack().shuffle([lane ^ flip for lane in range(code.lanes)]).pack()
+        is_probed = state[Word.PROBED].test("eq", Hazard.RIVAL_STORES)
+        with code.each_lane(turns, is_probed) as turn, code.each_lane(elements) as index:
+            _, memory, own = places(turn ^ flip, index)
             memory.set(own.get())
         with code.each_lane(mask) as lane, code.each_lane(elements) as index:
             offset, memory, own = places(lane, index)
             old, new = element(before, index * code.lanes + lane, self._kind).get(), memory.get()
             watch(offset, lane, memory, old.test("ne", new))
-            with code.when(new.test("ne", own.get()), rare=True):
-                state.note(Hazard.RIVAL_STORES, races.site_of(stamp))
+            if self._notes_rivals:
+                with code.when(new.test("ne", own.get()), rare=True):
+                    state.note(Hazard.RIVAL_STORES, races.site_of(stamp))

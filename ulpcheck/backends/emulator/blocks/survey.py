@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ulpcheck.ptx import cooperation, dataflow
 from ulpcheck.ptx.flatten import FlatKernel
 from ulpcheck.ptx.flow import BasicBlock
-from ulpcheck.ptx.syntax import TYPE_BITS, Instruction
+from ulpcheck.ptx.syntax import TYPE_BITS, Instruction, names
 
 _ACCESSES = ("ld", "ldu", "st", "atom", "red")
 _ORDERINGS = ("acquire", "release", "acq_rel")
@@ -17,6 +17,7 @@ class Survey:
     sites: dict[int, int]  # Numbers the lines of PTX at which a hazard can arise.
     piece_bytes: int  # The smallest element that is read or written in shared memory, up to 4.
     has_signals: bool  # Whether it orders accesses with fences or flags, and not barriers alone.
+    butterfly_stores: set[int]  # The lines that store what a butterfly of shuffles has reduced.
 
 
 def survey(kernel: FlatKernel) -> Survey:
@@ -30,7 +31,17 @@ def survey(kernel: FlatKernel) -> Survey:
             item.opcode in ("fence", "membar") or set(item.modifiers) & set(_ORDERINGS)
             for item in items
         ),
+        butterfly_stores=_butterfly_stores(items),
     )
+
+
+def _butterfly_stores(items: list[Instruction]) -> set[int]:
+    results = [name for x in items if "bfly" in x.modifiers for name in dataflow.written(x)]
+    reached = dataflow.origins(
+        items, results, lambda item: () if item.opcode in _ACCESSES else dataflow.read(item)
+    )
+    stores = (item for item in items if item.opcode == "st" and len(item.operands) > 1)
+    return {item.line for item in stores if any(reached[x] for x in names(item.operands[1]))}
 
 
 def _may_be_shared(item: Instruction, kernel: FlatKernel) -> bool:
