@@ -147,6 +147,13 @@ def test_a_trace_fuses_as_the_kernel_does():
     assert (found["problem"], found["origin"]) == ("", None)
 
 
+def test_a_flushed_operand_is_named_even_where_a_nan_is_due():
+    words = ("eval", "--trace", "--expr", "sqrtf(x)", "--mode", "fast", "--max-ulp", "1", "-1e-40")
+    assert "gives -0, where nan is due, since this mode reads a subnormal operand as 0" in " ".join(
+        invoke(*words).stdout.split()
+    )
+
+
 def test_code_that_has_no_steps_says_why():
     found = trace("--python", "numpy:exp", "--ref", "np.exp(x)", "1")
     assert not found["steps"] and "not compiled by ulpcheck" in found["problem"]

@@ -145,6 +145,7 @@ def header(tmp_path, monkeypatch):
     [
         ({"expr": "silu(x)"}, X / (1 + np.exp(-X))),
         ({"expr": "silu(x)", "dtype": "f16"}, X / (1 + np.exp(-X))),
+        ({"expr": "y / (x > y ? x : y)", "dtype": "f16"}, Y / np.maximum(X, Y)),
         ({"expr": "Leaky{0.5f}(x)"}, np.where(X > 0, X, X * X / 2)),
         ({"expr": "cubic(x)"}, 2 * X**3 - 3 * X + 1),
         ({"expr": "wave(x)"}, np.sin(X) - 2 * np.cos(X)),

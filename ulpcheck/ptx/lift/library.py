@@ -11,7 +11,7 @@ from ulpcheck.formula.expression import arity
 from ulpcheck.model.formula import CONDITION, INTEGER
 from ulpcheck.ptx.lift.memory import Memory
 from ulpcheck.ptx.lift.steps import Steps, size_of
-from ulpcheck.ptx.lift.values import Value, join, part
+from ulpcheck.ptx.lift.values import Value, for_each, join, part
 from ulpcheck.ptx.syntax import Program, Routine, callee
 
 _SAME_NAME = (
@@ -177,16 +177,17 @@ def call(
         inputs = positions[-arity(ops[0]) :]
         outputs = [*positions[: -len(inputs)]]
 
-    def address(at: int) -> int:
-        found = arguments[at]
+    def address(found: Value) -> int:
         if not isinstance(found, int):
             raise steps.refusal("passes a pointer that depends on the input")
         return found
 
+    def load(pointer: Value) -> Value:
+        return memory.load(address(pointer), size * function.lanes, steps.location)
+
+    # A pointer may be a choice, since `c ? a : b` of two halves is a reference to one of them.
     values = [
-        memory.load(address(at), size * function.lanes, steps.location)
-        if _is_pointer(function, at)
-        else arguments[at]
+        for_each(arguments[at], load) if _is_pointer(function, at) else arguments[at]
         for at in inputs
     ]
     dtypes = [dtype, INTEGER] if function.stem in _TAKES_INTEGER else [dtype] * len(values)
@@ -203,5 +204,5 @@ def call(
     if not outputs:
         return result(ops[0], None)
     for op, output in zip(ops, outputs, strict=True):
-        memory.store(address(output), size * function.lanes, result(op, output))
+        memory.store(address(arguments[output]), size * function.lanes, result(op, output))
     return arguments[0]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
 
 from ulpcheck.floats.dtypes import DTYPES, F32
 from ulpcheck.floats.text import shortest
@@ -100,14 +99,13 @@ def _overflow(origin: ErrorOrigin) -> str:
 def _underflow(origin: ErrorOrigin) -> str:
     step = origin.step
     dtype = DTYPES.get(step.operation.dtype, F32)
-    is_tiny = 0 < abs(numbers.decimal(step.local)) < Decimal(dtype.smallest_normal)
-    if origin.flushed_operand or not is_tiny:
+    if origin.flushed_operand:
         return f"{_gives(step)}, since this mode reads a subnormal operand as 0"
     if step.got:
         limit = numbers.figure(dtype.smallest_normal)
         return f"{_gives(step)}, since {dtype.name} loses digits below {limit}"
     least = dtype.smallest_normal * 2.0 ** (1 - dtype.precision)
-    if abs(numbers.decimal(step.local)) >= Decimal(least):
+    if abs(float(numbers.decimal(step.local))) >= least:
         return f"{_gives(step)}, since it flushes subnormal results to 0"
     return f"{_gives(step)}, since {dtype.name} has nothing below {numbers.figure(least)}"
 
