@@ -16,7 +16,7 @@ from ulpcheck.model.budget import METRICS
 from ulpcheck.model.tally import COUNTS, EVENTS
 
 FAULTS = """
-__device__ float faulty(float x, float good) {
+static __device__ float faulty(float x, float good) {
     switch (__float_as_uint(x) * 2654435761u >> SHIFT) {
     case 1: return NAN;
     case 2: return INFINITY;

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.auditor.test_compiled_judge import FAULTS, faulty
 from tests.toolchain.driving import declare_precise
 from ulpcheck.auditor.inputs.sets import domain
 from ulpcheck.auditor.sweep.device_source import reference_source
@@ -46,3 +47,11 @@ def test_its_linked_sweep_equals_the_staged_one(kernel, capfd):
         assert np.array_equal(linked.tally.counts, staged.tally.counts)
         assert np.array_equal(linked.tally.ranks, staged.tally.ranks)
     assert not capfd.readouterr().err
+
+
+def test_a_plain_function_with_a_jump_table_is_launched_and_not_linked():
+    static = faulty(8)
+    plain = faulty(8, code=FAULTS.replace("SHIFT", "8").replace("static ", ""))
+    linked = compile_linked(static, "sm_90", reference_source(static), Scheduler())
+    assert b".nv.constant2" in linked.cubin
+    assert compile_linked(plain, "sm_90", reference_source(plain), Scheduler()) is None

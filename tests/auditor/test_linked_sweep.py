@@ -92,7 +92,7 @@ def buffered_sweep(kernel, backend, monkeypatch):
     if backend == "cuda":
         return sweeper, sweeper.buffered_function()
     source = buffered.buffered_source(kernel, reference_source(kernel), True)
-    module = joined(fused.compile_parts(source, NO_WARP_SUMS, Scheduler()))
+    module = joined(fused.compile_parts(kernel, source, NO_WARP_SUMS, Scheduler()))
     return sweeper, sweeper.stages.device.load(module, fused.ENTRY)
 
 

@@ -14,12 +14,17 @@ def exporting_only(module: Module, name: str) -> Module:
     """A relocatable module, with every function and variable but `name` made private to it.
 
     Two builds of one header define the same names. The linker would refuse them, or for an inline
-    function keep one build's code for both.
+    function keep one build's code for both. Raises BackendError if it cannot be done safely.
     """
     ptx = edit.with_only_export(module.ptx, name)
     if ptx == module.ptx:
         return module
-    return with_cubin(dataclasses.replace(module, ptx=ptx), "-r")
+    private = with_cubin(dataclasses.replace(module, ptx=ptx), "-r")
+    # This partial link fixes the offsets of jump tables and other constants, though the final link
+    # moves them. A `switch` would then jump by another mode's table.
+    if b".nv.constant2" in private.cubin:
+        raise BackendError(f"nvJitLink cannot move the constants of {name}.")
+    return private
 
 
 def with_cubin(module: Module, *extra: str) -> Module:

@@ -33,9 +33,8 @@ def load_buffered(
     kernel: Kernel, device: Device, reference: str, scheduler: Scheduler
 ) -> Function | None:
     """The buffered sweep, or None if it cannot be linked here."""
-    parts = compile_parts(
-        buffered_source(kernel, reference, scheduler.digest), device.arch, scheduler
-    )
+    source = buffered_source(kernel, reference, scheduler.digest)
+    parts = compile_parts(kernel, source, device.arch, scheduler)
     try:
         module = link(parts, device.arch)
     except BackendError:  # nvJitLink is missing, or older than NVRTC.

@@ -19,7 +19,7 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.toolchain import nvrtc
 
 # Tuned on an H100.
-RUN, BLOCK, REGISTERS = 64, 64, 64
+RUN, BLOCK, REGISTERS = 128, 64, 64
 
 TILE = 32 * RUN  # The inputs that one warp takes.
 MOST_MODES = 4  # Each takes a dozen registers.
@@ -46,11 +46,22 @@ def _compile_part(source: str, arch: str, part: int) -> nvrtc.Module:
     return nvrtc.compile_source(source, flags, arch)
 
 
+def _side_by_side(kernel: Kernel) -> int:
+    """How many copies of the reference's code the sweep's loop has.
+
+    Copies of a long one overflow the instruction cache. A lone sine gains, as it waits for a table.
+    """
+    assert kernel.reference.expression
+    operations = {step.op for step in kernel.reference.expression.steps} - {"variable"}
+    return 4 if operations in ({"sin"}, {"cos"}, {"tan"}) else 1
+
+
 def compile_parts(
-    source: str, arch: str, scheduler: Scheduler, others: Sequence[Compile] = ()
+    kernel: Kernel, source: str, arch: str, scheduler: Scheduler, others: Sequence[Compile] = ()
 ) -> list[nvrtc.Module]:
     """`others`, and then the parts of the sweep's source, compiled side by side, ready to link."""
-    parts = [functools.partial(_compile_part, source, arch, part) for part in _PARTS]
+    source = f"constexpr int SIDE_BY_SIDE = {_side_by_side(kernel)};\n{source}"
+    parts: list[Compile] = [functools.partial(_compile_part, source, arch, p) for p in _PARTS]
     # On a branch, since a failure here must not end the audit.
     return scheduler.branch().map(lambda job: job(), [*others, *parts])
 

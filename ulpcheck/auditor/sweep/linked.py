@@ -33,7 +33,7 @@ def linked_parts(
 
     source = device_source.linked_source(kernel, reference, scheduler.digest, RUN)
     modes = [functools.partial(compile_mode, mode) for mode in range(len(kernel.builds))]
-    return compile_parts(source, arch, scheduler, modes)
+    return compile_parts(kernel, source, arch, scheduler, modes)
 
 
 def compile_linked(

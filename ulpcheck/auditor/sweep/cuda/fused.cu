@@ -2,7 +2,7 @@
 // own registers. linked.cuh or buffered.cuh comes before it, and says where the outputs come from.
 //
 // It can be compiled whole, or as three parts side by side: PARTS has a bit for each.
-// Generated before it: MODES, STEADY and PARTS.
+// Generated before it: MODES, STEADY, SIDE_BY_SIDE and PARTS.
 
 // Each of these takes a bit for each mode that has yet to add the run, and returns those still left.
 __device__ u32 check_range(Run run, u32 left);
@@ -42,7 +42,7 @@ INLINE void find_extremes(const Run& run, Shared& targets, Own (&errors)[MODES])
         Four got[MODES];
         for (int mode = 0; mode < MODES; mode++) got[mode] = outputs_of(run, mode, j, inputs);
         decltype(targets.add(Exact{})) target[4];
-#pragma unroll
+#pragma unroll (SIDE_BY_SIDE)
         for (int k = 0; k < 4; k++) target[k] = targets.add(exact_of(X::widen(inputs.at[k])));
         // The first mode goes last, so that another can still take over its figures.
 #pragma unroll
