@@ -178,3 +178,17 @@ def test_one_wrong_input_in_a_binade_is_found_and_named(backend):
     assert (result.inputs, result.failing, result.exhaustive) == (2**23 + 1, 1, True)
     assert result.worst.args == (x,)
     assert result.within_budget == ((1, np.nextafter(x, 0)), (np.nextafter(x, 2), 2))
+
+
+@pytest.mark.parametrize(("sign", "failing"), [("-", 0), ("", 1)])
+def test_the_arbiter_says_whether_a_value_at_the_edge_of_the_subnormals_may_flush(sign, failing):
+    # Half of x is midway between the largest subnormal and the smallest normal value. expm1(x) is
+    # a hair above x, so in size it is under that tie for a negative x, and over it otherwise.
+    x = float.fromhex(f"{sign}0x1.fffffep-126")
+    kernel = declare(
+        expr="0.0f * x", ref="0.5 * np.expm1(x)", range=[x, x], allow_flush=True, mode="precise"
+    )
+    sweeper, span = sweeper_for(kernel, "emulator"), domain(kernel)
+    for (screened,) in (sweeper.staged(span, [0]), sweeper.on_host(span, [0])):
+        tally = resolve_doubts(kernel, kernel.builds[0], screened)
+        assert (tally.total("inputs"), tally.total("failing")) == (1, failing)

@@ -30,6 +30,7 @@ class Comparison:
     fails: Array  # Surely.
     vague: Array  # The enclosure is too wide to give a figure or a class.
     sign_unknown: Array
+    flush_unknown: Array  # It is zero, and the value that is due may or may not be subnormal.
     surely_near: Array  # It meets the absolute limit, even if it is vague.
 
 
@@ -131,6 +132,7 @@ def _compare_floats(
         np.where(numeric, ~(passes | may_pass), ~allowed),
         vague,
         sign_unknown,
+        zero & near_tie & ((target.rounded < first) != (target.runner_up < first)),
         surely_near,
     )
 
@@ -165,6 +167,7 @@ def _compare_integers(dtype: Dtype, got: Array, exact: Enclosure, limits: Array)
         farther <= limit,
         nearer > limit,
         np.isinf(exact.radius) | (least < most),
+        never,
         never,
         numeric & (farther <= limit),
     )

@@ -217,9 +217,9 @@ def judge(dtype: Dtype, budgets: Sequence[Budget], facts: Facts, got: Array) -> 
     passes = covered & ~wrong_sign & ~(strict & own.sign_unknown)
     fails = (own.fails & ~(flush & may_be_excused) & ~zero_allowed) | wrong_sign
     judged, accept = exact.radius != UNJUDGED, allowance("accept")
-    doubtful = judged & (
-        (own.vague & ~(own.surely_near & facts.in_rows)) | ~(passes | fails | accept)
-    )
+    vague = own.vague & ~(own.surely_near & facts.in_rows)
+    flush_decides = flush & own.flush_unknown & ~(own.passes | zero_allowed | accept)
+    doubtful = judged & (vague | flush_decides | ~(passes | fails | accept))
     counted = judged & ~doubtful
     return Verdicts(
         facts.regime,

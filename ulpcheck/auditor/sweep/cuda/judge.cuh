@@ -65,7 +65,7 @@ INLINE Word distance_to(Word size, bool agree, Word other) {
 
 struct Comparison {
     u32 key[4], events;
-    bool numeric, same, passes, fails, vague, sign_unknown;
+    bool numeric, same, passes, fails, vague, sign_unknown, flush_unknown;
 };
 
 // Beyond the range of a format that saturates, its nearest end is due.
@@ -113,7 +113,7 @@ INLINE Comparison compare(Word got, const Exact& exact, const Budget& budget) {
 
     Comparison c;
     c.numeric = rounded < Result::INF && size < Result::INF;
-    c.vague = exact.radius == infinity();
+    c.vague = exact.radius == infinity(), c.flush_unknown = false;
     Word nearer = distance_to(size, agree, rounded), farther = nearer;
     if (radius > 0 && fabs(gap) <= radius) {
         KEEP_BRANCH;
@@ -121,6 +121,7 @@ INLINE Comparison compare(Word got, const Exact& exact, const Budget& budget) {
         const Word other = distance_to(size, agree, rival);
         farther = max(nearer, other), nearer = min(nearer, other);
         c.vague |= (rounded == Result::INF) != (rival == Result::INF);
+        c.flush_unknown = !size && (rounded < Result::NORMAL) != (rival < Result::NORMAL);
     }
     if (radius > FINE) {
         KEEP_BRANCH;
@@ -217,7 +218,9 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
     const bool fails =
         (own.fails && !(flush && (zeroed || may_be_excused)) && !zero_allowed) || wrong_sign;
     if (!own.same && (flushed_same || (excused && !own.passes))) own.events |= FLUSH;
-    const bool doubtful = own.vague || !(passes || fails || accept), counted = judged && !doubtful;
+    const bool flush_decides = flush && own.flush_unknown && !(own.passes || zero_allowed || accept);
+    const bool doubtful = own.vague || flush_decides || !(passes || fails || accept);
+    const bool counted = judged && !doubtful;
     const bool suspect = unknown ? (got & Result::SIZE) >= Result::INF : fails;
     return {{own.key[0], own.key[1], own.key[2], own.key[3]},
             counted ? own.events : !judged ? NOT_JUDGED : suspect ? DOUBTFUL | SUSPECT : DOUBTFUL,
