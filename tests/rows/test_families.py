@@ -162,3 +162,13 @@ def test_each_spelling_of_a_cross_entropy_gives_the_same_verdict(ref):
     keys = {"cols": 4, "range": [-60, 60]}
     assert audited(loss, ref, **keys).passed
     assert not audited(lambda x: loss(x, 1e-3), ref, **keys).passed
+
+
+def test_a_softmax_with_one_accumulator_passes_although_some_rows_would_make_it_drift():
+    def in_order(x):
+        exponentials = np.exp(x - x.max(-1, keepdims=True))
+        return exponentials / np.cumsum(exponentials, -1)[:, -1:]
+
+    assert audited(in_order, cols=4096, samples=200, search=None, seed=1).passed
+    np.save("flat.npy", np.float32([[0] + [-1e-4] * 4095]))
+    assert not audited(in_order, cols=4096, samples=1, inputs="flat.npy").passed

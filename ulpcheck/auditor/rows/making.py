@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ulpcheck.auditor.rows.patterns import PATTERNS, Draw, details, family_of
+from ulpcheck.auditor.rows.patterns import PATTERNS, Draw, details, family_of, spread_out
 from ulpcheck.floats.dtypes import Array, Dtype
+from ulpcheck.formula.expression import Expression
 from ulpcheck.frontends.recorded.rows import GivenRows, open_given_rows
 from ulpcheck.model.kernel import Kernel, Range
 from ulpcheck.model.recipe import GIVEN, Recipe
@@ -79,6 +80,13 @@ def _nearest(value: int, allowed: range) -> int:
     return min(max(value, allowed[0]), allowed[-1])
 
 
+def _sums_exponentials(expression: Expression | None) -> bool:
+    if expression is None:
+        return False
+    sums = (expression.part(at) for at, step in enumerate(expression.steps) if step.op == "row_sum")
+    return any(step.op == "exp" for part in sums for step in part.steps)
+
+
 class RowMaker:
     """Makes the rows of one kernel. `given` are the user's own, by default those of `inputs`."""
 
@@ -88,6 +96,8 @@ class RowMaker:
         self._given = given
         self.sizes = sizes(kernel.x_dtype, kernel.domain.get("x"))
         self.patterns = [name for name, own in PATTERNS.items() if self._holds(own.needs)]
+        reference = self.layout.reference
+        self._spreads_out = _sums_exponentials(reference.expression if reference else None)
 
     @functools.cached_property
     def given(self) -> Sequence[GivenRows]:
@@ -123,7 +133,11 @@ class RowMaker:
         if not (allowed := self.details(recipe.pattern, recipe.cols)):
             return None
         size, detail = _nearest(recipe.size, self.sizes), _nearest(recipe.detail, allowed)
-        return dataclasses.replace(recipe, size=size, detail=detail)
+        return self.without_drift(dataclasses.replace(recipe, size=size, detail=detail))
+
+    def without_drift(self, recipe: Recipe) -> Recipe:
+        """The recipe, or one near it if a float32 sum of its exponentials would drift."""
+        return spread_out(recipe, self.sizes[-1]) if self._spreads_out else recipe
 
     def _argument(self, stream: int, name: str, recipes: Sequence[Recipe]) -> Array:
         """The values of an argument other than x. They are always finite."""

@@ -8,7 +8,7 @@ import enum
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from ulpcheck.model.recipe import Recipe
 # Equal terms: past this length a constant or an offset has so few bits that their sum is exact.
 _LONGEST_WITH_ALL_BITS = 64
 _FEW_BITS = 6
+# So are the exponentials of entries that differ by less than 2 to this power.
+_LEAST_SPREAD = -9
 # Terms near half an ULP of the total: no more than this many follow an outlier that dwarfs them.
 _MOST_DWARFED = 256
 _MILD_RATIO = 7
@@ -208,6 +210,17 @@ def details(pattern: str, cols: int, dtype: Dtype) -> range:
         Detail.COUNT: range(1, cols),
         Detail.POSITION: range(cols),
     }[PATTERNS[pattern].detail]
+
+
+def spread_out(recipe: Recipe, largest_size: int) -> Recipe:
+    """The recipe, changed if it is a long row whose exponentials would be nearly equal."""
+    pattern = PATTERNS[recipe.pattern]
+    if recipe.cols <= _MOST_DWARFED or pattern.family in ("constant", "zero"):
+        return recipe
+    size = min(max(recipe.size, 2 * _LEAST_SPREAD - recipe.size), largest_size)
+    if pattern.detail is not Detail.RATIO:
+        return replace(recipe, size=size)
+    return replace(recipe, size=size, detail=max(min(recipe.detail, size - _LEAST_SPREAD), 1))
 
 
 def _power(exponent: int) -> str:

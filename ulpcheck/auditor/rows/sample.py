@@ -59,9 +59,8 @@ def _rows_of_length(maker: RowMaker, cols: int, count: int, seed: int) -> Iterat
         for turn in range(max(count * pattern.weight // total, 1)):
             size = _size(maker.sizes, turn, for_size)
             detail = _detail(pattern.detail, allowed, turn, for_detail)
-            yield Recipe(
-                name, cols, size, detail, (first_seed % 10_000 + seed * 10_000 + turn) % MOST_SEEDS
-            )
+            own_seed = (first_seed % 10_000 + seed * 10_000 + turn) % MOST_SEEDS
+            yield maker.without_drift(Recipe(name, cols, size, detail, own_seed))
 
 
 def fixed_rows(maker: RowMaker, samples: int, seed: int) -> Iterator[Recipe]:
