@@ -94,7 +94,16 @@ class WholeKernel(HasPtx):
             words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
             arguments = match(words, parameters, {**kernel.arguments, OUT: kernel.dtype})
             refuse_row_words(arguments)
-            function = device.load(module, module.entry, Locator(self, kernel, module, device.arch))
+            nulls = tuple(
+                at
+                for at, (own, given) in enumerate(zip(parameters, arguments, strict=True))
+                if own.kind == Kind.POINTER and isinstance(given, np.integer) and not given
+            )
+            function = device.load(
+                dataclasses.replace(module, null_parameters=nulls),
+                module.entry,
+                Locator(self, kernel, module, device.arch),
+            )
             block = block_size(self.block, function, signature.required_block)
             per_block = self.per_block or block
             runner = CompiledRunner(

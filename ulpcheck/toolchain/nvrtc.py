@@ -27,6 +27,7 @@ class Module:
     arch: str = ""  # What it is to run on, which PTX alone does not say.
     assembler_options: str = ""  # Those that made the cubin, as assembler_flags writes them.
     parameter_names: tuple[str, ...] = ()  # The entry's, where the source shows them.
+    null_parameters: tuple[int, ...] = ()  # The positions of pointers that every launch gives null.
     warnings: tuple[str, ...] = ()  # On what was left out of the source, and could matter.
     left_out: tuple[str, ...] = ()  # All that was left out, each with the reason.
 

@@ -65,7 +65,15 @@ def _translator_version() -> str:
 
 
 def build(module: Module, entry: str, arch: str, host: Host, variant: Variant) -> Translation:
-    what = (module.ptx, module.assembler_options, entry, arch, host, variant)
+    what = (
+        module.ptx,
+        module.assembler_options,
+        module.null_parameters,
+        entry,
+        arch,
+        host,
+        variant,
+    )
     name = cache.key(what, _translator_version())
     if (stored := cache.read(name)) is None:
         with blaming_only_invalid(module.ptx, "Run this kernel with --backend cuda."):
@@ -86,6 +94,7 @@ def _build(
     from ulpcheck.ptx.cooperation import needs_block
     from ulpcheck.ptx.flatten import flatten
     from ulpcheck.ptx.fusion import fusible_pair_sums
+    from ulpcheck.ptx.null_branches import take_null_branches
     from ulpcheck.toolchain.assembler import assembled_for, machine_code
 
     program = read_ptx(module.ptx)
@@ -119,6 +128,7 @@ def _build(
         "warnings": [f"This kernel may differ from the hardware: {doubt}." for doubt in doubts],
     }
     runs_blocks = variant.whole_blocks or any(map(needs_block, kernel.instructions))
+    take_null_branches(kernel, module.null_parameters)
 
     def write_ir(target: Host) -> str:
         if not runs_blocks:

@@ -37,11 +37,15 @@ def _driver(host: Host) -> native.LoadedCode:
     return native.link(build_driver(host), host)
 
 
+def _is_zero(value: object) -> bool:
+    return isinstance(value, np.integer) and not value
+
+
 class EmulatedFunction:
     def __init__(
         self, module: Module, entry: str, arch: str, host: Host, locate: Locate | None
     ) -> None:
-        self.entry = entry
+        self.entry, self._nulls = entry, module.null_parameters
         self._host, self._locate = host, locate or (lambda _: "")
 
         @functools.cache
@@ -103,6 +107,7 @@ class EmulatedFunction:
                     f"Argument {index + 1} of {self.entry} must be a NumPy scalar of {size} bytes"
                     + (" or a contiguous array." if size == 8 else ".")
                 )
+        assert all(_is_zero(launch.args[at]) for at in self._nulls), "The code relies on nulls."
         check_launch(launch, self.entry, tuple(built.required_block))
 
     def bind(self, launch: Launch, conditions: Conditions = _USUAL) -> BoundLaunch:
