@@ -50,6 +50,12 @@ def match_assembler(kernel: FlatKernel, assemble: Callable[[], MachineCode]) -> 
     ]
 
 
+def needs_machine_code(kernel: FlatKernel) -> bool:
+    """Whether `match_assembler` would ask what the assembler does. It rewrites `kernel`."""
+    expand(kernel)
+    return any(_Matcher(kernel, fold_constants(kernel)).sites())
+
+
 def fusible_sums(kernel: FlatKernel, assemble: Callable[[], MachineCode]) -> list[Instruction]:
     """Each add or sub that the assembler may join with a product. It rewrites `kernel`.
 

@@ -18,6 +18,7 @@ from ulpcheck.errors import UlpcheckError, UsageError
 from ulpcheck.frontends.builder import Builder, open_builder
 from ulpcheck.frontends.compiled import BLOCK
 from ulpcheck.frontends.lifting import formula_of
+from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.flags import without_math_switches
 from ulpcheck.model.formula import Formula, NoFormula
@@ -33,6 +34,8 @@ from ulpcheck.scan.launches import OTHER_INTEGER, Launch
 from ulpcheck.scan.reasons import is_compile_error, reason_for
 from ulpcheck.scan.targets import ROW_KERNEL, Call, Target
 from ulpcheck.scan.units import Unit
+from ulpcheck.toolchain.assembled import allows_fusion
+from ulpcheck.toolchain.assembler import list_together
 
 # Few enough for NumPy to judge, which spares compiling a judge for each reference. Every input of
 # a 16-bit function is still tried.
@@ -120,6 +123,23 @@ class _Auditor:
             for call in target.calls
             if call.key == "expr"
         }
+        if on_emulator:
+            calls = (call for target in targets for call in target.calls)
+            failed = {key for key, own in self._scalars.items() if isinstance(own, UsageError)}
+            self._list_machine_code([call for call in calls if id(call) not in failed])
+
+    def _list_machine_code(self, calls: Sequence[Call]) -> None:
+        """Disassemble the kernels all at once, as the emulator would otherwise do for each."""
+        arch, texts = self._options.arch, defaultdict(list)
+        for kernel in (own for call in calls for own in self._drafts.get(id(call), ())):
+            if kernel.builds[0].mode in self._unit.modes:
+                with contextlib.suppress(UlpcheckError):
+                    build = self._together.joined(kernel.builds[0])
+                    module = compile_kernel(kernel, build, arch)
+                    texts[allows_fusion(module)].append(module.ptx)
+        for fuses, own in texts.items():
+            with contextlib.suppress(UlpcheckError):
+                list_together(own, arch, fuses)
 
     def _resolved(self, name: str, keys: Mapping[str, Any], modes: Sequence[Mode]) -> Kernel:
         """The kernel with these keys. One that has no `ref` yet is only to be compiled and run."""
