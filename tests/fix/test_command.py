@@ -192,6 +192,12 @@ def test_arguments_are_scaled_where_their_squares_leave_the_range(short_search):
     np.testing.assert_allclose(got, [5e30, 5e-30], rtol=5e-7)
 
 
+def test_an_intrinsic_that_fails_on_few_inputs_does_not_lead_to_float64(short_search):
+    words = ("--expr", "logf(sinf(x) / x)", "--range", "1e-15:3", "--max-ulp", 8, "--mode", "fast")
+    (fix,) = document("fix", *words, "--backend", "emulator")["fixes"]
+    assert (fix["passed"], fix["float64"]) == (True, False)
+
+
 def test_the_search_shows_its_progress():
     notes = []
     keys = {"expr": "logf(1.f + x)", "mode": "precise", **QUICK}

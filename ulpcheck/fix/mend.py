@@ -72,8 +72,11 @@ class Mender:
     def best_in(self, dtype: Dtype) -> Audited | None:
         """The best code that computes in this dtype, if any is better than the kernel's."""
         best: Audited | None = None
-        for _ in range(_ROUNDS):
+        for rounds_left in reversed(range(_ROUNDS)):
             trial = self._best_trial(self._machine(dtype))
+            # The probe can miss where an intrinsic fails, so the last try keeps every precise form.
+            if trial and (rounds_left or (best and best.passed)):
+                trial = self.bench.plainest(self._probe(), trial)
             if trial is None or trial.code in self.audited:
                 break
             self.audited.add(trial.code)
@@ -130,7 +133,7 @@ class Mender:
                 trials.append(trial)
             if not trial.failing and trial.worst <= SAFE_SHARE:
                 break
-        return bench.plainest(machine.probe, min(trials, key=_rank)) if trials else None
+        return min(trials, key=_rank, default=None)
 
     def _audit(self, code: str) -> tuple[Result, ...]:
         """The kernel's own audit, and the probe besides, so that no known failure is missed."""
