@@ -76,12 +76,13 @@ class Case:
     def inputs(self, count):
         return [values(kind, position, count) for position, kind in enumerate(self.arguments)]
 
-    def run(self, device, module, count):
+    def run(self, device, module, count, hot=False):
         """The bits of each row's results, and the emulator's warnings."""
         function = device.load(module, "k")
         out = device.zeros(count * len(self.rows), _unsigned(self.result))
         arrays = [device.upload(array) for array in self.inputs(count)]
-        device.run([Launch(function, count // 128, 128, (*arrays, out, np.int32(count)))])
+        args = (*arrays, out, np.int32(count))
+        device.run([Launch(function, count // 128, 128, args, is_hot=hot)])
         return device.download(out).reshape(-1, count), function.warnings
 
     def one_nan(self, bits):

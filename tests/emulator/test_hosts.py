@@ -75,3 +75,11 @@ def test_random_selections_give_the_same_bits_on_older_processors(emulator, inde
     others = {cpu: Emulator(host=Host(this_host().triple, cpu, "")) for cpu in older}
     case = list(cases.selections(6, 0))[index]
     assert list(cases.differences(case, emulator, others)) == []
+
+
+def test_a_hot_launch_gives_the_same_bits(any_emulator):
+    rows = ("sinf(x)", "__fdiv_rd(x, y)", "__fmaf_rz(x, y, x)", "__expf(y)", "__log2f(x)")
+    case = cases.Case(rows, ("f32", "f32"), "f32")
+    module = case.compile("sm_90")
+    due, got = (case.run(any_emulator, module, 2048, hot)[0] for hot in (False, True))
+    assert (got == due).all()

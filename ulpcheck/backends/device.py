@@ -77,6 +77,8 @@ class Launch:
     shared_bytes: int = 0  # The dynamic shared memory of each block.
     # Whether the emulator should look for races even if the kernel has no barrier or the like.
     may_race: bool = False
+    # Whether it will run so often that the emulator should spend longer on compiling it.
+    is_hot: bool = False
 
     @cached_property
     def grid_sizes(self) -> tuple[int, ...]:

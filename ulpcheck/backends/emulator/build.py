@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,7 @@ class Variant:
     """The launches that one translation of an entry can run."""
 
     ragged: bool = False  # A block's size in x need not be a multiple of the lanes.
+    whole_warps: bool = False  # A vector is a warp. That runs quicker, and compiles slower.
     whole_blocks: bool = False  # Any dimensions. Threads that work together always get this.
 
 
@@ -132,6 +133,7 @@ def _build(
 
     def write_ir(target: Host) -> str:
         if not runs_blocks:
+            target = replace(target, whole_warps=variant.whole_warps)
             return translate(kernel, target, variant.ragged)
         ir, frame_bytes, survey = translate_blocks(kernel, target, variant.ragged)
         facts.update(runs_blocks=True, frame_bytes=frame_bytes, piece_bytes=survey.piece_bytes)

@@ -88,7 +88,9 @@ class EmulatedFunction:
     def _code_for(self, launch: Launch) -> tuple[Translation, native.LoadedCode]:
         runs_blocks = self.runs_blocks(launch)
         ragged = launch.block_sizes[0] % (WARP_SIZE if runs_blocks else self._host.lanes) != 0
-        return self._translated(Variant(ragged, runs_blocks and not self._built.runs_blocks))
+        whole_warps = launch.is_hot and not runs_blocks and launch.block_sizes[0] % WARP_SIZE == 0
+        whole_blocks = runs_blocks and not self._built.runs_blocks
+        return self._translated(Variant(ragged, whole_warps, whole_blocks))
 
     def _check(self, launch: Launch) -> None:
         built = self._built
@@ -112,7 +114,8 @@ class EmulatedFunction:
 
     def bind(self, launch: Launch, conditions: Conditions = _USUAL) -> BoundLaunch:
         self._check(launch)
-        return bind(launch, *self._code_for(launch), self._host.lanes, self._variables, conditions)
+        lanes = WARP_SIZE if launch.is_hot else self._host.lanes
+        return bind(launch, *self._code_for(launch), lanes, self._variables, conditions)
 
     def check_fault(self, bound: BoundLaunch) -> None:
         """Raise the error that stopped a launch, if one did."""

@@ -312,6 +312,31 @@ class Code:
         self.emit(f"br label %{leave or after}\n{after}:")
         self._known = known
 
+    def either(
+        self, test: Value, usual: Callable[[], list[Value]], rare: Callable[[], list[Value]]
+    ) -> list[Value]:
+        """The vectors that `usual` gives if a scalar test holds, or else those that `rare` does."""
+        after, slots, known = self.name(), [], dict(self._known)
+        with self.when(~test, rare=True, leave=after):
+            for value in rare():
+                slots.append(self.slot(value.element, self.lanes))
+                slots[-1].set(value)
+        for slot, value in zip(slots, usual(), strict=True):
+            slot.set(value)
+        self.emit(f"br label %{after}\n{after}:")
+        self._known = known
+        return [slot.get() for slot in slots]
+
+    def replaced_when(
+        self, condition: Value, usual: Value, other: Callable[[], Value], *, rare: bool = False
+    ) -> Value:
+        """`usual`, unless the condition holds in any lane. Only then is `other` computed."""
+        slot = self.slot(usual.element, max(usual.lanes, condition.lanes))
+        slot.set(usual)
+        with self.when(condition.any(), rare=rare):
+            slot.set(other())
+        return slot.get()
+
     @contextmanager
     def each_lane(self, mask: Value, backward: Value | None = None) -> Iterator[Value]:
         """Run the body for each set bit of a mask that is not empty, lowest first or `backward`."""

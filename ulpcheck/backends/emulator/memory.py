@@ -220,6 +220,8 @@ class Memory:
     def table(self, access: Access, start: int, offsets: Value) -> list[Value]:
         """Load from a variable. The caller has checked the offsets."""
         code, step, size = self.code, access.width // 8, self.variable_size(start)
+        if offsets.lanes == 1:
+            return self.uniform(access, offsets.resize(64) + start, [])
         host, _ = self._region(code.constant(start, "i64"), False)
         if not (code.host.avx512 and size <= _TABLE_BYTES and step >= 4):
             return [

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ulpcheck.backends.emulator.affine_addresses import AffineAddress
-from ulpcheck.backends.emulator.ir import Code, Value
+from ulpcheck.backends.emulator.ir import Value
 from ulpcheck.backends.emulator.memory import Access, Memory
 from ulpcheck.backends.emulator.operation import Operation
 from ulpcheck.ptx import cooperation, layout
@@ -70,6 +70,8 @@ def load_or_store(
     step = access.width // 8
     if (offset := _parameter_offset(place, access, memory)) is not None:
         loaded = [memory.parameter(offset + index * step, access.width) for index in range(count)]
+    elif space == "local":
+        loaded = _trying_one_address(access, address, lambda at: memory.local(access, at, values))
     elif space in memory.windows:
         loaded = memory.windows[space](access, address, values)
     elif not space and memory.kernel.generic_spaces:
@@ -80,7 +82,7 @@ def load_or_store(
         loaded = memory.contiguous(access, op.registers.base(name).value + place.offset, values)
     else:
         quick, way = _quick_way(op, memory, access, address, place, values, addresses.get(name))
-        loaded = _either(memory.code, quick, way, lambda: memory.scattered(access, address, values))
+        loaded = memory.code.either(quick, way, lambda: memory.scattered(access, address, values))
     for item, value in zip(items, loaded, strict=False):
         op.write(item, value, kind)
     if is_strong and space not in memory.windows:
@@ -104,7 +106,9 @@ def _quick_way(
     if not values and (size := memory.variable_size(table)) >= access.size:
         offsets = addresses - table
         inside = offsets.test("ule", size - access.size) & (offsets & access.size - 1).test("eq", 0)
-        return access.everywhere(inside), lambda: memory.table(access, table, offsets.resize(32))
+        return access.everywhere(inside), lambda: _trying_one_address(
+            access, offsets.resize(32), lambda at: memory.table(access, table, at)
+        )
     if name in uniformity.follow_thread:
         iota = memory.code.vector(range(memory.code.lanes), "i64")
         even, base = access.common(addresses - iota * access.size)
@@ -113,19 +117,14 @@ def _quick_way(
     return shared, lambda: memory.uniform(access, address, values)
 
 
-def _either(
-    code: Code, test: Value, usual: Callable[[], list[Value]], rare: Callable[[], list[Value]]
+def _trying_one_address(
+    access: Access, addresses: Value, way: Callable[[Value], list[Value]]
 ) -> list[Value]:
-    after, slots = code.name(), []
-    with code.when(~test, rare=True, leave=after):
-        for value in rare():
-            slots.append(code.slot(value.element, code.lanes))
-            slots[-1].set(value)
-    for slot, value in zip(slots, usual(), strict=True):
-        slot.set(value)
-    code.emit(f"br label %{after}")
-    code.start(after)
-    return [slot.get() for slot in slots]
+    """An access that needs no gather if the lanes share an address, as nearby inputs often do."""
+    if addresses.lanes == 1:
+        return way(addresses)
+    shared, address = access.common(addresses)
+    return addresses.code.either(shared, lambda: way(address), lambda: way(addresses))
 
 
 def _parameter_offset(place: Address, access: Access, memory: Memory) -> int | None:

@@ -34,9 +34,15 @@ def _sum(high: Value, low: Value) -> Value:
     return high.cast("sitofp", "double") * 2.0**LOW_BITS + low.cast("sitofp", "double")
 
 
+def _quick_at_zero(function: Callable[[Value], Value], fraction: Value) -> Value:
+    """A function of a fraction. Tiny and huge arguments leave a zero, and LLVM works that out."""
+    at_zero = function(fraction.code.constant(0, "i32"))
+    return fraction.code.replaced_when(fraction.test("ne", 0), at_zero, lambda: function(fraction))
+
+
 def _reciprocal_significand(fraction: Value) -> Value:
     """1 / (1 + fraction / 2^23), times 2^24."""
-    return interpolate("rcp", fraction >> 16, fraction & 0xFFFF)[0] >> 5
+    return _quick_at_zero(lambda m: interpolate("rcp", m >> 16, m & 0xFFFF)[0] >> 5, fraction)
 
 
 def _rcp(x: Value) -> Value:
@@ -70,25 +76,30 @@ def _ex2(x: Value) -> Value:
     fixed = (size.test("olt", 255.0).select(size, 255.0) * 2.0**23).cast("fptosi", "i32")
     negated = ~fixed + (fixed & _FRACTION).test("eq", 0).resize(32)
     fixed = x.bits().test("slt", 0).select(negated, fixed)
-    significand = x.code.slot("i32", x.lanes)
-    significand.set(1 << 23)
     # The math library often raises 2 to whole numbers.
-    with x.code.when((fixed & _FRACTION).test("ne", 0).any()):
-        significand.set(interpolate("ex2", fixed >> 17 & 63, fixed & _OFFSET)[0] >> 5)
-    bits = (fixed & ~_FRACTION) + (126 << 23) + significand.get()
+    significand = x.code.replaced_when(
+        (fixed & _FRACTION).test("ne", 0),
+        x.code.constant(1 << 23, "i32"),
+        lambda: interpolate("ex2", fixed >> 17 & 63, fixed & _OFFSET)[0] >> 5,
+    )
+    bits = (fixed & ~_FRACTION) + (126 << 23) + significand
     bits = x.test("oge", 128.0).select(_INFINITY, x.test("olt", -126.0).select(0, bits))
     return x.is_nan().select(_NAN, bits).real()
 
 
 def _lg2(x: Value) -> Value:
     _, exponent, fraction = _fields(x)
-    high, low = interpolate("lg2", fraction >> 17, fraction & _OFFSET)
-    # The magnitude of a negative sum is its one's complement, which is one step smaller.
-    low = (low & ~3) + exponent.test("ult", 127).select(4, 0)
-    total = _sum(high, low) * 2.0**-38 + (exponent - 127).cast("sitofp", "double")
-    bits = x.bits().test("eq", _ONE).select(0, _truncate(total).bits())
-    bits = exponent.test("eq", 255).select(_INFINITY, bits)
-    bits = x.bits().test("ugt", _INFINITY).select(_NAN, bits)
+
+    def of_positive() -> Value:
+        high, low = interpolate("lg2", fraction >> 17, fraction & _OFFSET)
+        # The magnitude of a negative sum is its one's complement, which is one step smaller.
+        low = (low & ~3) + exponent.test("ult", 127).select(4, 0)
+        total = _sum(high, low) * 2.0**-38 + (exponent - 127).cast("sitofp", "double")
+        bits = x.bits().test("eq", _ONE).select(0, _truncate(total).bits())
+        bits = exponent.test("eq", 255).select(_INFINITY, bits)
+        return x.bits().test("ugt", _INFINITY).select(_NAN, bits)
+
+    bits = x.code.replaced_when(x.bits().test("sgt", 0), x.code.constant(_NAN, "i32"), of_positive)
     return exponent.test("eq", 0).select(_SIGN | _INFINITY, bits).real()
 
 
@@ -100,22 +111,33 @@ def _sine(x: Value, quadrants: int) -> Value:
     else:
         turns = _truncate(size.double() * _INVERSE_TWO_PI)
     part = turns - code.intrinsic("trunc", turns)
-    fixed = (part.is_nan().select(0.0, part) * 2.0**25).cast("fptosi", "i32") + (quadrants << 23)
-    folded = (fixed & 1 << 23).test("ne", 0).select(~fixed, fixed)
-    result = _truncate(_sum(*interpolate("sin", folded >> 17 & 63, folded & _OFFSET))) * 2.0**-37
-    sign = fixed << 7 if quadrants else fixed << 7 ^ x.bits()
-    return part.is_nan().select(_NAN, result.bits() | sign & _SIGN).real()
+
+    def of_turn(fixed: Value) -> Value:
+        fixed += quadrants << 23
+        folded = (fixed & 1 << 23).test("ne", 0).select(~fixed, fixed)
+        size = _truncate(_sum(*interpolate("sin", folded >> 17 & 63, folded & _OFFSET))) * 2.0**-37
+        return size.bits() | fixed << 7 & _SIGN
+
+    bits = _quick_at_zero(
+        of_turn, (part.is_nan().select(0.0, part) * 2.0**25).cast("fptosi", "i32")
+    )
+    return part.is_nan().select(_NAN, bits if quadrants else bits ^ x.bits() & _SIGN).real()
 
 
 def _tanh(x: Value) -> Value:
     sign, exponent, fraction = _fields(x)
-    # One lookup gives the binade's first row and how many low bits of the fraction it drops.
-    first = accumulate((1 << bits - 17 for bits in _TANH_BITS), initial=0)
-    words = [row << 17 | 23 - bits for row, bits in zip(first, _TANH_BITS, strict=False)]
-    word = look_up("tanh.binades", words + [0] * (32 - len(words)), exponent - 119)
-    used = (fraction >> (word & 7)) + (word & ~7)
-    total = _sum(*interpolate("tanh", used >> 17, used & _OFFSET))
-    size = exponent.test("uge", 130).select(1.0, _truncate(total) * 2.0 ** (TANH_SHIFT - 48))
+    in_table = (exponent - 119).test("ult", len(_TANH_BITS))
+
+    def from_table() -> Value:
+        # One lookup gives the binade's first row and how many low bits of the fraction it drops.
+        first = accumulate((1 << bits - 17 for bits in _TANH_BITS), initial=0)
+        words = [row << 17 | 23 - bits for row, bits in zip(first, _TANH_BITS, strict=False)]
+        (word,) = look_up("tanh.binades", [words + [0] * (32 - len(words))], exponent - 119)
+        used = (fraction >> (word & 7)) + (word & ~7)
+        total = _sum(*interpolate("tanh", used >> 17, used & _OFFSET))
+        return in_table.select(_truncate(total) * 2.0 ** (TANH_SHIFT - 48), 1.0)
+
+    size = x.code.replaced_when(in_table, x.code.constant(1.0, "float"), from_table)
     return (exponent.test("ult", 119) | x.is_nan()).select(x, (size.bits() | sign).real())
 
 

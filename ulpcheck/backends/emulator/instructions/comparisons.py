@@ -28,6 +28,9 @@ def _compare(op: Operation, kind: str) -> list[Value]:
     _, left, right, *other = op.operands(4 if combine else 3)
     if kind in FLOATS:
         predicate, ftz = _FLOAT[op.need(*_FLOAT)], bool(op.take("ftz"))
+        # A subnormal compares with a normal constant as zero does.
+        sizes = (op.held(item, kind).value.magnitude or 0 for item in (left, right))
+        ftz = ftz and not (kind == "f32" and any(size >= 2.0**-126 for size in sizes))
         pairs = zip(*(read_floats(op, item, kind, ftz) for item in (left, right)), strict=True)
         results = [a.test(predicate, b) for a, b in pairs]
     else:

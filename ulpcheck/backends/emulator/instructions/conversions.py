@@ -119,7 +119,8 @@ def _from_integer(op: Operation, source: str, target: str, mode: str) -> Value:
     how = "sitofp" if source[0] == "s" else "uitofp"
     if target == "f32" and mode == "rn":
         return a.cast(how, "float")
-    if a.width < 64 or (target, mode) == ("f64", "rn"):
+    # Only AVX-512 converts a vector of 64-bit integers.
+    if a.width < 64 or ((target, mode) == ("f64", "rn") and op.code.host.avx512):
         return a.cast(how, "double")
     high = (a >> 32).resize(32).cast(how, "double") * 2.0**32
     low = a.resize(32).cast("uitofp", "double")

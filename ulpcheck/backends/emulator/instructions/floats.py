@@ -132,12 +132,18 @@ def _flushed(operation: str, mode: str, *terms: Value) -> Value:
         return result
     if operation == "fmul" and any((term.magnitude or 0) >= 1 for term in terms):
         return result
-    if operation == "fadd":  # a subnormal sum is exact
-        return flush(result.bits(), F32).real()
-    a, b, *rest = terms
-    scaled = rounded(operation, mode, a * 2.0**32, b, *(c * 2.0**32 for c in rest))
-    tiny = abs(scaled).test("olt", 2.0**-94)
-    return tiny.select(result.bits() & F32.sign_bit, result.bits()).real()
+
+    def flushed() -> Value:
+        if operation == "fadd":  # a subnormal sum is exact
+            return flush(result.bits(), F32).real()
+        a, b, *rest = terms
+        scaled = rounded(operation, mode, a * 2.0**32, b, *(c * 2.0**32 for c in rest))
+        tiny = abs(scaled).test("olt", 2.0**-94)
+        return tiny.select(result.bits() & F32.sign_bit, result.bits()).real()
+
+    # Only a result above 0 and up to 2^-126 can change. The sum moves those to the least integers.
+    at_risk = ((result.bits() << 1) + 0x7FFFFFFF).test("slt", -(1 << 31) + (1 << 24))
+    return result.code.replaced_when(at_risk, result, flushed, rare=True)
 
 
 def _scaled_product(op: Operation) -> None:
@@ -196,7 +202,9 @@ def _approximate(op: Operation) -> None:
     elif dtype == F64 and (name, ftz) in approximate.DOUBLE:
         op.result(approximate.DOUBLE[name, ftz](op.sources(kind)[0].real()))
     elif dtype == F32 and name in approximate.SINGLE:
-        _apply(op, kind, [kind], lambda x: approximate.SINGLE[name](x, ftz), ftz=ftz)
+        # With .ftz, each takes a subnormal as zero by itself.
+        (x,) = read_floats(op, op.operands(2)[1], kind, ftz and name == "tanh.approx")
+        op.result(RegisterValue(approximate.SINGLE[name](x, ftz).bits(), True, ftz))
     elif dtype.bits == 16 and name in ("ex2.approx", "tanh.approx"):
 
         def truncated(x: Value) -> Value:
@@ -236,6 +244,8 @@ def _extreme(op: Operation) -> None:
     of_sizes = xor_signs or (count == 3 and bool(op.take("abs")))
 
     def of_two(a: Value, b: Value) -> Value:
+        if (a.magnitude or 0) > 0:
+            a, b = b, a
         if not keep_nan and (b.magnitude or 0) > 0:
             return a.test("olt" if least else "ogt", b).select(a, b)
         # Equal values differ at most in the sign of zero, and -0 is the lesser.

@@ -41,23 +41,38 @@ def permute(vectors: Sequence[Value], index: Value) -> Value:
     return lower.select(permute(vectors[:half], index), permute(vectors[half:], index))
 
 
-def look_up(name: str, words: list[int], row: Value) -> Value:
+def look_up(name: str, columns: Sequence[list[int]], row: Value) -> list[Value]:
+    """Each column's word in this row."""
     code = row.code
     if code.host.avx512 and row.lanes > 1:
-        return permute(
-            [code.vector(words[i : i + 16], "i32") for i in range(0, len(words), 16)], row
-        )
-    items = ", ".join(f"i32 {word}" for word in words)
-    code.shared[name] = f"@{name} = internal constant [{len(words)} x i32] [{items}]"
+        return [
+            permute([code.vector(words[i : i + 16], "i32") for i in range(0, len(words), 16)], row)
+            for words in columns
+        ]
+    for index, words in enumerate(columns):
+        items = ", ".join(f"i32 {word}" for word in words)
+        array = f"{name}.{index}"
+        code.shared[array] = f"@{array} = internal constant [{len(words)} x i32] [{items}]"
     # A lane that is not running may hold anything, and must still stay inside the table.
-    row = row.frozen() & len(words) - 1
-    where = code.pure(f"getelementptr i32, ptr @{name}, {row}", "ptr", row.lanes)
+    row = row.frozen() & len(columns[0]) - 1
+
+    def load(row: Value) -> list[Value]:
+        return [_load_words(f"{name}.{index}", row) for index in range(len(columns))]
+
+    if row.lanes == 1:
+        return load(row)
+    # Nearby inputs share a row, and a gather is slow.
+    first = row.lane(code.constant(0, "i32"))
+    return code.either(~row.test("ne", first).any(), lambda: load(first), lambda: load(row))
+
+
+def _load_words(array: str, row: Value) -> Value:
+    code = row.code
+    where = code.pure(f"getelementptr i32, ptr @{array}, {row}", "ptr", row.lanes)
     if row.lanes == 1:
         return row.like(f"load i32, {where}")
-    every, gather = (
-        code.constant(1, "i1").spread(),
-        f"llvm.masked.gather.{row.suffix}.{where.suffix}",
-    )
+    every = code.constant(1, "i1").spread()
+    gather = f"llvm.masked.gather.{row.suffix}.{where.suffix}"
     return row.like(code.call(gather, row.type, where, "i32 4", every, row))
 
 
@@ -72,9 +87,7 @@ def _truncated_square(k: Value) -> Value:
 
 def interpolate(table: str, row: Value, k: Value) -> tuple[Value, Value]:
     """c0 + c1 * k + c2 * square(k), as its bits from LOW_BITS up, and those below."""
-    base, mixed, c2 = (
-        look_up(f"{table}.{index}", words, row) for index, words in enumerate(_columns(table))
-    )
+    base, mixed, c2 = look_up(table, _columns(table), row)
     c1, mask = mixed.sar(LOW_BITS), (1 << LOW_BITS) - 1
     q = _truncated_square(k << 1 if table == "rcp" else k)
     high = base + c1 * (k >> LOW_BITS)

@@ -38,6 +38,12 @@ def set_environment(code: Code, state: Value | str) -> None:
     code.emit(code.call("llvm.x86.sse.ldmxcsr", "void", f"ptr {slot.pointer}"))
 
 
+def _embedded(operation: str, mode: str, values: list[Value]) -> Value:
+    """An AVX-512 instruction, which names its own rounding."""
+    first, name = values[0], f"llvm.x86.avx512.{_EMBEDDED[operation]}.ps.512"
+    return first.like(first.code.call(name, first.type, *values, f"i32 {8 + MODES.index(mode)}"))
+
+
 def rounded(operation: str, mode: str, *terms: Value) -> Value:
     """fadd, fmul, fdiv, fma or sqrt, on floats or doubles."""
     code = terms[0].code
@@ -47,9 +53,12 @@ def rounded(operation: str, mode: str, *terms: Value) -> Value:
         return code.binary(operation, *terms)
     values = code.align(*terms)
     first = values[0]
+    if code.host.avx512 and first.type == "<32 x float>" and operation in _EMBEDDED:
+        halves = ([value.shuffle(range(at, at + 16)) for value in values] for at in (0, 16))
+        low, high = (_embedded(operation, mode, half) for half in halves)
+        return low.shuffle(range(32), high)
     if code.host.avx512 and first.type == "<16 x float>" and operation in _EMBEDDED:
-        name = f"llvm.x86.avx512.{_EMBEDDED[operation]}.ps.512"
-        return first.like(code.call(name, first.type, *values, f"i32 {8 + MODES.index(mode)}"))
+        return _embedded(operation, mode, values)
     # A function of its own, so that no other arithmetic can be moved to where the mode differs.
     name = f"{operation}.{mode}.{first.suffix}"
     if name not in code.shared:
