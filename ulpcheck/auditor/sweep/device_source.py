@@ -111,7 +111,15 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
 
 def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> str:
     head = [cuda_exact(), _file("format.cuh"), _format("Result", dtype)]
-    return "\n".join([*head, *_judging(dtype, on_gpu, digest, bounded, run), _file("staged.cu")])
+    judging = _judging(dtype, on_gpu, digest, bounded, run)
+    return "\n".join([*head, *judging, _file("staged.cuh"), _file("staged.cu")])
+
+
+def run_judge_source(digest: bool, bounded: int, run: int) -> str:
+    """The precheck of a sweep by runs, or with a `bounded` of 0 its judge."""
+    head = [cuda_exact(), _file("format.cuh"), _format("Result", F32)]
+    files = ("runs.cuh", *(["precheck_runs.cu"] if bounded else ["staged.cuh", "judge_runs.cu"]))
+    return "\n".join([*head, *_judging(F32, False, digest, bounded, run), *map(_file, files)])
 
 
 def reference_source(kernel: Kernel) -> str | None:
@@ -152,7 +160,15 @@ def _describing(kernel: Kernel, reference: str) -> list[str]:
 
 def describer_source(kernel: Kernel, reference: str) -> str:
     settings = _defines(MARKER=f"{marker(kernel.dtype):#x}")
-    return "\n".join([*_describing(kernel, reference), settings, _file("describe.cu")])
+    files = map(_file, ("describe.cuh", "describe.cu"))
+    return "\n".join([*_describing(kernel, reference), settings, *files])
+
+
+def run_describer_source(kernel: Kernel, reference: str, run: int) -> str:
+    steady = _steadiness(kernel) or "false"
+    settings = _defines(MARKER=f"{marker(F32):#x}u", RUN=run, STEADY=steady)
+    files = map(_file, ("describe.cuh", "runs.cuh", "describe_runs.cu"))
+    return "\n".join([*_describing(kernel, reference), settings, *files])
 
 
 def _limit(limit: float | Expression) -> str:
@@ -188,10 +204,13 @@ def _steadiness(kernel: Kernel) -> str | None:
     return " & ".join(tests)
 
 
+def is_unary_f32(kernel: Kernel) -> bool:
+    return list(kernel.arguments.values()) == [F32] and kernel.dtype == F32
+
+
 def suits_fused_sweep(kernel: Kernel) -> bool:
     """Whether fused.cu can sweep this kernel."""
-    is_unary = list(kernel.arguments.values()) == [F32] and kernel.dtype == F32
-    return is_unary and _steadiness(kernel) is not None
+    return is_unary_f32(kernel) and _steadiness(kernel) is not None
 
 
 def _fused_source(kernel: Kernel, reference: str, digest: bool, run: int, outputs: str) -> str:

@@ -9,6 +9,7 @@ from ulpcheck.auditor.judge.on_host import describe, judge, screen
 from ulpcheck.auditor.judge.tallying import Screened, join, pick_witnesses, screen_outputs
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.buffered import load_buffered, sweep_buffered
+from ulpcheck.auditor.sweep.by_runs import RunStages, suits_runs
 from ulpcheck.auditor.sweep.device_tally import TallyBuffers, read_tally
 from ulpcheck.auditor.sweep.fused import can_fuse
 from ulpcheck.auditor.sweep.linked import compile_linked, load_linked, sweep_linked
@@ -22,6 +23,7 @@ from ulpcheck.model.kernel import Kernel
 HOST_CHUNK = 1 << 16
 DEVICE_FROM = 1 << 17  # NumPy judges fewer inputs than this sooner than a judge compiles.
 FUSED_FROM = 1 << 26
+RUNS_FROM = 1 << 27  # A shorter sweep would not win back the time that its code takes to compile.
 
 
 class Sweeper:
@@ -50,7 +52,14 @@ class Sweeper:
             if function := self.buffered_function():
                 buffered = self.buffered(function, inputs)
                 return [buffered[mode] for mode in modes]
+        if isinstance(inputs, Span) and inputs.count >= RUNS_FROM and suits_runs(self.stages):
+            return self.by_runs(inputs, modes)
         return self.staged(inputs, modes)
+
+    def by_runs(self, span: Span, modes: Sequence[int]) -> list[Screened]:
+        assert self.stages
+        stages = RunStages(self.kernel, self.stages.device, self.stages.reference, self.scheduler)
+        return stages.screen(span, {mode: self.runners[mode] for mode in modes})
 
     def staged(self, inputs: Span | Boxes, modes: Sequence[int]) -> list[Screened]:
         assert self.stages

@@ -38,6 +38,9 @@ CPU_BATCH, GPU_BATCH = 1 << 20, 1 << 28  # Inputs between two looks at Ctrl-C.
 # In a smaller sweep nearly every run has a new largest error, so a precheck would save nothing.
 PRECHECK_FROM = 1 << 22
 
+# One thread's own cursor, its steps for a chunk, and each mode's tally and doubts.
+Worker = tuple[DeviceArray, list[Step], list[tuple[DeviceArray, DeviceArray]]]
+
 
 @once
 def load(device: Device, source: str, entry: str) -> Function:
@@ -51,6 +54,11 @@ def load(device: Device, source: str, entry: str) -> Function:
 def scrambling_stride(count: int) -> int:
     """A stride whose multiples visit every number below `count`, far apart."""
     return next(s for s in range(int(count * 0.618) | 1, 2 * count + 2) if math.gcd(s, count) == 1)
+
+
+def plane_stride(chunk: int) -> int:
+    """Planes a power of two apart would compete for the same cache sets."""
+    return chunk + 80
 
 
 def _copy_chunk(cursor: Array, sources: Sequence[Array], targets: Sequence[Array]) -> Step:
@@ -179,42 +187,53 @@ class Stages:
             most //= 1 << len(self.kernel.builds).bit_length()
         return min(most, max(BLOCK * RUN, 1 << (inputs.count - 1).bit_length()))
 
-    def _worker(
-        self, inputs: InputSet, by_mode: Mapping[int, Results], by_box: bool
-    ) -> tuple[DeviceArray, list[Step], list[tuple[DeviceArray, DeviceArray]]]:
-        """One thread's own cursor, its steps for a chunk, and each mode's tally and doubts."""
+    def _cursor(self, inputs: InputSet, chunk: int) -> tuple[DeviceArray, Launch]:
+        """A new cursor, and the launch that moves it to the next chunk."""
+        cursor, chunks = self.device.zeros(2, np.uint64), -(-inputs.count // chunk)
+        order = map(np.uint64, (scrambling_stride(chunks), chunks, chunk))
+        advance = self._generator(self.kernel.x_dtype, "advance")
+        return cursor, Launch(advance, 1, BLOCK, (cursor, *order))
+
+    @property
+    def _cells(self) -> int:
+        return len(self.kernel.regimes) * self.kernel.x_dtype.binades
+
+    def _tally(self, mode: int, cells: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
+        """An empty tally, empty queues of doubts, and the mode's budgets."""
+        return (
+            self.device.zeros(cells * COLUMNS, np.uint64),
+            self.device.zeros(len(self.kernel.regimes) * DOUBT_WORDS, np.uint32),
+            self.device.upload(device_source.budget_table(self.kernel.builds[mode])),
+        )
+
+    def _worker(self, inputs: InputSet, by_mode: Mapping[int, Results], by_box: bool) -> Worker:
         kernel, device, chunk = self.kernel, self.device, self._chunk(inputs, by_mode)
-        chunks, grid = -(-inputs.count // chunk), chunk // BLOCK
-        cursor = device.zeros(2, np.uint64)
+        (cursor, advance), grid = self._cursor(inputs, chunk), chunk // BLOCK
         args = [device.zeros(chunk, dtype.unsigned) for dtype in kernel.arguments.values()]
         out = device.zeros(chunk, kernel.dtype.unsigned)
         varying = 4 * len(kernel.builds) if device_source.limits_vary(kernel) else 0
-        # Planes a power of two apart would compete for the same cache sets.
-        stride = chunk + 80
+        stride = plane_stride(chunk)
         planes = device.zeros((FIXED_PLANES + varying) * stride, np.float64)
         facts = (
             planes,
             np.uint32(stride),
             *(device.zeros(chunk, t) for t in (np.uint64, np.uint32)),
         )
-        box, cells = (0, 0), len(kernel.regimes) * kernel.x_dtype.binades
+        box, cells = (0, 0), self._cells
         if by_box and isinstance(inputs, Boxes):
             box, cells = (0xFFFFFFFF, inputs.shift), inputs.count >> inputs.shift
-        order = map(np.uint64, (scrambling_stride(chunks), chunks, chunk))
         # `describe` always takes four arrays, and reads only those that the kernel has.
         every_arg = [*args, *(args[0] for _ in ARGUMENTS[len(args) :])]
         describe = self._describer()
         steps = [
-            Launch(self._generator(kernel.x_dtype, "advance"), 1, BLOCK, (cursor, *order)),
+            advance,
             *self._generate(inputs, cursor, args),
             Launch(describe, grid, BLOCK, (cursor, *every_arg, *facts, *map(np.uint32, box))),
         ]
         buffers = []
         for mode, results in by_mode.items():
-            tally = device.zeros(cells * COLUMNS, np.uint64)
-            doubts = device.zeros(len(kernel.regimes) * DOUBT_WORDS, np.uint32)
+            tally, doubts, budgets = self._tally(mode, cells)
             limit_plane = np.uint32(FIXED_PLANES + 4 * mode if varying else 0)
-            budgets = device.upload(device_source.budget_table(kernel.builds[mode]))
             chunk_args = (cursor, np.uint32(inputs.count - 1), out, *facts, limit_plane)
             steps += [
                 *self._produce(mode, results, cursor, args, out),

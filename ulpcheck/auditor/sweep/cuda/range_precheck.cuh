@@ -16,6 +16,21 @@ INLINE double per_ulp(u32 binade) {
     return __hiloint2double(high_word(1023 + Result::FRACTION) - binade, 0);
 }
 
+// A minimum and a maximum that skip a NaN in `b`, and a magnitude. PTX's own take a CPU several
+// instructions, for the signs of zeros and NaNs, which do not matter here.
+#if ON_GPU
+INLINE float lesser(float a, float b) { return fminf(a, b); }
+INLINE float greater(float a, float b) { return fmaxf(a, b); }
+INLINE double magnitude(double a) { return fabs(a); }
+#else
+INLINE float lesser(float a, float b) { return b < a ? b : a; }
+INLINE float greater(float a, float b) { return b > a ? b : a; }
+INLINE double magnitude(double a) {
+    asm("and.b64 %0, %0, 0x7fffffffffffffff;" : "+d"(a));
+    return a;
+}
+#endif
+
 // One exact value on the result's grid.
 struct GridValue {
     double value, per_ulp;
@@ -36,11 +51,11 @@ struct Targets {
         const u32 binade = max(word & INFINITE_WORD, high_word(Result::MIN_EXPONENT));
         const double per_ulp = ::per_ulp(binade);
         radius = max(radius, u32(__double2hiint(exact.radius * per_ulp)));
-        const double high = fabs(exact.hi) * per_ulp, whole = high + 0x1p52;
+        const double high = magnitude(exact.hi) * per_ulp, whole = high + 0x1p52;
         if (bounded(DISTANCE))
-            off_grid = fmaxf(off_grid, fabsf(__int_as_float(__double2hiint(high - (whole - 0x1p52)))));
+            off_grid = greater(off_grid, fabsf(__int_as_float(__double2hiint(high - (whole - 0x1p52)))));
         const float scaled = high;
-        if (bounded(ULP)) lowest = fminf(lowest, scaled), highest = fmaxf(highest, scaled);
+        if (bounded(ULP)) lowest = lesser(lowest, scaled), highest = greater(highest, scaled);
         const u32 above = binade - high_word(Result::MIN_EXPONENT);
         constexpr int up = Result::FRACTION > 20 ? Result::FRACTION - 20 : 0;
         constexpr int down = Result::FRACTION < 20 ? 20 - Result::FRACTION : 0;
@@ -76,7 +91,7 @@ struct Errors {
         any |= got, all &= got;
         digest += digest_summand(key, got);
         const double absolute = Result::widen(got) - target.value;
-        const float ulp = fabs(absolute) * target.per_ulp;
+        const float ulp = magnitude(absolute) * target.per_ulp;
         const u32 turned = got ^ target.sign >> (32 - Result::BITS);
         const int place = turned & Result::SIGN ? Result::SIGN - turned : turned;
         const u32 keys[4] = {__float_as_uint(ulp), __sad(place, target.rounded, 0),

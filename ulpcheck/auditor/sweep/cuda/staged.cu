@@ -32,29 +32,5 @@ extern "C" __global__ void __launch_bounds__(128)
         if (add_run(buffers, any, start, targets, errors)) return;
     }
 #endif
-    Budget budget;
-    u32 regime = ~0u;
-    judge_run(buffers, start, last, [&](u32 j) {
-        const u32 at = first + 32 * j, tag = tags[at];
-        if (tag >> TAG_REGIME_SHIFT != regime)
-            budget = budget_of(budgets, regime = tag >> TAG_REGIME_SHIFT);
-        if (limit_plane)
-            for (int metric = 0; metric < 4; metric++)
-                budget.limit[metric] = planes[(limit_plane + metric) * stride + at];
-        const Word got = outputs[at];
-        Verdict verdict = verdict_on(got, tag & TAG_SUBNORMAL, budget, [&](int pass) {
-            const auto load = [&](const double* plane) {
-                return Exact{plane[HI * stride + at], WIDE ? plane[LO * stride + at] : 0,
-                             plane[RADIUS * stride + at], WIDE ? int(plane[SCALE * stride + at]) : 0};
-            };
-            // Two branches, since an address that depends on the pass would need a gather.
-            if (!pass) return load(planes);
-            const Exact flushed = load(planes + FLUSHED * stride);
-            KEEP_BRANCH;
-            return flushed;
-        });
-        // With no spare NaN, an unwritten output is a wrong class, and shows when it is run again.
-        if (MARKER_IS_SPARE && got == MARKER && !(tag & TAG_MARKER)) verdict.events |= UNWRITTEN;
-        return Entry{verdict, tag, digest_summand(keys[at], got)};
-    });
+    judge_described(buffers, first, start, last, outputs, planes, stride, keys, tags, limit_plane);
 }
