@@ -122,6 +122,27 @@ def test_the_shader_finds_each_member_of_a_struct_where_it_was_put():
     assert got.tolist() == [-1, 4, 5, 8.5, 9, 12, 16]
 
 
+def test_a_struct_is_filled_by_the_names_of_its_members():
+    more = """struct Inner { N: f32 } struct P { n: f32, N: f32, v: vec2f, inner: Inner }
+    @group(0) @binding(2) var<storage> p: P;"""
+    code = shader(more=more, body="b[i] = a[i] * p.N + p.n + p.v.y * p.inner.N;")
+    got = evaluate(X, entry="main", code=code, args="x,out,{N=2, v={1, 3}, inner.N=5}")
+    assert (got == 2 * X + 15).all()
+
+
+def test_the_directives_of_c_are_expanded(command):
+    Path("ops").mkdir()
+    Path("ops/common.tmpl").write_text("#define LESS -1\noverride k: f32;\n")
+    body = "\n#ifdef TWICE\nb[i] = a[i] * k -LESS;\n#else\nb[i] = missing;\n#endif\n"
+    Path("ops/a.wgsl").write_text('#include "common.tmpl"' + shader(size="WG", body=body))
+    got = evaluate(X, entry="main", include="ops/a.wgsl", defines=["TWICE", "WG=32", "k=2"])
+    assert (got == 2 * X + 1).all()
+    words = ("--include", "ops/a.wgsl", "--entry", "main", "--ref", "x", "-DWG=32")
+    assert "ops/a.wgsl:10: " in command.refusal("run", *words)
+    Path("ops/a.wgsl").write_text("#import bevy_pbr::utils\n")
+    assert "the file that your build makes" in command.refusal("run", *words)
+
+
 @pytest.mark.parametrize("step", [1, -1, 0, None])
 def test_an_array_longer_than_one_dispatch_is_split(step):
     count = 2 * min(open_adapter().limits["max-compute-workgroups-per-dimension"], 1 << 16) + 4096

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpcheck.errors import UsageError, counted, suggest, within
+from ulpcheck.errors import UsageError, counted, within
+from ulpcheck.frontends.fields import field_values
 from ulpcheck.frontends.metal.kernels import Parameter
 from ulpcheck.frontends.metal.layout import Field, Layout, Types
-from ulpcheck.model.sizes import split_list
 
 _ARRAY = re.compile(r"[xyzw]|out(=.)?|scratch|cat\(.*\)")
 _NULL = ("null", "nullptr")
@@ -31,30 +31,9 @@ class Filling:
     count: int = 1
 
 
-def _numbers(word: str) -> list[str]:
-    """The numbers between braces. Inner braces are only for the reader."""
-    return [part for part in split_list(re.sub(r"[{}]", "", word)) if part]
-
-
 def _listed(fields: Sequence[Field]) -> str:
     names = [field.name or "a number" for field in fields[:_SHOWN_FIELDS]]
     return "{" + ", ".join([*names, *(["..."] if fields[_SHOWN_FIELDS:] else [])]) + "}"
-
-
-def _by_name(word: str, layout: Layout) -> list[str]:
-    """The value of each field, from a list such as {size=n, shape={1, n}}. The others are 0."""
-    values = {field.name: "0" for field in layout.fields}
-    for part in filter(None, split_list(word[1:-1])):
-        name, equals, value = part.removeprefix(".").partition("=")
-        if not equals:
-            raise UsageError("name either all of the fields that are given, or none.")
-        own = [key for key in values if re.fullmatch(rf"{re.escape(name)}([.\[].*)?", key)]
-        if not own:
-            raise UsageError(f'it has no field "{name}". {suggest(name, values)}')
-        if len(_numbers(value)) != len(own):
-            raise UsageError(f"{name} holds {counted(len(own), 'number')}.")
-        values |= zip(own, _numbers(value), strict=True)
-    return list(values.values())
 
 
 def _packed(numbers: Sequence[str], layout: Layout) -> str:
@@ -73,7 +52,7 @@ def _filling(buffer: Parameter, word: str, types: Types) -> Filling:
     if not (word.startswith("{") and word.endswith("}")):
         return Filling(buffer, Form.VALUE, word)
     element = types.layout(buffer.type)
-    numbers = _by_name(word, element) if "=" in word else _numbers(word)
+    numbers = field_values(word, [field.name for field in element.fields])
     count = max(len(numbers) // max(len(element.fields), 1), 1) if buffer.is_pointer else 1
     if len(numbers) != count * len(element.fields):
         raise UsageError(

@@ -12,7 +12,7 @@ from ulpcheck.backends.webgpu import Slot
 from ulpcheck.errors import UsageError, counted, within
 from ulpcheck.floats.dtypes import DTYPES, Dtype
 from ulpcheck.floats.text import parse_number
-from ulpcheck.frontends.wgsl.declarations import split_list
+from ulpcheck.frontends.fields import field_values
 from ulpcheck.frontends.wgsl.layout import Layout, Member
 from ulpcheck.model.sizes import size_of
 from ulpcheck.toolchain.arguments import OUT, SCRATCH, ZEROS, ArrayArgument
@@ -40,7 +40,12 @@ class Buffer:
         """Its scalars, or those of one element if it is an array of any length."""
         array = self.layout.unsized_array
         layout = array.element if array and array.element else self.layout
-        return list(itertools.islice(layout.numbers(self.name), _MOST_NUMBERS))
+        return self.numbers_of(layout)
+
+    def numbers_of(self, layout: Layout) -> list[Member]:
+        """The scalars of a layout, by the names that `args` may give them."""
+        numbers = layout.numbers("" if layout.members else self.name)
+        return list(itertools.islice(numbers, _MOST_NUMBERS))
 
     def per_element(self, dtype: Dtype) -> int:
         """How many values of this dtype one element of its array holds, such as 4 for a vec4."""
@@ -97,8 +102,9 @@ def _packed(
 
 
 def _values(word: str, buffer: Buffer) -> Filling:
-    """The filling of a buffer that holds numbers. Inner braces are only for the reader."""
-    words, layout = split_list(re.sub(r"[{}]", "", word)), buffer.layout
+    """The filling of a buffer that holds numbers."""
+    given = field_values(word, [number.name for number in buffer.numbers])
+    word, words, layout = word.lower(), [each.lower() for each in given], buffer.layout
     array = layout.unsized_array
     if array and array.element:
         if word == "null":
@@ -113,21 +119,24 @@ def _values(word: str, buffer: Buffer) -> Filling:
         )
     if word == "null":
         return functools.partial(_packed, (), (), layout.size)
-    numbers = list(itertools.islice(layout.numbers(buffer.name), _MOST_NUMBERS))
+    numbers = buffer.numbers_of(layout)
     if len(words) != len(numbers):
         names = ", ".join(number.name for number in numbers[:32])
-        raise UsageError(f"it holds {counted(len(numbers), 'number')}: {{{names}}}.")
+        raise UsageError(
+            f"it holds {counted(len(numbers), 'number')}: {{{names}}}. Give them all in order, or "
+            "some by name, as in {size=n}. The others are then 0."
+        )
     return functools.partial(_packed, words, numbers, layout.size)
 
 
 def _filling(
     word: str, buffer: Buffer, dtypes: Mapping[str, Dtype], sizes: Mapping[str, int]
 ) -> Filling:
-    if array := _ARRAY.fullmatch(word):
+    if array := _ARRAY.fullmatch(word.lower()):
         if array["parts"] and "cols" not in sizes:
             raise UsageError("only a row kernel takes that. Give it `cols`, such as 1024.")
         return _array(array, buffer, dtypes)
-    if word == SCRATCH:
+    if word.lower() == SCRATCH:
         if not buffer.layout.unsized_array:
             raise UsageError("that is not an array of any length. Write null for zeros.")
         return ArrayArgument(SCRATCH)
@@ -186,7 +195,7 @@ def match(
     found = []
     for word, buffer in zip(words, buffers, strict=True):
         with within(f'`args` gives "{word}" for the buffer {buffer.name} ({buffer.type})'):
-            found.append(_filling("".join(word.lower().split()), buffer, dtypes, sizes))
+            found.append(_filling("".join(word.split()), buffer, dtypes, sizes))
     arrays = [each for each in found if isinstance(each, ArrayArgument)]
     given = {name for each in arrays for name in (each.name, each.starts_as, *each.parts)}
     if missing := [name for name in dtypes if name not in given]:

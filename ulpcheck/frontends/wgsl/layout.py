@@ -50,7 +50,8 @@ class Layout:
         if self.scalar:
             yield Member(name, offset, self)
         for member in self.members:
-            yield from member.layout.numbers(member.name, offset + member.offset)
+            own = f"{name}.{member.name}".removeprefix(".")
+            yield from member.layout.numbers(own, offset + member.offset)
         if self.element:
             for index in range(self.count):
                 start = offset + index * self.element.stride

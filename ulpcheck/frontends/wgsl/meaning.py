@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from ulpcheck.floats.dtypes import F16
 from ulpcheck.formula.expression import MAX_LENGTH
-from ulpcheck.frontends.wgsl import c_expression
+from ulpcheck.frontends import c_expression
 from ulpcheck.frontends.wgsl.declarations import closing, split_list, without_comments
 
 # The built-ins that C lacks, or gives another meaning, with their numbers of arguments.

@@ -186,8 +186,6 @@ class Module:
         details = [marked[2]] if marked and not marked[2].startswith("naga::") else []
         details += re.findall(r"^ *= (.*)", log, re.MULTILINE)
         source = piece.text.split("\n")[line - 1].strip()
-        if source.startswith("#"):
-            details = ["WGSL has no preprocessor. Include the file that your build makes of this."]
         lines = [source, *(detail for detail in details if detail not in headline[1])]
         return "\n    ".join([f"{piece.name}:{line}: {headline[1]}", *lines])
 

@@ -16,10 +16,16 @@ from ulpcheck.frontends.fingerprint import source_hash
 from ulpcheck.frontends.protocol import Built, FrontEnd, Placement
 from ulpcheck.frontends.wgsl.declarations import read_declarations
 from ulpcheck.frontends.wgsl.module import Module, Piece
+from ulpcheck.frontends.wgsl.preprocess import Preprocessed, preprocessed
 from ulpcheck.model.key import Key
 from ulpcheck.model.location import Location
 from ulpcheck.model.source import Mode
 from ulpcheck.toolchain.includes import read_text
+
+_NOTE = (
+    "This holds for one adapter and driver. WGSL lets another have other built-ins, regroup sums, "
+    "flush subnormals and assume that there is no infinity or NaN."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +56,20 @@ class WgslSource(FrontEnd):
                     return Location(str(path), declarations[name].line)
         return None
 
+    def _preprocessed(self, mode: Mode) -> Preprocessed:
+        files = [Piece(str(path), read_text(path)) for path in dict.fromkeys(self.include)]
+        return preprocessed([*files, Piece("code", self.code)], [*self.defines, *mode.defines])
+
+    def included_files(self, mode: Mode) -> Sequence[Path]:
+        try:
+            return self._preprocessed(mode).files
+        except UsageError:  # Building reports it, with the kernel's name.
+            return ()
+
     def module(self, mode: Mode, *after: Piece) -> Module:
         """The included files, `code` and these pieces, with the defines applied."""
-        files = [Piece(str(path), read_text(path)) for path in dict.fromkeys(self.include)]
-        whole = Module((*files, Piece("code", self.code), *after))
-        return whole.defining([*self.defines, *mode.defines])
+        own = self._preprocessed(mode)
+        return Module((*own.pieces, *after)).defining(own.defines)
 
 
 def mode_warnings(mode: Mode) -> tuple[str, ...]:
@@ -78,7 +93,7 @@ def as_built(runner: Runner, adapter: Adapter, module: Module, *launch: object) 
         adapter.description,
         "WGSL shaders",
         compiler=adapter.compiler,
-        notes=("Another adapter or driver may give other results for WGSL's built-ins.",),
+        notes=(_NOTE,),
         family=adapter.family,
     )
     return Built(runner, placement, hashlib.sha256(repr(parts).encode()).hexdigest()[:16])

@@ -1,6 +1,6 @@
 """What an expression in the grammar of C means in real numbers, as a NumPy expression.
 
-WGSL has no debug build to read a formula from, so its expressions are read as text.
+WGSL, and Metal on a Mac, have no debug build to read a formula from, so they are read as text.
 """
 
 import math
