@@ -49,7 +49,7 @@ def test_only_fast_math_regroups_a_sum():
 
 @pytest.mark.metal
 def test_fast_functions_are_a_setting_of_their_own():
-    if not hasattr(open_metal().metal.MTLCompileOptions.new(), "setMathMode_"):
+    if not open_metal().has_two_settings:
         pytest.skip("Before macOS 15, one switch sets both.")
     body, x = "out[i] = tanh(x[i]);", np.linspace(1e-6, 50, 4096)
     assert not np.array_equal(run(body, x), run(body, x, Settings(fast_functions=True)))

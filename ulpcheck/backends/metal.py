@@ -57,13 +57,15 @@ class MetalGpu:
         self.queue = device.newCommandQueue()  # Several threads may use one queue.
         self.name = str(device.name())
         self.driver = f"macOS {platform.mac_ver()[0]}"
+        # Before macOS 15, one switch sets both the math mode and the functions.
+        self.has_two_settings = hasattr(metal.MTLCompileOptions.new(), "setMathMode_")
 
     def _options(self, settings: Settings) -> Any:
         metal, options = self.metal, self.metal.MTLCompileOptions.new()
         if settings.version:
             # MTLLanguageVersion has the major number in its upper 16 bits.
             options.setLanguageVersion_(settings.version // 100 << 16 | settings.version // 10 % 10)
-        if hasattr(options, "setMathMode_"):
+        if self.has_two_settings:
             options.setMathMode_(getattr(metal, _MATH_MODES[settings.math_mode]))
             options.setMathFloatingPointFunctions_(
                 metal.MTLMathFloatingPointFunctionsFast
@@ -94,6 +96,11 @@ class MetalGpu:
             if len(names) != 1:
                 raise CompileError(f'Apple\'s compiler made no single function "{entry}".')
             function = library.newFunctionWithName_(names[0])
+            # Metal ends the process if a pipeline is made of a function that still has these.
+            if unset := sorted(function.functionConstantsDictionary() or ()):
+                raise UsageError(
+                    f"{unset[0]} is a function constant. Give it a value: -D {unset[0]}=VALUE."
+                )
             state, error = device.newComputePipelineStateWithFunction_error_(function, None)
             if state is None:
                 raise CompileError(str(error.localizedDescription()))
@@ -110,6 +117,7 @@ class MetalPipeline:
     threads: Sizes = (1, 1, 1)  # In a threadgroup.
     memory: tuple[tuple[int, int], ...] = ()  # The index and bytes of each threadgroup parameter.
     repeats: tuple[tuple[int, int], ...] = ()  # Each buffer that is an earlier one, and which.
+    absent: tuple[int, ...] = ()  # The buffers that are null pointers.
     max_groups: int = _MOST_GROUPS
 
     @property
@@ -156,7 +164,8 @@ class MetalPipeline:
             commands = self.gpu.queue.commandBuffer()
             encoder = commands.computeCommandEncoder()
             encoder.setComputePipelineState_(self.state)
-            for index, (buffer, _) in zip(self.indices, buffers, strict=True):
+            for position, index in enumerate(self.indices):
+                buffer = None if position in self.absent else buffers[position][0]
                 encoder.setBuffer_offset_atIndex_(buffer, 0, index)
             for index, size in self.memory:
                 encoder.setThreadgroupMemoryLength_atIndex_(size, index)

@@ -1,13 +1,14 @@
 """What a front end does: it builds its kind of source into something that runs."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ulpcheck.backends.choose import Backend
 from ulpcheck.backends.runner import Runner
 from ulpcheck.model.kernel import Build, Kernel
-from ulpcheck.model.source import Source
+from ulpcheck.model.source import Mode, Source
 from ulpcheck.toolchain.nvrtc import Module
 
 
@@ -30,6 +31,7 @@ class Model:
 
     built_ins: tuple[str, ...]  # Those that differ between devices, such as "tanh at gelu.metal:7".
     with_exact_built_ins: Callable[[], Runner]  # Builds it with each of them correctly rounded.
+    assumes_finite: bool  # The device's compiler may assume that no value is infinite or NaN.
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,21 @@ class HasPtx(FrontEnd):
     @abstractmethod
     def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
         """Its PTX. With `lines`, that gives each instruction's line, and is not for running."""
+
+
+class HasSettings(FrontEnd):
+    """A source whose compiler has math settings of its own, which `explain` tries one by one."""
+
+    # The flags of each setting, the most relaxed first. Of two in a mode, the later holds.
+    SETTINGS: ClassVar[Sequence[Sequence[str]]]
+
+    @abstractmethod
+    def settings_of(self, mode: Mode) -> Sequence[str]:
+        """The flag that holds for each setting in a mode."""
+
+    @abstractmethod
+    def sets_apart(self, backend: Backend) -> bool:
+        """Whether the compiler on this machine takes each setting by itself."""
 
 
 class Inlinable(HasPtx):

@@ -128,6 +128,8 @@ class Result(Figures):
     plan: Plan
     code: str  # A hash of the compiled code, or empty where there is none to hash.
     warnings: tuple[str, ...] = ()
+    # What a report on many kernels may say in place of a warning, for those that have a short form.
+    gists: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     # Sentences on `require`, `forbid` and undefined behaviour. Any one fails it.
     broken_rules: tuple[str, ...] = ()
     unsteady: bool = False  # Its bits may change from run to run. A warning says why.

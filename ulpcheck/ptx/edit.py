@@ -10,7 +10,7 @@ from itertools import takewhile
 from ulpcheck.ptx import outline
 from ulpcheck.ptx.outline import TextSpan
 from ulpcheck.ptx.reader import read
-from ulpcheck.ptx.syntax import Instruction
+from ulpcheck.ptx.syntax import Instruction, Name
 from ulpcheck.ptx.tokens import comments, scan, scan_for
 
 
@@ -61,6 +61,19 @@ def with_approximate_divide(text: str) -> str:
         return statement
 
     return rewrite_instructions(text, approximate)
+
+
+def with_wrapped_shifts(text: str, chosen: Callable[[Instruction], bool]) -> str:
+    """Take the count of each chosen 32-bit shift modulo 32. PTX would clamp it to 32."""
+
+    def wrapped(item: Instruction, statement: str) -> str:
+        is_shift = item.opcode in ("shl", "shr") and item.modifiers[-1].endswith("32")
+        if not (is_shift and isinstance(item.operands[2], Name) and chosen(item)):
+            return statement
+        start, _, count = statement.removesuffix(";").rpartition(",")
+        return f"{{ .reg .b32 count; and.b32 count,{count}, 31; {start}, count; }}"
+
+    return rewrite_instructions(text, wrapped)
 
 
 def without_line_info(text: str, *, keep_line_numbers: bool = False) -> str:

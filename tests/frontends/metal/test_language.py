@@ -87,6 +87,45 @@ def test_the_rest_of_the_library_has_metals_meaning(evaluate):
     np.testing.assert_array_equal(got, X * 62 + 2 + 4 + (0x1F + 3))
 
 
+def test_constants_literals_and_swizzles_as_graphics_code_writes_them(evaluate):
+    before = """#include <simd/simd.h>
+        constant float k = 1 / precise::sqrt(0.25f);
+        constant float2 pair = float2(k, 1) * 2;
+        constant matrix_float2x2 turn = float2x2(float2(0, 1), float2(-1, 0));
+        struct Hit { float2 xy; float depth; };
+        float shadowed() { float k = 5; return k; }"""
+    body = """const Hit hit = {.xy = (float2){a[i], 3}, .depth = shadowed()};
+        float2 v = hit.xy;
+        uint4 bits = 12;
+        bits.xy >>= 2;
+        bits++;
+        v *= turn;
+        b[i] = v.y * pair.y + pair.x + hit.depth + bits.x + length(packed_float3(0, 3, 4))
+            + reflect(v, float2(1, 0)).x + determinant(turn) + hadd(3, 6) + absdiff(1, 3);"""
+    got = evaluate(X, code=kernel_of(body, before=before), entry="run")
+    np.testing.assert_array_equal(got, -2 * X + 4 + 5 + 4 + 5 - 3 + 1 + 4 + 2)
+
+
+def test_a_shift_takes_its_count_modulo_32(evaluate):
+    got = evaluate(np.float32([3, 35]), expr="float(0x100u >> uint(x)) + float(-64 >> int(x))")
+    np.testing.assert_array_equal(got, [24, 24])
+
+
+@pytest.mark.parametrize(("mode", "factor"), [("precise", 1), ("fast", 2)])
+def test_conditions_see_the_macros_of_apples_compiler_and_library(evaluate, mode, factor):
+    code = f"""{START}
+        #ifndef M_PI_F
+        #define M_PI_F 3.0f
+        #endif
+        #if defined(__METAL_MATH_FP32_FUNCTIONS_FAST__) && __FINITE_MATH_ONLY__ && FLT_RADIX == 2
+        #define FACTOR 2
+        #else
+        #define FACTOR 1
+        #endif"""
+    got = evaluate(np.float32([1]), code=code, expr="x * FACTOR * M_PI_F", mode=mode)
+    assert got == factor * np.float32(np.pi)
+
+
 def test_what_the_entry_does_not_reach_does_not_stop_the_build(evaluate):
     before = """
         constant int unset [[function_constant(0)]];
@@ -203,3 +242,25 @@ def test_what_a_mac_is_given_is_a_whole_shader_and_the_bytes_of_its_buffers():
     again = ulpcheck.Kernel(language="metal", code=text, entry=name, args=SCALED_KEYS["args"])
     got = ulpcheck.evaluate(again, X, mode="precise", backend="metal-model")
     np.testing.assert_array_equal(got, X * 6 + 0.25)
+
+
+def test_a_mac_is_given_the_users_headers_and_no_optional_parameter():
+    code = f"""#include <simd/simd.h>\n{START}
+    constant bool has_bias [[function_constant(0)]];
+    kernel void run(device const simd_float2* a, device simd_float2* b,
+                    constant float& bias [[buffer(2), function_constant(has_bias)]],
+                    uint i [[thread_position_in_grid]]) {{ b[i] = a[i] + bias; }}"""
+    keys = {"entry": "run", "args": ["x", "out", "1"], "defines": ["has_bias=true"]}
+    kernel = declare(language="metal", code=code, ref="x + 1", **keys)
+    (build, _) = kernel.builds
+    text, _ = metal_text(build.source.unit(kernel, build.mode))
+    assert "#include <simd/simd.h>" in text and "function_constant" not in text
+
+
+def test_with_no_nvidia_compiler_an_expression_of_built_ins_is_its_own_reference(monkeypatch):
+    for module in ("expression", "source"):
+        monkeypatch.setattr(f"ulpcheck.frontends.metal.{module}.host_device", lambda: None)
+    kernel = declare(language="metal", expr="fast::exp(x) - 1")
+    assert kernel.reference.text == "np.exp(x) - 1"
+    with pytest.raises(UsageError, match="only with NVIDIA's compiler"):
+        declare(language="metal", expr="sin(x)", code="#define sin cos").require_reference()

@@ -5,6 +5,8 @@ import pytest
 
 import ulpcheck
 from tests.kernels import QUICK, QUICK_OPTIONS
+from ulpcheck.frontends.metal.options import read_options
+from ulpcheck.model.source import Mode
 
 NAN_TEST = "inline float f(float x) {\n    return isnan(x) ? 0.0f : x;\n}"
 
@@ -95,6 +97,51 @@ def test_a_sum_that_reassociation_would_cancel_is_named(command, mode, warns):
     """ahrefs/ocannl, issue 848: on a device, (1e10f + 1) - 1e10f is 1 unless math is safe."""
     said = remarks(command, "(x + 1.0f) - x", "--ref", "1 + 0 * x", "--mode", mode)
     assert ("A sum at expr:1 relies on its order" in said) == warns
+
+
+@pytest.mark.parametrize(
+    ("expr", "warns"),
+    [
+        ("(x - rint(x) * 0.693359375f) + rint(x) * 2.12194440e-4f", True),
+        ("(1.5707964f - x) - 4.371139e-8f", True),
+        ("fma(rint(x), 2.12194440e-4f, fma(rint(x), -0.693359375f, x))", False),
+        ("1 + x * (0.5f + x * 1e-5f)", False),
+    ],
+)
+def test_a_constant_in_two_parts_is_named_unless_fma_keeps_them_apart(command, expr, warns):
+    said = remarks(command, expr, "--ref", "x", "--mode", "fast")
+    assert ("A sum at expr:1 relies on its order" in said) == warns
+
+
+@pytest.mark.parametrize(
+    ("words", "warns"),
+    [("--mode fast", True), ("--mode fast --range 0:9", False), ("--mode precise", False)],
+)
+def test_a_pass_in_fast_math_does_not_vouch_for_infinities(command, words, warns):
+    assert (
+        "promises nothing for an infinity" in remarks(command, "x * x", *words.split())
+    ) == warns
+
+
+@pytest.mark.parametrize(
+    ("flags", "math_mode", "fast_functions"),
+    [
+        ("-std=metal3.0 -O2", "fast", True),
+        ("-ffp-contract=off", "fast", True),
+        ("-fno-fast-math -ffast-math", "fast", True),
+        ("-fmetal-math-mode=relaxed -fno-fast-math", "safe", False),
+        ("-fno-fast-math -fmetal-math-mode=relaxed", "relaxed", False),
+    ],
+)
+def test_a_modes_flags_are_read_as_apples_compiler_reads_them(flags, math_mode, fast_functions):
+    options = read_options(Mode("shipped", tuple(flags.split())))
+    assert (options.math_mode, options.fast_functions) == (math_mode, fast_functions)
+
+
+def test_a_report_on_many_kernels_says_once_what_their_verdicts_rest_on(command):
+    words = ("metal", "--mode", "precise", "--backend", "metal-model", *QUICK_OPTIONS)
+    said = " ".join(command("run", *words).stdout.split())
+    assert said.count("This pass rests on modelled built-ins") == 1
 
 
 def test_the_error_term_of_a_two_sum_is_named_by_its_lines(command):

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ulpcheck.frontends.metal.diagnostics import is_generated
-from ulpcheck.frontends.metal.model import header_name, modelled_functions
+from ulpcheck.frontends.metal.model import header_name, is_built_in, modelled_functions
 from ulpcheck.frontends.metal.options import Options
 from ulpcheck.model.location import Location
-from ulpcheck.ptx.fast_math import cancellations, special_value_tests
+from ulpcheck.ptx.fast_math import ordered_sums, special_value_tests
 from ulpcheck.ptx.syntax import Instruction
 from ulpcheck.toolchain.cpp.tokens import Token
 from ulpcheck.toolchain.includes import shown
@@ -24,7 +24,6 @@ Place = tuple[str, int]
 _SHOWN_PLACES = 6
 _MOST_NAMES = 4  # A line with more is a macro's call that defines many functions.
 _FLOAT_PRAGMA = re.compile(r"#pragma (METAL fp|clang fp|STDC FP_CONTRACT|float_control)\b")
-_BUILT_INS = (header_name("model"), header_name("exact"))
 
 
 class Caveats:
@@ -52,9 +51,6 @@ class Caveats:
             if line and not is_generated(file)
         ]
 
-    def _is_built_in(self, instruction: Instruction) -> bool:
-        return any(file in _BUILT_INS for file, _ in self._places(instruction))
-
     def _shown(self, place: Place) -> str:
         file, line = place
         return f"{file if file in ('expr', 'code') else shown(self._base / file, Path())}:{line}"
@@ -65,7 +61,7 @@ class Caveats:
         return ", ".join([*map(self._shown, distinct[:_SHOWN_PLACES]), *more])
 
     def _lines_of(self, instructions: Iterable[Instruction]) -> str:
-        own = (each for each in instructions if not self._is_built_in(each))
+        own = (each for each in instructions if not is_built_in(each))
         return self._listed(place for each in own for place in self._own_places(each)[:1])
 
     def modelled_built_ins(self) -> tuple[str, ...]:
@@ -86,17 +82,17 @@ class Caveats:
                 for place in (named or places)[:1]:
                     names = on_line[place] if named else ["a built-in"]
                     found |= dict.fromkeys(f"{name} at {self._shown(place)}" for name in names)
-            elif "approx" in each.modifiers and places and not self._is_built_in(each):
+            elif "approx" in each.modifiers and places and not is_built_in(each):
                 found[f"fast division at {self._shown(places[0])}"] = None
         return tuple(found)
 
     def warnings(self, options: Options) -> Iterator[str]:
         """Sentences on the code that Apple's compiler may treat otherwise than the model does."""
-        sums = (each for own in self._routines for each in cancellations(own, self._is_built_in))
+        sums = (each for own in self._routines for each in ordered_sums(own, is_built_in))
         if options.math_mode != "safe" and (lines := self._lines_of(sums)):
             yield (
-                f"A sum at {lines} relies on its order, as (a + b) - a and a compensated sum do. "
-                "Apple's fast math may reassociate it and cancel the terms. The model keeps the "
+                f"A sum at {lines} relies on its order, as (a + b) - a, a compensated sum and a "
+                "constant in two parts do. Apple's fast math may regroup it. The model keeps the "
                 "order, so a device may give other results. Use -fmetal-math-mode=safe for it."
             )
         tests = (each for own in self._routines for each in special_value_tests(own))

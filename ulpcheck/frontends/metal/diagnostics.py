@@ -21,6 +21,7 @@ _HINTS = {
         "The model of Metal has no SIMD-group matrices, textures or tensors."
     ),
     rf'"{OWN}\w+" is undefined|has no member "{OWN}': "Metal's library has no such function.",
+    r'identifier "(un)?pack_\w+" is undefined': "The model of Metal has no pack functions.",
     r"it is a deleted function": (
         "The model cannot choose between overloads that differ only in address space."
     ),

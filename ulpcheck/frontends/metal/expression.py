@@ -1,11 +1,14 @@
 """The front end of an expression in Metal, which ulpcheck wraps in a kernel function."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+from ulpcheck.backends.choose import host_device
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Dtype
+from ulpcheck.frontends import c_expression
 from ulpcheck.frontends.cuda.expression import CudaExpression
 from ulpcheck.frontends.metal.buffers import fill
 from ulpcheck.frontends.metal.kernels import kernel_definitions, read_kernel
@@ -27,6 +30,8 @@ from ulpcheck.toolchain.nvrtc import MAIN_FILE
 
 ENTRY = "ulpcheck_map"
 TYPES = {"f32": "float", "f16": "half", "bf16": "bfloat", "i32": "int", "i8": "int8_t"}
+
+_NAMESPACES = re.compile(r"\b(metal|fast|precise)\s*::")
 
 
 def _type(dtype: Dtype) -> str:
@@ -74,6 +79,16 @@ class MetalExpression(MetalSource):
 
     def argument_text(self) -> str:
         return spelling(tokenize(self.expr))
+
+    def default_reference(
+        self, name: str, dtype: Dtype, arguments: Mapping[str, Dtype], mode: Mode
+    ) -> str | None:
+        """The formula. With no NVRTC, as on a Mac, an expression of built-ins is read as text."""
+        if not (host_device() or self.include or self.code or self.defines or mode.defines):
+            integers = [key for key, own in arguments.items() if not own.is_float]
+            if text := c_expression.meaning(_NAMESPACES.sub("", self.expr), integers):
+                return text
+        return super().default_reference(name, dtype, arguments, mode)
 
     def definition(self) -> Location | None:
         try:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,9 @@ from ulpcheck.frontends.metal.removals import Removals
 from ulpcheck.frontends.metal.repairs import repaired
 from ulpcheck.frontends.metal.to_cuda import NAMESPACE, to_cuda
 from ulpcheck.ptx import edit
+from ulpcheck.ptx.syntax import Instruction
 from ulpcheck.toolchain import cache, nvrtc
+from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.cpp.brackets import Brackets
 from ulpcheck.toolchain.cpp.tokens import Token, render
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError, Module
@@ -43,6 +46,14 @@ def modelled_functions() -> frozenset[str]:
     return frozenset(re.findall(r"(?m)^ULPCHECK_MODEL\w*\((\w+)", _library()[header_name("model")]))
 
 
+def is_built_in(instruction: Instruction) -> bool:
+    """Whether an instruction is a part of one of Metal's float32 built-ins."""
+    location = instruction.location
+    while location and not location.file.endswith((header_name("model"), header_name("exact"))):
+        location = location.inlined_at
+    return location is not None
+
+
 def _flags(options: Options, exact_built_ins: bool) -> list[str]:
     """NVRTC's flags. Its own fast math would change `precise::` functions too."""
     divides_fast = options.math_mode != "safe" and not exact_built_ins
@@ -52,11 +63,16 @@ def _flags(options: Options, exact_built_ins: bool) -> list[str]:
         f"--fmad={str(options.contracts).lower()}",
         f"-DULPCHECK_FAST_FUNCTIONS={options.fast_functions:d}",
         f"-DULPCHECK_EXACT_BUILT_INS={exact_built_ins:d}",
-        "--std=c++17",
         "--device-as-default-execution-space",
         "--disable-warnings",
         *nvrtc.quick_flags(),
     ]
+
+
+def _standard(tokens: Sequence[Token]) -> str:
+    """The C++ to compile as. Clang takes `{.name = value}` in any, and NVRTC only from C++20."""
+    pairs = itertools.pairwise(token.text for token in tokens)
+    return "--std=c++20" if ("{", ".") in pairs else "--std=c++17"
 
 
 def _source(tokens: Sequence[Token], ending: str) -> str:
@@ -127,10 +143,12 @@ def compile_model(
     `wrappers` is CUDA that follows them in their namespace, and `ending` follows that.
     """
     nvrtc.check_arch(arch)
-    flags = [*_flags(options, exact_built_ins), *extra]
+    flags = [*_flags(options, exact_built_ins), _standard(tokens), *extra]
     module = _compile(tokens, f"{wrappers}}}\n{ending}", flags, arch, texts, on_errors)
     # Metal's fast divide is a reciprocal and a product, with no scaling of a huge divisor.
     ptx = edit.with_approximate_divide(module.ptx)
+    if LINE_INFO in extra:  # A debug build is only read, for its formula.
+        ptx = edit.with_wrapped_shifts(ptx, lambda shift: not is_built_in(shift))
     return dataclasses.replace(
         module, ptx=ptx if options.contracts else edit.with_explicit_rounding(ptx)
     )

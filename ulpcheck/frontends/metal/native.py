@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ulpcheck.backends import shader
 from ulpcheck.backends.choose import host_device
@@ -13,6 +13,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.frontends.compiled import BLOCK
 from ulpcheck.frontends.metal.buffers import Filling, Form
 from ulpcheck.frontends.metal.layout import Types
+from ulpcheck.frontends.metal.program import function_constants, spliced
 from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.protocol import Built, Placement
 from ulpcheck.frontends.whole_kernel import WholeKernel, refuse_row_words
@@ -21,17 +22,28 @@ from ulpcheck.model.sizes import row_sizes, size_of
 from ulpcheck.ptx.parameters import Kind, Parameter
 from ulpcheck.toolchain import arguments
 from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, SizeArgument, StructArgument
-from ulpcheck.toolchain.cpp.tokens import render, spelling
+from ulpcheck.toolchain.cpp.brackets import Brackets
+from ulpcheck.toolchain.cpp.tokens import Token, render, spelling
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, CompileError
 
 _INSTANCE = "ulpcheck_instance"  # The host name of a template's instance.
+
+
+def _without_optional_parameters(tokens: Sequence[Token]) -> list[Token]:
+    """Each parameter loses its attribute function_constant, since that is now a plain constant."""
+    code = Brackets(tokens)
+    declared = {at for _, attribute in function_constants(code) for at in attribute.group}
+    marks = (at for at, word in enumerate(code.words) if word == "function_constant")
+    return spliced(tokens, {at: (code.after(at + 1), []) for at in marks if at not in declared})
 
 
 def metal_text(unit: Unit) -> tuple[str, str]:
     """The source for Apple's compiler, and the name by which its kernel function is loaded."""
     # MTLCompileOptions has no setting for contraction.
     pragma = "" if unit.options.contracts else "#pragma METAL fp contract(off)\n"
-    text = f"#include <metal_stdlib>\n{pragma}{render(unit.tokens)}"
+    own = (each.header for each in unit.program.preprocessor.left_to_compiler)
+    includes = "".join(f"#include <{name}>\n" for name in dict.fromkeys(["metal_stdlib", *own]))
+    text = f"{includes}{pragma}{render(_without_optional_parameters(unit.tokens))}"
     if unit.function.host_name:
         return text, unit.function.host_name
     instance = spelling(unit.function.instance)
@@ -115,7 +127,12 @@ def build_native(source: WholeKernel, kernel: Kernel, unit: Unit) -> Built:
     contents = buffer_contents(unit, kernel)
     # An array that is given twice is one buffer, since a kernel may compare the pointers.
     repeats = ((at, contents.index(own)) for at, own in enumerate(contents) if own in contents[:at])
-    pipeline = dataclasses.replace(pipeline, repeats=tuple(repeats))
+    absent = (
+        at
+        for at, own in enumerate(contents)
+        if unit.fillings[at].form is Form.ARRAY and not isinstance(own, ArrayArgument)
+    )
+    pipeline = dataclasses.replace(pipeline, repeats=tuple(repeats), absent=tuple(absent))
     names = tuple(each.name.text for each in unit.function.buffers)
     runner: Runner
     if kernel.rows:

@@ -15,6 +15,10 @@ _CHOICES = {
     FUNCTIONS: ("precise", "fast"),
     CONTRACTION: ("off", "on", "fast"),
 }
+# As `explain` tries them. Fast functions come first, since they usually save the most time.
+SETTINGS = [
+    [f"{name}={own}" for own in reversed(_CHOICES[name])] for name in (FUNCTIONS, MATH_MODE)
+]
 _FAST = {MATH_MODE: "fast", FUNCTIONS: "fast"}
 _SAFE = {MATH_MODE: "safe", FUNCTIONS: "precise"}
 _SHORTHANDS = {"--use_fast_math": _FAST, "-ffast-math": _FAST, "-fno-fast-math": _SAFE}
@@ -32,17 +36,26 @@ class Options:
     defines: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
 
+    @property
+    def settings(self) -> list[str]:
+        """The flags that give Apple's two settings."""
+        functions = "fast" if self.fast_functions else "precise"
+        return [f"{FUNCTIONS}={functions}", f"{MATH_MODE}={self.math_mode}"]
+
 
 def read_options(mode: Mode) -> Options:
-    """The options of a mode. If it names only one of Apple's two settings, the other is fast."""
-    given: dict[str, str] = {}
+    """The options of a mode. A setting that it does not name is fast, as in Apple's compiler.
+
+    The mode `precise` is the exception. Of two flags for one setting, the later holds.
+    """
+    given = dict(_SAFE if mode.name == "precise" else _FAST)
     lists: dict[str, list[str]] = {"-D": [], "-I": []}
     version = Options.version
     words = iter(mode.flags)
     for word in words:
         name, _, value = word.partition("=")
         if word in _SHORTHANDS:
-            given = _SHORTHANDS[word] | given
+            given |= _SHORTHANDS[word]
         elif name in _CHOICES and value in _CHOICES[name]:
             given[name] = value
         elif word[:2] in lists:
@@ -55,7 +68,6 @@ def read_options(mode: Mode) -> Options:
                 f'mode "{mode.name}" has the flag {word}, which Metal does not take. '
                 f"Its flags for arithmetic are {known}."
             )
-    given = (_FAST if given.keys() & _FAST.keys() else _SAFE) | given
     return Options(
         math_mode=given[MATH_MODE],
         fast_functions=given[FUNCTIONS] == "fast",

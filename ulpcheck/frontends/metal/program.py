@@ -11,6 +11,7 @@ from ulpcheck.errors import UsageError
 from ulpcheck.frontends.metal.attributes import Attribute, attributes_in
 from ulpcheck.frontends.metal.options import Options
 from ulpcheck.toolchain.cpp.brackets import Brackets
+from ulpcheck.toolchain.cpp.conditions import holds
 from ulpcheck.toolchain.cpp.macros import error_at
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind, split
 from ulpcheck.toolchain.cpp.preprocess import Library, Preprocessor
@@ -24,9 +25,29 @@ _IS_DEFINED = "is_function_constant_defined"
 _READING = threading.Lock()  # The modes of a kernel are built side by side, from the same files.
 
 
+@functools.cache
+def _library_macros() -> dict[str, str]:
+    text = (Path(__file__).with_name("stdlib") / "metal_constants.cuh").read_text()
+    return dict(re.findall(r"(?m)^#define (\w+) (.*)", text))
+
+
 class _ApplesLibrary(Library):
     def has(self, header: str) -> bool:
         return bool(_APPLES_HEADER.fullmatch(header))
+
+    def holds(self, directives: Sequence[str], condition: Sequence[str]) -> bool:
+        """Knows the library's macros, so `#ifndef M_PI_F` is false once that is included."""
+        macros: dict[str, str] = {}
+        for line in (directive.split("\n") for directive in directives):
+            if any(each.startswith("#include <metal_") for each in line):
+                macros |= _library_macros()
+            elif line[0].startswith("#undef "):
+                macros.pop(line[0].split()[1], None)
+        text = re.sub(
+            r"\bdefined \( (\w+) \)", lambda test: str(int(test[1] in macros)), " ".join(condition)
+        )
+        words = [token.text for token in tokenize(text)]
+        return holds([own.text for word in words for own in tokenize(macros.get(word, word))])
 
 
 @dataclass(frozen=True)
@@ -54,12 +75,16 @@ def _predefined(options: Options) -> list[str]:
         "__METAL__",
         f"__METAL_VERSION__={options.version}",
         "__cplusplus=201402L",
+        "__clang__",
+        f"__FINITE_MATH_ONLY__={options.math_mode == 'fast':d}",
         "METAL_FUNC=inline",
     ]
     if options.version >= 310:
         macros.append("__HAVE_BFLOAT__")
     if options.math_mode == "fast":
         macros.append("__FAST_MATH__")
+    if options.fast_functions:
+        macros.append("__METAL_MATH_FP32_FUNCTIONS_FAST__")
     return macros
 
 

@@ -1,6 +1,6 @@
-"""Settles the expressions that are ambiguous only because `half` and `bfloat` are classes here.
+"""Mends the code that fails only because `half`, `bfloat` and the library are C++ here.
 
-In Metal they are built-in types. Only a compiler knows an expression's type, so each repair is
+In Metal they are built in. Only a compiler knows an expression's type, so each repair is
 made on the line that it complains of, and gives what Metal's own rules give.
 """
 
@@ -8,12 +8,15 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ulpcheck.frontends.metal.diagnostics import Complaint
-from ulpcheck.frontends.metal.program import moved_to
+from ulpcheck.frontends.metal.program import moved_to, spliced
+from ulpcheck.frontends.metal.to_cuda import swizzle
 from ulpcheck.toolchain.cpp.brackets import Brackets
-from ulpcheck.toolchain.cpp.tokens import Token, tokenize
+from ulpcheck.toolchain.cpp.outline import Kind, split
+from ulpcheck.toolchain.cpp.tokens import Token, is_name, tokenize
 
 _HELPERS = "metal::ulpcheck::"
 _OVERLOADED = re.compile(r'more than one instance of overloaded function "(?:[^"]*::)?(\w+)"')
+_NO_SWIZZLE = re.compile(r'vec<.*" has no member "([xyzw]{2,4}|[rgba]{2,4})"')
 _ENDS_OPERAND = (",", ";", ")", "]", "}", "")
 
 
@@ -81,11 +84,58 @@ def _with_widened_arguments(
     return tokens
 
 
+def _with_swizzles(tokens: list[Token], complaint: Complaint, name: str) -> list[Token]:
+    """Read `.xy` on a line as a swizzle, though one of the user's structs has such a member."""
+    edits = {
+        at: (at + 1, list(_written(token, swizzle(name, tokens[at + 1].text))))
+        for at, token in enumerate(tokens)
+        if token.text == name and tokens[at - 1].text in (".", "->") and _is_on([token], complaint)
+    }
+    return spliced(tokens, edits)
+
+
+def _uses(code: Brackets, span: range, name: str) -> Iterator[int]:
+    """Where a declaration reads a global name, until it declares one of its own."""
+    for at in (at for at in span if code.words[at] == name):
+        before = code.words[at - 1]
+        if is_name(before) and before != "return":
+            return
+        if before not in (".", "->"):
+            yield at
+
+
+def _with_computed_constant(tokens: list[Token], complaint: Complaint) -> list[Token]:
+    """Make a function of a constant that calls a built-in, as `k = 1 / sqrt(2.0)` does."""
+    code = Brackets(tokens)
+    declarations = split(tokens)
+    for number, each in enumerate(declarations):
+        at, end = each.name_at, each.span.stop
+        head = code.words[each.span.start : at]
+        is_constant = each.kind is Kind.OTHER and "constexpr" in head and code.words[at + 1] == "="
+        is_alone = len(code.items(each.span)) == 1
+        if not (is_constant and is_alone and _is_on(tokens[at:end], complaint)):
+            continue
+        edits = {
+            use: (use + 1, list(_written(tokens[use], f"{each.name}()")))
+            for later in declarations[number + 1 :]
+            for use in _uses(code, later.span, each.name)
+        }
+        constexpr = each.span.start + head.index("constexpr")
+        body = _written(tokens[at], "() { return", tokens[at + 2 : end], "}")
+        edits |= {constexpr: (constexpr + 1, []), at + 1: (end, list(body))}
+        return spliced(tokens, edits)
+    return tokens
+
+
 def repaired(tokens: list[Token], complaints: Sequence[Complaint]) -> list[Token]:
     """The tokens with each complaint that is of these kinds settled."""
     for complaint in complaints:
         if complaint.message.startswith('ambiguous "?" operation'):
             tokens = _with_common_branches(tokens, complaint)
+        elif complaint.message.startswith("expression must have a constant value"):
+            tokens = _with_computed_constant(tokens, complaint)
+        elif member := _NO_SWIZZLE.search(complaint.message):
+            tokens = _with_swizzles(tokens, complaint, member[1])
         elif overloaded := _OVERLOADED.match(complaint.message):
             candidates, _, given = complaint.details.partition("argument types are:")
             for narrow in re.findall(r"\b(half|bfloat)\b", given.partition("\n")[0]):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ulpcheck.backends.choose import Backend, host_device
+from ulpcheck.backends.metal import open_metal
 from ulpcheck.errors import UsageError, within
 from ulpcheck.frontends.compiled import as_built
 from ulpcheck.frontends.cuda.entry import probe
@@ -19,11 +20,11 @@ from ulpcheck.frontends.metal.caveats import Caveats
 from ulpcheck.frontends.metal.limits import check_limits
 from ulpcheck.frontends.metal.model import compile_model
 from ulpcheck.frontends.metal.native import build_native
-from ulpcheck.frontends.metal.options import read_options
+from ulpcheck.frontends.metal.options import SETTINGS, read_options
 from ulpcheck.frontends.metal.program import Program, read_program
 from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
-from ulpcheck.frontends.protocol import Built, Model, Placement
+from ulpcheck.frontends.protocol import Built, HasSettings, Model, Placement
 from ulpcheck.frontends.whole_kernel import WholeKernel
 from ulpcheck.model.formula import NoFormula
 from ulpcheck.model.kernel import BUILT_IN_MODES, Build, Kernel
@@ -45,13 +46,14 @@ _NOTE = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetalSource(WholeKernel, HasFormula):
+class MetalSource(WholeKernel, HasFormula, HasSettings):
     TITLE = "Metal code"
     LANGUAGE = "metal"
     SUFFIXES = (".metal",)
     KEYS: ClassVar[Mapping[str, Key]] = {
         name: CudaSource.KEYS[name] for name in ("code", "include", "include_dirs", "defines")
     }
+    SETTINGS = SETTINGS
     flushed_dtypes = ("f32", "bf16")
 
     code: str = ""
@@ -68,6 +70,12 @@ class MetalSource(WholeKernel, HasFormula):
 
     def fingerprint(self) -> str:
         return source_hash(self)
+
+    def settings_of(self, mode: Mode) -> Sequence[str]:
+        return read_options(mode).settings
+
+    def sets_apart(self, backend: Backend) -> bool:
+        return not backend.metal_is_native or open_metal().has_two_settings
 
     def program(self, mode: Mode) -> Program:
         options = read_options(mode)
@@ -167,7 +175,9 @@ class MetalSource(WholeKernel, HasFormula):
         )
         exact = dataclasses.replace(self, exact_built_ins=True)
         model = Model(
-            caveats.modelled_built_ins(), lambda: exact._build_model(kernel, build, backend).runner
+            caveats.modelled_built_ins(),
+            lambda: exact._build_model(kernel, build, backend).runner,
+            assumes_finite=unit.options.math_mode == "fast",
         )
         built = as_built(runner, backend, BACKEND, *self.launch_keys)
         return dataclasses.replace(built, placement=placement, model=model)

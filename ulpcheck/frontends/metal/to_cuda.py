@@ -32,15 +32,23 @@ _FLOAT = re.compile(
 )
 _NARROW = {"h": "half", "bf": "bfloat"}
 _SWIZZLE = re.compile(r"[xyzw]{2,4}|[rgba]{2,4}")
-_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=")
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 _ENDS_TYPE = ("*", "&", "&&", ";", "=", "[", "(", ")", ",", "{", ">", ">>", "")
 _SPECIALIZED = ("numeric_limits", "_numeric_limits_impl")
-_CLANG_BUILT_INS = ("__builtin_ctz", "__builtin_clz", "__builtin_popcount")
+_CLANG_BUILT_IN = re.compile(r"__builtin_(ctz|clz|popcount|inff|huge_valf|nanf)")
 _SET_TO_ZERO = re.compile(r"=0(\.0*[fh]?)?\}")
 _KEPT_PRAGMAS = ("#pragma unroll", "#pragma pack")
+_BEFORE_OPERANDS = (*_ASSIGNMENTS, "return", "(", "{", ",", "?", ":", "+", "-", "*", "/")
 _BEFORE_GLOBAL_NAMES = ("return", "else", "case", "const", "using", "typename")
 
 Edit = tuple[int, str]  # Where the tokens that it replaces end, and their new text.
+
+
+def swizzle(name: str, following: str) -> str:
+    """The call that stands for the member `name` of a vector, before the word `following`."""
+    lanes = ", ".join(str("xyzwrgba".index(letter) % 4) for letter in name)
+    method = "assigned" if following in _ASSIGNMENTS else "swizzle"
+    return f"{method}(metal::ulpcheck::Pick<{lanes}>())"
 
 
 class _Translator(Brackets):
@@ -104,12 +112,8 @@ class _Translator(Brackets):
         return "__shared__"
 
     def _swizzle(self, at: int) -> Edit | None:
-        name = self.words[at]
-        if name in self.member_names or self.words[at - 1] not in (".", "->"):
-            return None
-        lanes = ", ".join(str("xyzwrgba".index(letter) % 4) for letter in name)
-        method = "assigned" if self.words[at + 1] in _ASSIGNMENTS else "swizzle"
-        return at + 1, f"{method}(metal::ulpcheck::Pick<{lanes}>())"
+        is_swizzle = self.words[at] not in self.member_names and self.words[at - 1] in (".", "->")
+        return (at + 1, swizzle(self.words[at], self.words[at + 1])) if is_swizzle else None
 
     def _is_range_of_zeros(self, at: int) -> bool:
         """Whether these braces are like `{[0 ... n] = 0}`, which only GCC and Clang have."""
@@ -117,6 +121,12 @@ class _Translator(Brackets):
         if self.words[at + 1] != "[" or "..." not in self.words[at:end]:
             return False
         return bool(_SET_TO_ZERO.fullmatch("".join(self.words[end : self.after(at)])))
+
+    def _is_compound_literal(self, at: int) -> bool:
+        """Whether `(Type){...}` begins here, which Clang takes from C."""
+        before, words = self.words[at - 1], self.words[at + 1 : at + 4]
+        opens_operand = before in _BEFORE_OPERANDS and self.words[at - 2] != "operator"
+        return opens_operand and is_name(words[0]) and words[1:] == [")", "{"]
 
     def edit(self, at: int) -> Edit | None:
         word, before = self.words[at], self.words[at - 1]
@@ -128,7 +138,9 @@ class _Translator(Brackets):
             return self.after(at), ""
         if word == "{" and self._is_range_of_zeros(at):
             return self.after(at), "{}"
-        if word in _CLANG_BUILT_INS:
+        if word == "(" and self._is_compound_literal(at):
+            return at + 3, self.words[at + 1]
+        if _CLANG_BUILT_IN.fullmatch(word):
             return at + 1, f"metal::ulpcheck::{word.strip('_')}"
         if at in self.initializers:
             return at + 1, f"; metal::ulpcheck::initialized({self.initializers[at]}) ="

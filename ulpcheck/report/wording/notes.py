@@ -12,8 +12,8 @@ from ulpcheck.report.wording.text import printable
 @dataclass(frozen=True)
 class Note:
     text: str
-    # What a report on many kernels says in its place, once for all that share it. A note that
-    # bears on whether a verdict can be trusted has none, and is always given in full.
+    # What a report on many kernels says in its place, once for all that share it. A note with
+    # none is always given in full.
     gist: str = ""
 
 
@@ -99,7 +99,7 @@ def formula_note(kernel: Kernel) -> str:
 
 def notes_on(result: Result) -> list[Note]:
     """What the figures leave out."""
-    found = [Note(text) for text in _cautions(result)]
+    found = [Note(text, result.gists.get(text, "")) for text in _cautions(result)]
     if text := formula_note(result.definition):
         found.append(Note(text, _FORMULA))
     if text := zero_sign_note(result):

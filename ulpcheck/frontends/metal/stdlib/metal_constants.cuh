@@ -6,6 +6,8 @@
 #define HUGE_VALH half(INFINITY)
 #define MAXFLOAT FLT_MAX
 #define MAXHALF HALF_MAX
+#define FP_ILOGB0 INT_MIN
+#define FP_ILOGBNAN INT_MAX
 
 #define FLT_RADIX 2
 #define FLT_DIG 6

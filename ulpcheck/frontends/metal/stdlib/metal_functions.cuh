@@ -163,7 +163,7 @@ ULPCHECK_OF_LANES(clz, is_integral_v, T, __clzll(ulpcheck::unsigned_bits(x)) - (
 ULPCHECK_OF_LANES(ctz, is_integral_v, T, x ? __ffsll(x) - 1 : 8 * sizeof(T))
 ULPCHECK_OF_LANES(popcount, is_integral_v, T, __popcll(ulpcheck::unsigned_bits(x)))
 ULPCHECK_OF_LANES(reverse_bits, is_integral_v, T, __brevll(x) >> (64 - 8 * sizeof(T)))
-ULPCHECK_OF_LANES(ilogb, is_floating_point_v, int, ::ilogbf(x))
+ULPCHECK_OF_LANES(ilogb, is_floating_point_v, int, x != x ? FP_ILOGBNAN : ::ilogbf(x))
 inline uint mulhi(uint x, uint y) { return __umulhi(x, y); }
 inline int mulhi(int x, int y) { return __mulhi(x, y); }
 inline uint extract_bits(uint x, uint offset, uint count) { return ulong(x) >> offset & (1ull << count) - 1; }
@@ -172,6 +172,11 @@ inline uint insert_bits(uint base, uint x, uint offset, uint count) {
     return base & ~mask | x << offset & mask;
 }
 inline uint rotate(uint x, uint n) { return __funnelshift_l(x, x, n); }
+template <class T> make_unsigned_t<T> absdiff(T x, T y) {
+    return make_unsigned_t<T>(max(x, y)) - make_unsigned_t<T>(min(x, y));
+}
+template <class T> T hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }
+template <class T> T rhadd(T x, T y) { return (x | y) - ((x ^ y) >> 1); }
 template <class T> T mul24(T x, T y) { return x * y; }
 template <class T> T mad24(T x, T y, T z) { return x * y + z; }
 
@@ -225,8 +230,20 @@ template <class A, class B, class V = ulpcheck::vector_result<A, B>> ulpcheck::e
 template <class T> vec<T, 3> cross(vec<T, 3> a, vec<T, 3> b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
-template <class T, int N> T length_squared(vec<T, N> v) { return dot(v, v); }
-template <class T, int N> T distance_squared(vec<T, N> a, vec<T, N> b) { return length_squared(a - b); }
+template <class V> auto length_squared(V v) -> decltype(dot(v, v)) { return dot(v, v); }
+template <class A, class B> auto distance_squared(A a, B b) -> decltype(dot(a, b)) { return length_squared(a - b); }
+template <class T, int N> vec<T, N> reflect(vec<T, N> in, vec<T, N> normal) {
+    return in - 2 * dot(normal, in) * normal;
+}
+template <class T, int N> vec<T, N> faceforward(vec<T, N> normal, vec<T, N> in, vec<T, N> reference) {
+    return dot(reference, in) < 0 ? normal : -normal;
+}
+template <class T, int N> vec<T, N> refract(vec<T, N> in, vec<T, N> normal, ulpcheck::element<T> ratio) {
+    const T cosine = dot(normal, in), square = 1 - ratio * ratio * (1 - cosine * cosine);
+    return square < 0 ? vec<T, N>(0) : ratio * in - (ratio * cosine + sqrt(square)) * normal;
+}
+template <class T> T determinant(const matrix<T, 2, 2>& m) { return m[0].x * m[1].y - m[1].x * m[0].y; }
+template <class T> T determinant(const matrix<T, 3, 3>& m) { return dot(m[0], cross(m[1], m[2])); }
 
 // Each takes the variant of the namespace that it is declared in.
 #define ULPCHECK_WITH_VARIANTS(space)                                                         \
@@ -234,9 +251,11 @@ template <class T, int N> T distance_squared(vec<T, N> a, vec<T, N> b) { return 
         cosine = space::cos(x);                                                               \
         return space::sin(x);                                                                 \
     }                                                                                         \
-    template <class T, int N> T length(vec<T, N> v) { return space::sqrt(dot(v, v)); }        \
-    template <class T, int N> T distance(vec<T, N> a, vec<T, N> b) { return space::length(a - b); } \
-    template <class T, int N> vec<T, N> normalize(vec<T, N> v) { return v * space::rsqrt(dot(v, v)); }
+    template <class V> auto length(V v) -> decltype(dot(v, v)) { return space::sqrt(dot(v, v)); } \
+    template <class A, class B> auto distance(A a, B b) -> decltype(dot(a, b)) {              \
+        return space::length(a - b);                                                          \
+    }                                                                                         \
+    template <class V> ulpcheck::vector_result<V, V> normalize(V v) { return v * space::rsqrt(dot(v, v)); }
 ULPCHECK_WITH_VARIANTS(metal)
 namespace precise { ULPCHECK_WITH_VARIANTS(precise) }
 namespace fast { ULPCHECK_WITH_VARIANTS(fast) }

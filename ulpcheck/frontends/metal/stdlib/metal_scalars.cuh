@@ -125,6 +125,9 @@ ULPCHECK_INSTRUCTION(ushort, half_fma, (ushort x, ushort y, ushort z), "fma.rn.f
 constexpr int builtin_ctz(uint x) { return !x ? 32 : x & 1 ? 0 : 1 + builtin_ctz(x >> 1); }
 constexpr int builtin_clz(uint x) { return x ? builtin_clz(x >> 1) - 1 : 32; }
 constexpr int builtin_popcount(uint x) { return x ? (x & 1) + builtin_popcount(x >> 1) : 0; }
+constexpr float builtin_inff() { return INFINITY; }
+constexpr float builtin_huge_valf() { return INFINITY; }
+constexpr float builtin_nanf(const char*) { return NAN; }
 
 struct Bits { ushort bits; };
 
@@ -209,6 +212,8 @@ template <class T> struct _numeric_limits_impl {
         static constexpr bool is_integer = false, is_signed = true;                      \
         static constexpr bool has_infinity = true, has_quiet_NaN = true;                 \
         static constexpr int digits = precision, max_exponent = emax, min_exponent = 3 - emax; \
+        static constexpr int radix = 2, digits10 = (digits - 1) * 301 / 1000;            \
+        static constexpr int max_digits10 = digits * 301 / 1000 + 2;                     \
         static constexpr T max() { return largest; }                                     \
         static constexpr T min() { return smallest; }                                    \
         static constexpr T lowest() { return -largest; }                                 \

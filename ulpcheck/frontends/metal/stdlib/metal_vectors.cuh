@@ -60,14 +60,15 @@ template <int... I> struct Pick {};
 template <class V, int... I> struct Picked {
     V& whole;
     using Part = vec<element<V>, sizeof...(I)>;
-    constexpr void operator=(Part part) {
+    constexpr Part operator=(Part part) {
         int next = 0;
         ((whole[I] = part[next++]), ...);
+        return part;
     }
-    constexpr void operator+=(Part part) { *this = Part(whole[I]...) + part; }
-    constexpr void operator-=(Part part) { *this = Part(whole[I]...) - part; }
-    constexpr void operator*=(Part part) { *this = Part(whole[I]...) * part; }
-    constexpr void operator/=(Part part) { *this = Part(whole[I]...) / part; }
+#define ULPCHECK_UPDATE(op) \
+    template <class A> constexpr Part operator op##=(A part) { return *this = Part(whole[I]...) op part; }
+    ULPCHECK_UPDATE(+) ULPCHECK_UPDATE(-) ULPCHECK_UPDATE(*) ULPCHECK_UPDATE(/) ULPCHECK_UPDATE(%)
+    ULPCHECK_UPDATE(&) ULPCHECK_UPDATE(|) ULPCHECK_UPDATE(^) ULPCHECK_UPDATE(<<) ULPCHECK_UPDATE(>>)
 };
 
 }  // namespace ulpcheck
@@ -144,22 +145,35 @@ ULPCHECK_TEST(>=) ULPCHECK_TEST(&&) ULPCHECK_TEST(||)
     }
 ULPCHECK_PREFIX(+, V) ULPCHECK_PREFIX(-, V) ULPCHECK_PREFIX(~, V) ULPCHECK_PREFIX(!, ulpcheck::truths<V>)
 
+#define ULPCHECK_STEP(op, change)                                                              \
+    template <class T, int N> constexpr vec<T, N>& operator op(vec<T, N>& v) { return v += change; } \
+    template <class T, int N> constexpr vec<T, N> operator op(vec<T, N>& v, int) {             \
+        const vec<T, N> before = v;                                                            \
+        op v;                                                                                  \
+        return before;                                                                         \
+    }
+ULPCHECK_STEP(++, 1) ULPCHECK_STEP(--, -1)
+
 template <class T, int Columns, int Rows = Columns> struct matrix {
     vec<T, Rows> columns[Columns];
     matrix() = default;
-    template <class A, enable_if_t<ulpcheck::is_scalar<A>, int> = 0> matrix(A diagonal) : columns{} {
+    template <class A, enable_if_t<ulpcheck::is_scalar<A>, int> = 0> constexpr matrix(A diagonal) : columns{} {
         for (int i = 0; i < Columns && i < Rows; ++i) columns[i][i] = T(diagonal);
     }
     template <class U> explicit matrix(const matrix<U, Columns, Rows>& other) {
         for (int i = 0; i < Columns; ++i) columns[i] = vec<T, Rows>(other[i]);
     }
     template <class... A, enable_if_t<(ulpcheck::lanes<A> + ... + 0) == Columns * Rows, int> = 0>
-    matrix(A... parts) {
+    constexpr matrix(A... parts) : columns{} {
         int next = 0;
         ((columns[next / Rows].fill(next % Rows, parts), next += ulpcheck::lanes<A>), ...);
     }
-    vec<T, Rows>& operator[](int i) { return columns[i]; }
-    const vec<T, Rows>& operator[](int i) const { return columns[i]; }
+    constexpr vec<T, Rows>& operator[](int i) { return columns[i]; }
+    constexpr const vec<T, Rows>& operator[](int i) const { return columns[i]; }
+    template <class A> matrix& operator*=(const A& other) { return *this = *this * other; }
+    matrix& operator+=(const matrix& other) { return *this = *this + other; }
+    matrix& operator-=(const matrix& other) { return *this = *this - other; }
+    friend vec<T, Rows>& operator*=(vec<T, Rows>& v, const matrix& m) { return v = v * m; }
     friend vec<T, Rows> operator*(const matrix& m, vec<T, Columns> v) {
         vec<T, Rows> sum = m[0] * v[0];
         for (int i = 1; i < Columns; ++i) sum += m[i] * v[i];
@@ -208,8 +222,11 @@ ULPCHECK_NAME_VECTORS(short, short) ULPCHECK_NAME_VECTORS(ushort, ushort)
 ULPCHECK_NAME_VECTORS(int, int) ULPCHECK_NAME_VECTORS(uint, uint)
 ULPCHECK_NAME_VECTORS(long, int64_t) ULPCHECK_NAME_VECTORS(ulong, ulong)
 
+#define ULPCHECK_NAME_MATRIX(T, C, R)     \
+    using T##C##x##R = matrix<T, C, R>; \
+    using matrix_##T##C##x##R = matrix<T, C, R>; using simd_##T##C##x##R = matrix<T, C, R>;
 #define ULPCHECK_NAME_MATRICES(T, C) \
-    using T##C##x2 = matrix<T, C, 2>; using T##C##x3 = matrix<T, C, 3>; using T##C##x4 = matrix<T, C, 4>;
+    ULPCHECK_NAME_MATRIX(T, C, 2) ULPCHECK_NAME_MATRIX(T, C, 3) ULPCHECK_NAME_MATRIX(T, C, 4)
 ULPCHECK_NAME_MATRICES(float, 2) ULPCHECK_NAME_MATRICES(float, 3) ULPCHECK_NAME_MATRICES(float, 4)
 ULPCHECK_NAME_MATRICES(half, 2) ULPCHECK_NAME_MATRICES(half, 3) ULPCHECK_NAME_MATRICES(half, 4)
 
@@ -223,6 +240,18 @@ ULPCHECK_TRAIT(is_unsigned, ulpcheck::is_unsigned_whole<ulpcheck::element<T>>)
 ULPCHECK_TRAIT(is_signed, is_arithmetic_v<T> && !is_unsigned_v<T>)
 ULPCHECK_TRAIT(is_scalar, ulpcheck::lanes<T> == 1)
 ULPCHECK_TRAIT(is_vector, ulpcheck::lanes<T> > 1)
+ULPCHECK_TRAIT(is_const, is_same_v<T, const T>)
+ULPCHECK_TRAIT(is_pointer, !is_same_v<remove_cv_t<T>, remove_pointer_t<remove_cv_t<T>>>)
+ULPCHECK_TRAIT(is_enum, __is_enum(T))
+#define ULPCHECK_INTEGER_OF_SIZE(name, I8, I16, I32, I64)                                        \
+    template <class T> struct name {                                                             \
+        static constexpr int size = sizeof(ulpcheck::element<T>);                                \
+        using type = ulpcheck::like<T, conditional_t<(size < 4), conditional_t<size == 1, I8, I16>, \
+                                                     conditional_t<size == 4, I32, I64>>>;       \
+    };                                                                                           \
+    template <class T> using name##_t = typename name<T>::type;
+ULPCHECK_INTEGER_OF_SIZE(make_signed, int8_t, int16_t, int32_t, int64_t)
+ULPCHECK_INTEGER_OF_SIZE(make_unsigned, uint8_t, uint16_t, uint32_t, uint64_t)
 template <class T> struct vec_elements : integral_constant<int, is_vector_v<T> ? ulpcheck::lanes<T> : 0> {};
 template <class T> using make_scalar_t = ulpcheck::element<T>;
 
