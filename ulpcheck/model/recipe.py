@@ -28,6 +28,8 @@ PATTERN_NAMES = (
     "masked-scattered",
     "masked-all",
     "nan",
+    "outlier-at",
+    "offset-but-one",
 )
 
 _LARGEST_SIZE = 1100

@@ -15,10 +15,11 @@ from ulpcheck.formula.functions import ROUNDINGS
 from ulpcheck.reference import opaque
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.host import WIDEST
-from ulpcheck.reference.rows import Plain, lay_out, walk, widths_of
+from ulpcheck.reference.rows import Layout, Plain, lay_out, walk, widths_of
 
 MOVES = 8
 _STAIRS = frozenset({"rint", "floor", *ROUNDINGS})
+_SCALINGS = frozenset({"multiply", "divide", "negative", *_STAIRS})
 _HADAMARD = functools.reduce(np.kron, [np.array([[1, 1], [1, -1]], np.int8)] * 3)
 
 
@@ -63,15 +64,24 @@ def _signs(cols: int, arguments: int) -> Array:
     return np.ascontiguousarray(signs.reshape(MOVES, cols, arguments).transpose(0, 2, 1))
 
 
+def moves(inputs: Inputs) -> Iterator[dict[str, Array]]:
+    """For each move, the factors by which each argument's columns are multiplied."""
+    for signs in _signs(inputs.cols, len(inputs.values)):
+        yield {
+            name: 1 + own[None, : x.shape[-1]] * (0.0 if name in inputs.fixed else inputs.part)
+            for (name, x), own in zip(inputs.values.items(), signs, strict=True)
+        }
+
+
 def _moved(inputs: Inputs, values: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
     """The values after each move."""
-    for signs in _signs(inputs.cols, len(values)):
-        yield {
-            name: x
-            if name in inputs.fixed
-            else x * (1 + own[: x.shape[-1]] * x.dtype.type(inputs.part))
-            for (name, x), own in zip(values.items(), signs, strict=True)
-        }
+    for factors in moves(inputs):
+        yield {name: x * factors[name] for name, x in values.items()}
+
+
+def has_stairs(expression: Expression) -> bool:
+    """Whether a step rounds, so that moving the inputs may make the value jump."""
+    return any(step.op in _STAIRS for step in expression.steps)
 
 
 class _Changes:
@@ -89,9 +99,34 @@ class _Changes:
         change *= change
         np.add(self.squares, change, out=self.squares, where=change < np.inf)
 
-    def movement(self) -> Movement:
-        change = np.sqrt(self.squares / MOVES) * (1 if self.unit is None else self.unit)
+    def movement(self, count: int = MOVES) -> Movement:
+        change = np.sqrt(self.squares / count) * (1 if self.unit is None else self.unit)
         return Movement(self.value.astype(np.float64), change.astype(np.float64))
+
+
+def _uses_of_totals(layout: Layout) -> list[tuple[int, int]]:
+    """Where a row's total meets its entries or a logarithm, as a step and its operand's place.
+
+    Any kernel has rounded the total by then. Arithmetic among totals is left out, since a variance
+    in one pass is such arithmetic. So is a use that only scales the result.
+    """
+    steps, widths = layout.steps, layout.widths
+    follows_sum: set[int] = set()
+    for index, step in enumerate(steps):
+        if step.op == "row_sum" or follows_sum.intersection(step.operands):
+            follows_sum.add(index)
+    matters: set[int] = set()
+    for index, step in reversed(list(enumerate(steps))):
+        if index in matters or step.op not in _SCALINGS:
+            matters.update((index, *step.operands))
+    return [
+        (index, place)
+        for index, step in enumerate(steps)
+        for place, operand in enumerate(step.operands)
+        if index in matters and operand in follows_sum and widths[operand] == 1
+        if (widths[index] > 1 and index not in layout.columns)
+        or (step.op == "log" and steps[operand].op == "row_sum")
+    ]
 
 
 @np.errstate(all="ignore")
@@ -117,18 +152,35 @@ def movements(
             changes[index] = _Changes(value.astype(plain.kind, copy=False), inputs.wide)
         return value
 
+    def smoothed(index: int, operands: list[Array], value: Array) -> Array:
+        if index not in stairs:
+            return value
+        rounded, operand, in_range = stairs[index]
+        return np.where(in_range, rounded + (operands[0] - operand), rounded)
+
     def in_motion(index: int, operands: list[Array], value: Array) -> Array:
-        if index in stairs:
-            rounded, operand, in_range = stairs[index]
-            value = np.where(in_range, rounded + (operands[0] - operand), rounded)
+        value = smoothed(index, operands, value)
         if index in steps:
             changes[index].add(value)
         return value
 
+    def rounding(use: tuple[int, int], index: int, operands: list[Array], value: Array) -> Array:
+        if index != use[0]:
+            return smoothed(index, operands, value)
+        operands[use[1]] = operands[use[1]] * (1 + plain.kind(inputs.part / 2))
+        return plain.apply(layout.steps[index].op, operands)
+
     walk(layout, values, plain, at_rest)
     for moved in _moved(inputs, values):
         walk(layout, moved, plain, in_motion)
-    return {index: own.movement() for index, own in changes.items()}
+    found = {index: own.movement() for index, own in changes.items()}
+    last = len(layout.steps) - 1
+    for use in _uses_of_totals(layout) if last in steps else ():
+        own = _Changes(changes[last].value, inputs.wide)
+        own.add(walk(layout, values, plain, functools.partial(rounding, use)))
+        change = np.maximum(found[last].change, own.movement(count=1).change)
+        found[last] = Movement(found[last].value, change)
+    return found
 
 
 @np.errstate(all="ignore")

@@ -5,10 +5,12 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from flint import arb
+
 from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression, Step
-from ulpcheck.reference import balls
-from ulpcheck.reference.rows import lay_out, walk, widths_of
+from ulpcheck.reference import balls, noise
+from ulpcheck.reference.rows import lay_out, walk
 
 # Rows of zeros, masks and constants repeat their values, and a row may be too long to keep whole.
 _REMEMBERED = 1 << 12
@@ -56,14 +58,34 @@ class _Balls:
         return _Row(len(taken), lambda column: row.at(taken[column]))
 
 
+def _given(array: Array) -> _Row:
+    return _Row(array.shape[-1], lambda column: balls.from_float(float(array[0, column])))
+
+
+def _results(expression: Expression, rows: Mapping[str, _Row], cols: int) -> _Row:
+    layout = lay_out(expression, {name: row.width for name, row in rows.items()}, cols)
+    return walk(layout, rows, _Balls())
+
+
 def exact_results(
     expression: Expression, values: Mapping[str, Array], cols: int, columns: Sequence[int]
 ) -> list[balls.Value]:
     """Some of one row's results, at Arb's working precision. Each value is [1, width]."""
-
-    def given(array: Array) -> _Row:
-        return _Row(array.shape[-1], lambda column: balls.from_float(float(array[0, column])))
-
-    layout = lay_out(expression, widths_of(values), cols)
-    result = walk(layout, {name: given(array) for name, array in values.items()}, _Balls())
+    result = _results(expression, {name: _given(array) for name, array in values.items()}, cols)
     return [result.at(column) for column in columns]
+
+
+def exact_changes(expression: Expression, row: noise.Inputs, columns: Sequence[int]) -> list[float]:
+    """The root mean square changes of some of one row's results, when its inputs move."""
+    given = {name: _given(array) for name, array in row.values.items()}
+    at_rest = exact_results(expression, row.values, row.cols, columns)
+    squares = [arb(0)] * len(columns)
+    for factors in noise.moves(row):
+        moved = {n: _Balls().apply("multiply", [x, _given(factors[n])]) for n, x in given.items()}
+        result = _results(expression, moved, row.cols)
+        for at, (column, before) in enumerate(zip(columns, at_rest, strict=True)):
+            after = result.at(column)
+            if after is not None and before is not None:
+                change = arb(after) - arb(before)
+                squares[at] += change.abs_lower() ** 2 if change.is_finite() else 0
+    return [float((total / noise.MOVES).sqrt()) for total in squares]

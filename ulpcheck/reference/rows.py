@@ -43,7 +43,12 @@ class Layout:
 
     steps: tuple[Step, ...]
     columns: Mapping[int, slice]  # What each step that indexes a row takes of it.
-    width: int  # Of the result.
+    widths: tuple[int, ...]  # Of each step.
+
+    @property
+    def width(self) -> int:
+        """That of the result."""
+        return self.widths[-1]
 
 
 def lay_out(expression: Expression, widths: Mapping[str, int], cols: int) -> Layout:
@@ -78,7 +83,7 @@ def _lay_out(expression: Expression, of_names: tuple[tuple[str, int], ...], cols
             f"The reference {expression.text} does not work with cols = {cols}: {error}. "
             "Choose other lengths with --cols, or change the reference."
         ) from None
-    return Layout(tuple(steps), columns, widths[-1])
+    return Layout(tuple(steps), columns, tuple(widths))
 
 
 def _whole(limit: Expression) -> int | None:

@@ -20,19 +20,23 @@ class Latitude:
     reference: Reference  # Its nudged form, if it has roundings whose ties may go either way.
     roundings: tuple[ties.Rounding, ...]
     variants: list[dict[str, Array]]  # The nudges of each. With no rounding, one is empty.
-    change: Array | None  # The results' root mean square change, if it was asked for.
+    movement: noise.Movement | None  # That of the results, if it was asked for.
     largest: Array | float  # In the row that the results were picked out of, if they were.
 
-    def noise(self, exact: Array, radius: Array) -> Array:
-        """The noise of results that have these exact values.
+    def noise(self, exact: Array, radius: Array) -> tuple[Array, Array]:
+        """The least and the most that the noise can be, for results that have these exact values.
 
-        The changes were worked out with rounding. `radius` bounds that, and is taken off them.
+        The changes were worked out with rounding, which `radius` bounds. Where it says nothing, as
+        of p log(p) when p underflows, the error that was seen stands in.
         """
-        assert self.change is not None
+        assert self.movement is not None
         with np.errstate(all="ignore"):
-            change = np.fmax(self.change - 2 * np.maximum(radius, 0), 0)
-        largest = np.maximum(noise.largest_finite(exact), self.largest)
-        return noise.noise(change, largest, self.inputs)
+            seen = 4 * np.abs(self.movement.value - exact)
+            error = np.where(np.isinf(radius), seen, np.maximum(radius, 0))
+            change = np.fmax(self.movement.change - 2 * error, 0)
+            largest = np.maximum(noise.largest_finite(exact), self.largest)
+            least = noise.noise(change, largest, self.inputs)
+            return least, np.maximum(least, self.movement.change + 2 * error)
 
 
 def ties_of(kernel: Kernel, rows: bool) -> ties.Ties | None:
@@ -63,9 +67,7 @@ def find_latitude(
     wants_noise = cols is not None or measures_noise(kernel)
     reference, found = kernel.reference, ties_of(kernel, rows=cols is not None)
     if found is None:
-        return Latitude(
-            inputs, reference, (), [{}], noise.opaque_movement(reference, inputs).change, 0
-        )
+        return Latitude(inputs, reference, (), [{}], noise.opaque_movement(reference, inputs), 0)
     last = len(found.expression.steps) - 1
     steps = {rounding.operand for rounding in found.roundings}
     if wants_noise:
@@ -76,6 +78,6 @@ def find_latitude(
         Reference(reference.text, reference.arguments, found.nudged),
         found.roundings,
         ties.variants(found, ties.nudge_sizes(found, movements, inputs)),
-        movements[last].change if wants_noise else None,
+        movements[last] if wants_noise else None,
         noise.largest_beside(found.expression, inputs),
     )

@@ -45,6 +45,8 @@ class Facts:
     subnormal: Array  # The indices of the inputs that have a subnormal argument.
     flushed: Enclosure  # For those, the reference with such arguments taken as zero.
     noise: Array | None = None  # If a budget uses it.
+    # All that a row's noise may be, if the reference cancels so much that this is in doubt.
+    most_noise: Array | None = None
     # If the reference rounds, its value in each variant. One of them stands in for `exact`.
     choices: tuple[Enclosure, ...] = ()
     spreads: tuple[Enclosure, ...] = ()  # If a rounding is reduced, all that each choice can be.
@@ -127,13 +129,14 @@ def _with_latitude(kernel: Kernel, facts: Facts, evaluator: Evaluator) -> Facts:
     if latitude.roundings:
         choices = tuple(_expecting(kernel, facts.regime, nudged(each)) for each in variants)
         facts = replace(facts, choices=choices)
-    if latitude.change is None:
+    if latitude.movement is None:
         return facts
     rough = facts.choices[0] if facts.choices else facts.exact
     exact = rough.value
     if evaluator.precision:
         rough = replace(nudged, precision=None)(variants[0])
-    return replace(facts, noise=latitude.noise(exact[:, None], rough.reach[:, None])[:, 0])
+    least, _ = latitude.noise(exact[:, None], rough.reach[:, None])
+    return replace(facts, noise=least[:, 0])
 
 
 def describe(kernel: Kernel, args: Sequence[Array], evaluator: Evaluator) -> Facts:

@@ -20,7 +20,7 @@ from ulpcheck.floats.dtypes import Array
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.recipe import RowWitness
-from ulpcheck.reference import opaque
+from ulpcheck.reference import noise, opaque
 from ulpcheck.reference.arbiter import PRECISIONS, enclosure_fields, known_digits
 from ulpcheck.reference.definition import Reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure
@@ -164,6 +164,29 @@ def _flushed(
     return np.arange(0), None
 
 
+def _noise(
+    kernel: Kernel, latitude: Latitude, exact: Array, radius: Array, effort: Effort
+) -> tuple[Array, Array | None]:
+    """Each result's noise, and the most that it may be if that is in doubt for any of them."""
+    least, most = (np.broadcast_to(end, exact.shape) for end in latitude.noise(exact, radius))
+    inputs, expression = latitude.inputs, kernel.reference.expression
+    in_doubt = ~(most <= 2 * least) & np.isfinite(exact)
+    if not in_doubt.any() or expression is None or noise.has_stairs(expression):
+        return least, None
+    if effort.precision and effort.wanted is not None:
+        from ulpcheck.reference.row_arbiter import exact_changes
+
+        least, settled = least.copy(), in_doubt & effort.wanted
+        for row in np.flatnonzero(settled.any(-1)).tolist():
+            columns = np.flatnonzero(settled[row]).tolist()
+            own = replace(inputs, values=_take_rows(inputs.values, slice(row, row + 1)))
+            with working_precision(effort.precision):
+                changes = exact_changes(expression, own, columns)
+            least[row, columns] = np.fmax(least[row, columns], changes)
+        in_doubt &= ~settled
+    return least, np.where(in_doubt, np.where(np.isnan(most), np.inf, most), least).ravel()
+
+
 @np.errstate(all="ignore")
 def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: Effort) -> RowFacts:
     latitude = find_latitude(kernel, values, cols, effort.coarse)
@@ -178,7 +201,7 @@ def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: 
     if not effort.quick:
         first = {**values, **latitude.variants[0]}
         rough = _enclose(kernel, latitude.reference, first, cols, Effort(quick=True))
-    noise = np.broadcast_to(latitude.noise(exact, rough.reach), exact.shape)
+    least_noise, most_noise = _noise(kernel, latitude, exact, rough.reach, effort)
     spreads = []
     if any(rounding.is_reduced for rounding in latitude.roundings):
         spreads = [_spread(kernel, latitude, variant).flat() for variant in latitude.variants]
@@ -190,14 +213,15 @@ def _describe(kernel: Kernel, values: Values, regime: Array, cols: int, effort: 
         flat[0],
         subnormal,
         flushed or flat[0],
-        noise=noise.ravel(),
+        noise=least_noise.ravel(),
+        most_noise=most_noise,
         choices=tuple(flat) if latitude.roundings else (),
         spreads=tuple(spreads),
         in_rows=True,
     )
     has_expect = np.array([each.expect is not None for each in kernel.regimes])[regime]
     holds_nan = _any_in_row(values, np.isnan) & ~has_expect
-    return RowFacts(values, regime, cols, exact, noise, holds_nan, facts)
+    return RowFacts(values, regime, cols, exact, least_noise, holds_nan, facts)
 
 
 def _widened(kernel: Kernel, args: Sequence[Array]) -> dict[str, Array]:
@@ -248,8 +272,24 @@ def _part(facts: Facts, part: slice) -> Facts:
         subnormal=facts.subnormal[inside] - part.start,
         flushed=facts.flushed.take(inside),
         noise=None if facts.noise is None else facts.noise[part],
+        most_noise=None if facts.most_noise is None else facts.most_noise[part],
         choices=tuple(choice.take(part) for choice in facts.choices),
         spreads=tuple(spread.take(part) for spread in facts.spreads),
+    )
+
+
+def _judge_part(kernel: Kernel, build: Build, facts: Facts, got: Array) -> Verdicts:
+    """The judge's verdicts. A result that would pass with the most noise it may have is a doubt."""
+    verdicts = judge(kernel.dtype, build.budgets, facts, got)
+    if facts.most_noise is None or not verdicts.failing.any():
+        return verdicts
+    lenient = judge(kernel.dtype, build.budgets, replace(facts, noise=facts.most_noise), got)
+    doubt = verdicts.failing & verdicts.numeric & ~lenient.failing
+    return replace(
+        verdicts,
+        numeric=verdicts.numeric & ~doubt,
+        failing=verdicts.failing & ~doubt,
+        doubtful=verdicts.doubtful | doubt,
     )
 
 
@@ -262,7 +302,7 @@ def _judge_once(
     """
     parts = (slice(start, start + _CHUNK) for start in range(0, got.size, _CHUNK))
     verdicts = _combined(
-        [judge(kernel.dtype, build.budgets, _part(facts.flat, p), got.ravel()[p]) for p in parts],
+        [_judge_part(kernel, build, _part(facts.flat, p), got.ravel()[p]) for p in parts],
         np.concatenate,
     )
     if not facts.holds_nan.any():

@@ -8,6 +8,7 @@ from ulpcheck.auditor.checks.hazards import is_unsteady, undefined_behaviour
 from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.rows.examples import row_examples
 from ulpcheck.auditor.rows.making import RowMaker
+from ulpcheck.auditor.rows.probes import probe
 from ulpcheck.auditor.rows.running import UNSTEADY, RowSweeper, add_up
 from ulpcheck.auditor.rows.sample import fixed_rows, plan_rows
 from ulpcheck.auditor.rows.search import Hardest, climb
@@ -79,10 +80,11 @@ def audit_rows(
 
     def finish(mode: int) -> Result:
         swept = sampled[mode]
-        found = [add_up(climb(sweeper, mode, hardest[mode])) or swept.emptied(), *added[mode:][:1]]
+        searched = itertools.chain(climb(sweeper, mode, hardest[mode]), probe(sweeper, mode))
+        found = [add_up(searched) or swept.emptied(), *added[mode:][:1]]
         for regime in merge([swept, *found]).by_regime().values():
             if smallest := shrink(sweeper, mode, regime):
                 found.append(smallest)
         return row_result(sweeper, mode, swept, merge(found), plan, built[mode].code_hash)
 
-    return [finish(mode) for mode in range(len(built))]
+    return scheduler.map(finish, range(len(built)), sweeper.threads_for(max(maker.layout.cols)))

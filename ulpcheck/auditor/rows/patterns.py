@@ -25,7 +25,7 @@ _FEW_BITS = 6
 # So are the exponentials of entries that differ by less than 2 to this power.
 _LEAST_SPREAD = -9
 # Terms near half an ULP of the total: no more than this many follow an outlier that dwarfs them.
-_MOST_DWARFED = 256
+MOST_DWARFED = 256
 _MILD_RATIO = 7
 _MILD_OUTLIER = 1.375  # Times no power of two is it near 16.6, where e^-x is half an ULP of 1.
 
@@ -77,7 +77,7 @@ class Draw:
     @property
     def position(self) -> Array:
         """One column for each row, near the end of a long one."""
-        from_end = (self._key >> np.uint64(1)) % np.uint64(min(self.cols, _MOST_DWARFED))
+        from_end = (self._key >> np.uint64(1)) % np.uint64(min(self.cols, MOST_DWARFED))
         return np.asarray(self.cols - 1 - from_end.astype(np.int64))
 
     @property
@@ -90,8 +90,18 @@ def _outlier(draw: Draw, position: Array | int) -> Array:
 
 
 def _outlier_first(draw: Draw) -> Array:
-    size = draw.centre if draw.cols <= _MOST_DWARFED else _MILD_OUTLIER
+    size = draw.centre if draw.cols <= MOST_DWARFED else _MILD_OUTLIER
     return np.where(draw.column == 0, draw.sign * size, draw.small)
+
+
+def _outlier_at(draw: Draw) -> Array:
+    """One row, rotated by the detail. It starts with its largest entry, and then its smallest."""
+    first = np.select([draw.column == 0, draw.column == 1], [_MILD_OUTLIER, -0.375], draw.bell / 64)
+    return np.take_along_axis(first, (draw.column - draw.detail) % draw.cols, axis=1)
+
+
+def _but_one(draw: Draw) -> Array:
+    return np.asarray(draw.centre - np.ldexp(1.0, -draw.detail) * (draw.column == draw.cols - 1))
 
 
 def _cancelling(draw: Draw) -> Array:
@@ -114,6 +124,7 @@ class Pattern:
     detail: Detail = Detail.NONE
     needs: float | None = None  # A value that the dtype and the range must hold.
     weight: int = 2  # Its share of the fixed sample.
+    is_sampled: bool = True  # The others are for probes.py.
 
 
 _OFFSET = "the mean is about {sign}{{size}}, which is {{ratio}} times the spread"
@@ -193,12 +204,26 @@ PATTERNS = {
         needs=math.nan,
         weight=1,
     ),
+    "outlier-at": Pattern(
+        "outlier",
+        _outlier_at,
+        "entry {position} is about {size}, and far above the rest",
+        Detail.POSITION,
+        is_sampled=False,
+    ),
+    "offset-but-one": Pattern(
+        "offset",
+        _but_one,
+        "all entries are about {size} and equal, but the last is less by one part in {ratio}",
+        Detail.RATIO,
+        is_sampled=False,
+    ),
 }
 
 
 def details(pattern: str, cols: int, dtype: Dtype) -> range:
     """The values that a recipe's `detail` may take."""
-    is_long = cols > _MOST_DWARFED
+    is_long = cols > MOST_DWARFED
     if PATTERNS[pattern].family == "outlier":
         ratio = _MILD_RATIO if is_long and pattern == "outlier-first" else max(dtype.precision, 20)
     else:
@@ -215,7 +240,7 @@ def details(pattern: str, cols: int, dtype: Dtype) -> range:
 def spread_out(recipe: Recipe, largest_size: int) -> Recipe:
     """The recipe, changed if it is a long row whose exponentials would be nearly equal."""
     pattern = PATTERNS[recipe.pattern]
-    if recipe.cols <= _MOST_DWARFED or pattern.family in ("constant", "zero"):
+    if recipe.cols <= MOST_DWARFED or pattern.family in ("constant", "zero"):
         return recipe
     size = min(max(recipe.size, 2 * _LEAST_SPREAD - recipe.size), largest_size)
     if pattern.detail is not Detail.RATIO:
@@ -229,13 +254,14 @@ def _power(exponent: int) -> str:
 
 def condition(recipe: Recipe) -> str:
     """What is special about a row, such as "the first 16 entries are -inf"."""
-    text = PATTERNS[recipe.pattern].condition.format(
+    pattern = PATTERNS[recipe.pattern]
+    text = pattern.condition.format(
         size=_power(recipe.size),
         ratio=_power(recipe.detail),
         entries="entry is" if recipe.detail == 1 else f"{recipe.detail:,} entries are",
         position=recipe.detail,
     )
-    if PATTERNS[recipe.pattern].detail in (Detail.COUNT, Detail.POSITION) and recipe.size:
+    if recipe.size and pattern.detail is not Detail.NONE and "{size}" not in pattern.condition:
         return f"{text}, and the rest are about ±{_power(recipe.size)}"
     return text
 

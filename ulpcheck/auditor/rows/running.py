@@ -92,16 +92,24 @@ class RowSweeper:
         recipe = min(self._unwritten[mode], key=Recipe.words)
         return [f"It leaves results unwritten for some rows, such as the row {recipe}."]
 
-    def _judge(self, recipes: Sequence[Recipe], modes: Sequence[int]) -> list[RowFigures]:
+    def run(self, mode: int, args: Sequence[Array]) -> tuple[Array, Array]:
+        """What `run_rows` gives for one mode."""
         self.scheduler.advance()
+        with self._launching[mode]:
+            return run_rows(self.kernel, self.runners[mode], args)
+
+    def _judge(self, recipes: Sequence[Recipe], modes: Sequence[int]) -> list[RowFigures]:
         batch, results = self.maker.make(recipes), {}
         for mode in modes:
-            with self._launching[mode]:
-                results[mode], unwritten = run_rows(self.kernel, self.runners[mode], batch.args)
-                if unwritten.any():
-                    first = recipes[int(unwritten.any(axis=1).argmax())]
-                    self._unwritten.setdefault(mode, []).append(first)
+            results[mode], unwritten = self.run(mode, batch.args)
+            if unwritten.any():
+                first = recipes[int(unwritten.any(axis=1).argmax())]
+                self._unwritten.setdefault(mode, []).append(first)
         return judge_batch(self.kernel, batch, results)
+
+    def threads_for(self, cols: int) -> int:
+        """How many threads may work on rows of this length. Very long ones take much memory."""
+        return 1 if cols > 2 * BATCH else self.scheduler.threads
 
     def figures(
         self, recipes: Iterable[Recipe], modes: Sequence[int]
@@ -109,10 +117,8 @@ class RowSweeper:
         """Each mode's figures, for one batch after another."""
         groups = self.maker.groups(recipes)
         while wave := list(itertools.islice(groups, _MOST_AT_ONCE)):
-            very_long = any(group[0].cols > 2 * BATCH for group in wave)
-            yield from self.scheduler.map(
-                lambda group: self._judge(group, modes), wave, threads=1 if very_long else 0
-            )
+            threads = self.threads_for(max(group[0].cols for group in wave))
+            yield from self.scheduler.map(lambda group: self._judge(group, modes), wave, threads)
 
 
 def add_up(tallies: Iterable[Tally]) -> Tally | None:

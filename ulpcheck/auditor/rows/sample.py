@@ -50,7 +50,9 @@ def _detail(kind: Detail, allowed: range, turn: int, start: int) -> int:
 
 def _rows_of_length(maker: RowMaker, cols: int, count: int, seed: int) -> Iterator[Recipe]:
     """About `count` rows. Every pattern has at least one."""
-    patterns = [name for name in maker.patterns if maker.details(name, cols)]
+    patterns = [
+        name for name in maker.patterns if PATTERNS[name].is_sampled and maker.details(name, cols)
+    ]
     total = sum(PATTERNS[name].weight for name in patterns)
     for name in patterns:
         pattern, allowed = PATTERNS[name], maker.details(name, cols)

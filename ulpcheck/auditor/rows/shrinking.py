@@ -13,7 +13,6 @@ from ulpcheck.model.recipe import GIVEN, Recipe, RowWitness
 from ulpcheck.model.tally import WITNESSES, WRONG_CLASSES, Tally, from_key
 
 # Tried too where the kernel has no `cols`. One that has may work for no other length.
-# Not 2, where even a sound layer norm can fail, so that a fixed kernel would still fail its row.
 _SHORT_LENGTHS = (4, 16, 64, 128, 512)
 _ELEMENTS = 1 << 13  # What one step may try.
 _FEWEST, _MOST = 3, 24  # Rows in one step.

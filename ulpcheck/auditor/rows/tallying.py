@@ -24,6 +24,7 @@ from ulpcheck.model.tally import (
     WRONG_CLASSES,
     Tally,
     cell_numbers,
+    from_key,
     to_key,
 )
 
@@ -36,6 +37,13 @@ class RowFigures:
     rows: Tally  # One row for each of them, so its cells repeat and are not in order.
     strain: Array  # The largest share of its budget that a result uses. It is inf if a row fails.
     typical: Array  # The geometric mean of 1 + the ULP errors, less 1.
+
+    def failing_noise(self) -> Array:
+        """Each row's worst failing error in noise: inf for a wrong class, and 0 for a pass."""
+        ranks = self.rows.rank("failing")
+        is_number = (ranks > 0) & (ranks != WRONG_CLASS_RANK)
+        errors = from_key("noise", np.where(is_number, ranks - np.uint64(1), np.uint64(0)))
+        return np.where(ranks == WRONG_CLASS_RANK, np.inf, errors)
 
     def tally(self) -> Tally:
         """The tally of all the rows. Of witnesses that tie, the earliest is kept."""
