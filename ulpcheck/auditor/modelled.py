@@ -12,6 +12,7 @@ from ulpcheck.model.result import RegimeResult, Result
 
 _SHOWN_BUILT_INS = 5
 _DOUBT = "rests on modelled built-ins, in which a device may differ"
+_PARTLY = "Expect a part of the failure on any device. The other part rests on modelled built-ins."
 _NO_BUILT_IN = (
     "It uses no modelled built-in, so expect this verdict on any device that orders and fuses its "
     "operations as the model does."
@@ -47,13 +48,14 @@ def _on_failure(result: Result, model: Model) -> Iterator[tuple[str, str]]:
     stays = {f'"{regime.name}"': _still_fails(result, regime, runner) for regime in failing}
     remain = ", ".join(name for name in stays if stays[name])
     vanish = ", ".join(name for name in stays if not stays[name])
-    share = "a part of the failure" if remain and vanish else "the failure"
+    gist = "Expect the failure on any device."
+    if vanish:
+        gist = _PARTLY if remain else f"The failure {_DOUBT}."
     if remain:
         reason = "on any device: it remains when every built-in is correctly rounded."
-        yield f"Expect the failure in {remain} {reason}", f"Expect {share} on any device."
+        yield f"Expect the failure in {remain} {reason}", gist
     if vanish:
-        full = f"The failure in {vanish} {_DOUBT}: {_listed(model.built_ins)}."
-        yield full, f"{share.capitalize()} {_DOUBT}."
+        yield f"The failure in {vanish} {_DOUBT}: {_listed(model.built_ins)}.", gist
 
 
 def _sentences(result: Result, model: Model) -> Iterator[tuple[str, str]]:

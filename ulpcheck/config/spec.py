@@ -20,6 +20,11 @@ class NoBound(UsageError):
     """The spec has nothing to hold this kernel to."""
 
 
+FIRST_VALUES = (
+    "first values"  # The regime just above the subnormals, where a result may be flushed.
+)
+
+
 @dataclass(frozen=True)
 class SpecLimits:
     """What a spec allows at some inputs."""
@@ -175,7 +180,7 @@ def _flush_clause(bounds: Bounds, dtype: Dtype) -> dict[str, Clause]:
         SpecLimits(bounds | {"abs": f"MIN + (({limit}) + 1) * {gap}"}),
         text="exact is within the bound of a subnormal",
     )
-    return {"first values": clause}
+    return {FIRST_VALUES: clause}
 
 
 def _ulp_clauses(document: Table, function: str, limit: Limit, dtype: Dtype) -> dict[str, Clause]:

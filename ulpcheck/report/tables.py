@@ -96,7 +96,7 @@ def summary_table(shown: Sequence[ResultStatus], with_ulp: bool = False) -> Tabl
 
 
 def _summary_row(own: ResultStatus, mixed: bool, always: Sequence[str]) -> Row:
-    result = own.result
+    result = results.without_flushes(own.result)
     return {
         KERNEL: printable(result.kernel),
         DTYPE: result.dtype,
@@ -124,14 +124,18 @@ def _passes_over_a_bound(result: Result) -> bool:
 
 def summary_legend(shown: Sequence[Result]) -> list[str]:
     """Explain the marks that these results' rows have in the summary."""
-    errors = [numbers.largest_error(own, m) for own in shown for m in results.metrics(own)]
+    figures = [results.without_flushes(own) for own in shown]
+    errors = [numbers.largest_error(own, m) for own in figures for m in results.metrics(own)]
     legend = {
         "≥ marks a sampled maximum, which is a lower bound.": any("≥" in text for text in errors),
         f"{OFF_SCALE}: too large to count, as for a nonzero result where 0 is due.": (
             OFF_SCALE in errors
         ),
         'A maximum over its bound passes where each output meets another part of the "or".': any(
-            map(_passes_over_a_bound, shown)
+            map(_passes_over_a_bound, figures)
+        ),
+        "These figures leave out each regime that has an allowed flush to zero, and passes.": any(
+            own is not whole for own, whole in zip(figures, shown, strict=True)
         ),
         "* Some regimes have a budget of their own.": any(map(results.budgets_differ, shown)),
         "(default) No budget was given. Set one with --max-ulp, or max_ulp in the config.": any(

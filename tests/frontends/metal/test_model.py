@@ -80,6 +80,14 @@ def test_the_default_budget_allows_a_flush_of_what_would_round_up_to_a_normal(co
     assert not command.result("eval", *words, *lost)["passed"]
 
 
+@pytest.mark.parametrize(("words", "figure"), [((), "≥ 0.5 "), (("--spec", "metal"), "0 seen")])
+def test_an_allowed_flush_does_not_hide_the_other_errors(command, words, figure):
+    start = ("run", "--language", "metal", "--backend", "metal-model", "--mode", "precise")
+    said = command(*start, "--expr", "x * y", *words, *QUICK_OPTIONS).stdout
+    row = next(line for line in said.splitlines() if line.startswith("x * y"))
+    assert figure in row and "leave out each regime that has an allowed flush" in said
+
+
 def test_fast_exp_is_within_one_step_of_what_mlx_saw(backend):
     """ml-explore/mlx, issue 1341. The manual lists the step as a known gap."""
     seen = np.float32(float.fromhex("0x1.b95598p-12"))

@@ -118,7 +118,9 @@ def notes_lines(chosen: Sequence[Result], shown: Sequence[Result]) -> list[Text]
     about: dict[str, list[Result]] = {}
     every: list[tuple[Result, Note]] = [(own, note) for own in chosen for note in notes_on(own)]
     for result, note in sorted(every, key=lambda pair: bool(pair[1].gist)):
-        about.setdefault(note.gist or note.text, []).append(result)
+        own = about.setdefault(note.gist or note.text, [])
+        if not own or own[-1] is not result:  # Two of a result's notes may have one gist.
+            own.append(result)
     texts = [f"{_named(own, shown)}: {text}" for text, own in about.items()]
     lines = [line for text in texts for line in paragraph(text, "yellow")]
     return [BLANK, *lines] if lines else []

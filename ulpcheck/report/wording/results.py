@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
+from ulpcheck.config.spec import FIRST_VALUES
 from ulpcheck.errors import counted
 from ulpcheck.formula.expression import Expression
 from ulpcheck.model.budget import METRICS, Budget
@@ -75,9 +76,35 @@ def metric_name(metric: str) -> str:
     return "ULP" if metric == "ulp" else metric
 
 
+def without_flushes(result: Result) -> Result:
+    """The figures to head a report with, where the language itself flushes subnormals.
+
+    An allowed flush is 8.39e6 ULP, which would hide every other error. So each regime that has one
+    and passes is left out. The result itself is returned if there is nothing to leave out.
+    """
+    if not result.build.source.flushed_dtypes or result.definition.rows:
+        return result
+    kept = [
+        own
+        for own in result.regimes
+        if not (own.passed and own.budget.allow_flush and (own.flushes or own.name == FIRST_VALUES))
+    ]
+    if len(kept) in (0, len(result.regimes)):
+        return result
+    return dataclasses.replace(
+        result,
+        wrong_class=sum(own.wrong_class for own in kept),
+        max_ulp=max(own.max_ulp for own in kept),
+        max_distance=max(own.max_distance for own in kept),
+        max_abs=max(own.max_abs for own in kept),
+        max_rel=max(own.max_rel for own in kept),
+    )
+
+
 def largest(result: Result) -> str:
     """The largest errors, in the measures of its budget."""
-    return ", ".join(f"max {metric_name(m)} {largest_error(result, m)}" for m in metrics(result))
+    shown = without_flushes(result)
+    return ", ".join(f"max {metric_name(m)} {largest_error(shown, m)}" for m in metrics(result))
 
 
 def modes(results: Sequence[Result]) -> str:
