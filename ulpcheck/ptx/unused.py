@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ulpcheck.ptx.edit import splice
@@ -16,6 +16,11 @@ _TABLE = re.compile(r"^(?:\.\w+ )?\.(?:global|const)\b.*=(.*)", re.MULTILINE)
 _LIBRARY_CONSTANT = re.compile(
     r"^\.global [^=\n]* (_ZN?(?:St|4cuda|3cub|6thrust|18cooperative)\w+)[^\n]*;\n", re.MULTILINE
 )
+_VARIABLE = re.compile(
+    r"^(?:\.\w+ )?\.(?:global|const) [^=\n]* ([\w$]+)(?:\[\d*\])?(?: = .*)?;\n", re.MULTILINE
+)
+_INLINED_NAME = re.compile(r"^(\$L__info_string\d+):\n(?:\.b8 .*\n)+", re.MULTILINE)
+_EXPORT_NOTE = re.compile(r"^[ \t]*// \.(?:globl|weak)\s+([\w$]+)\n", re.MULTILINE)
 _NAME = re.compile(r"[A-Za-z_$][\w$]*")
 
 
@@ -40,22 +45,39 @@ def _routines(text: str) -> tuple[_Routine, ...]:
 
 
 @functools.lru_cache(maxsize=4)
-def _variables(text: str) -> tuple[frozenset[str], tuple[re.Match[str], ...]]:
-    """The names that tables mention, and the constants of libraries."""
-    in_tables = frozenset(_NAME.findall(" ".join(_TABLE.findall(text))))
-    return in_tables, tuple(_LIBRARY_CONSTANT.finditer(text))
+def _in_tables(text: str) -> frozenset[str]:
+    return frozenset(_NAME.findall(" ".join(_TABLE.findall(text))))
 
 
-def without_unused(text: str, roots: Collection[str]) -> str:
-    """NVRTC's PTX with only the functions named in `roots` or in a table, and all that they use."""
-    routines, (in_tables, constants) = _routines(text), _variables(text)
+@functools.lru_cache(maxsize=12)
+def _named(text: str, pattern: re.Pattern[str]) -> tuple[tuple[str, TextSpan], ...]:
+    return tuple((match[1], TextSpan(*match.span())) for match in pattern.finditer(text))
+
+
+def _without(text: str, roots: Collection[str], patterns: Sequence[re.Pattern[str]]) -> str:
+    """Remove the unused functions, and what the patterns find of any unused name."""
+    routines = _routines(text)
     used: set[str] = set()
-    names = {*roots, *in_tables}
+    names = {*roots, *_in_tables(text)}
     while names:
         used |= names
         names = {name for each in routines if each.name in names for name in each.mentions} - used
     unused = [each.span for each in routines if each.name not in used]
-    # CUB alone leaves a thousand constants that no code reads.
-    variables = (match for match in constants if match[1] not in used)
-    unused += [TextSpan(*match.span()) for match in variables]
+    for pattern in patterns:
+        unused += [span for name, span in _named(text, pattern) if name not in used]
     return splice(text, [(span, "") for span in unused])
+
+
+def without_unused(text: str, roots: Collection[str]) -> str:
+    """NVRTC's PTX with only the functions named in `roots` or in a table, and all that they use."""
+    # CUB alone leaves a thousand constants that no code reads.
+    return _without(text, roots, [_LIBRARY_CONSTANT])
+
+
+def share_of(text: str, roots: Collection[str]) -> str:
+    """One kernel's part of a module of many. It is as small as if the others were not there.
+
+    Unused variables go too. A baseline's code hash covers those, so it must not be made from this.
+    """
+    kept = _without(text, roots, [_VARIABLE, _INLINED_NAME, _EXPORT_NOTE])
+    return re.sub(r"\n{3,}", "\n\n", kept)

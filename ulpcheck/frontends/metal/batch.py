@@ -15,7 +15,8 @@ from ulpcheck.frontends.metal.program import needed_by
 from ulpcheck.frontends.metal.to_cuda import NAMESPACE
 from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
-from ulpcheck.ptx.unused import without_unused
+from ulpcheck.ptx.edit import without_debug_sections
+from ulpcheck.ptx.unused import share_of
 from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.cpp.tokens import Token, spelling, tokenize
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
@@ -75,13 +76,12 @@ def _compile(units: Sequence[Unit], settings: Settings) -> list[Module]:
         exact_built_ins=settings.exact_built_ins,
         on_errors=_blame,
     )
+    text = without_debug_sections(whole.ptx) if settings.is_debug else whole.ptx
     modules = []
     for number, probe in enumerate(probes):
         entry = f"{ENTRY}_{number}_"
-        codes = (
-            () if settings.is_debug else read_probe(without_unused(whole.ptx, [probe]), probe)[1]
-        )
-        ptx = re.sub(rf"\b{entry}", ENTRY, without_unused(whole.ptx, [entry]))
+        codes = () if settings.is_debug else read_probe(share_of(text, [probe]), probe)[1]
+        ptx = re.sub(rf"\b{entry}", ENTRY, share_of(text, [entry]))
         modules.append(dataclasses.replace(whole, ptx=ptx, entry=ENTRY, parameter_codes=codes))
     return modules
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ulpcheck.errors import BackendError
 from ulpcheck.ptx.edit import without_debug_sections
-from ulpcheck.ptx.unused import without_unused
+from ulpcheck.ptx.unused import share_of, without_unused
 from ulpcheck.toolchain import assembler_flags
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind
 from ulpcheck.toolchain.cpp.reach import kept_indices, reached, words_in
@@ -162,13 +162,13 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
         if len(tails) == 1:
             raise
         # The error names no tail, as one of the optimizer's does not. Halving finds whose it is.
-        half = len(tails) // 2
-        return [*_or_errors(job, tails[:half]), *_or_errors(job, tails[half:])]
+        return _by_halves(job, tails)
     if whole and is_batch and "-G" in job.flags:  # Every tail's PTX would have all of them.
         whole = dataclasses.replace(whole, ptx=without_debug_sections(whole.ptx))
+    cut = share_of if is_batch else without_unused
     for number, span in spans.items():
         words = set(words_in(tokens, span))
-        ptx = without_unused(whole.ptx, words) if whole and span not in program.failed else ""
+        ptx = cut(whole.ptx, words) if whole and span not in program.failed else ""
         faults = program.failed.get(span) or program.marked_in(ptx)
         if faults or not whole:
             results[number] = _refusal(faults, program, reading, job, tails[number])
@@ -184,6 +184,10 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
             results[number] = _finished(module, job, assembles=not is_batch)
         except CompileError as error:
             results[number] = error
+    # The compiler does not say which tail asked for a function that has no body.
+    suspects = [at for at, own in results.items() if _lacks_a_body(own)]
+    if is_batch and suspects:
+        results.update(zip(suspects, _by_halves(job, [tails[at] for at in suspects]), strict=True))
     return [results[number] for number in range(len(tails))]
 
 
@@ -195,6 +199,15 @@ def header_warnings(job: Job, tail: Tail) -> tuple[str, ...]:
     candidates = [each for each in reading.declarations if not _is_launcher(tokens, each)]
     kept = reached(tokens, candidates, words_in(tokens, range(len(reading.tokens), len(tokens))))
     return tuple(headers.warnings(reading.state, reading.tokens, reading.declarations, kept, own))
+
+
+def _lacks_a_body(outcome: Module | CompileError) -> bool:
+    return isinstance(outcome, CompileError) and "referenced but not defined" in str(outcome)
+
+
+def _by_halves(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
+    half = len(tails) // 2
+    return [own for part in (tails[:half], tails[half:]) if part for own in _or_errors(job, part)]
 
 
 def _or_errors(job: Job, tails: Sequence[Tail]) -> list[Module | CompileError]:
