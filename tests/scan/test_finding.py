@@ -124,6 +124,40 @@ def test_each_kind_of_scalar_function_gets_a_call():
     assert "const float*" in str(found[-2].error) and "threads" in str(found[-1].error)
 
 
+def test_templates_get_the_values_of_their_enums_and_classes_their_own_aliases():
+    found = targets("""
+        namespace n { enum class Kind { none, sigmoid = 4 }; }
+        template <n::Kind K> __device__ float scored(float a) { return a; }
+        template <class Acc_t> __device__ float summed(float a) { return Acc_t(a) + a; }
+        struct A { using own = float; static __device__ own f(own a) { return a; } };
+        struct B { using own = double; static __device__ own f(own a) { return a; } };
+        CUTLASS_DEVICE float marked(float a) { return a; }
+    """)
+    scored, summed, first, second, marked = ([own.code for own in each.calls] for each in found)
+    assert scored == ["scored<n::Kind::none>(x)", "scored<n::Kind::sigmoid>(x)"]
+    assert summed[:2] == ["summed<float>(x)", "summed<__half>(x)"]
+    assert (first, second, marked) == (["A::f(x)"], ["B::f(x)"], ["marked(x)"])
+    assert [each.calls[0].dtype for each in found[2:4]] == ["f32", "f64"]
+
+
+def test_a_function_under_a_false_condition_is_listed_with_that_reason():
+    here, other = targets("""
+        #ifdef USE_ROCM
+        __device__ float f(float a) { return -a; }
+        __device__ int whole(int a) { return a; }
+        #else
+        __device__ float f(float a) {
+        #if 0
+            if (a) { return 1; }
+        #endif
+            return a;
+        }
+        #endif
+    """)
+    assert (here.location.line, here.error) == (6, None)
+    assert other.location.line == 3 and "#if that is false" in str(other.error)
+
+
 def test_a_kernel_s_likeliest_launch_comes_first():
     axpy, packed, two = targets("""
         __global__ void axpy(float a, float* in, float* acc, size_t* strides, int rank, int n) {

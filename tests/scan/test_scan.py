@@ -123,6 +123,29 @@ def test_metal_functions_share_a_compile_in_each_dtype_that_they_compile_for(tmp
     assert len(compiles) == 2
 
 
+def test_halves_kept_as_integers_are_audited_and_a_missing_body_costs_only_its_caller(tmp_path):
+    (tmp_path / "a.cu").write_text("""
+        #include <cuda_fp16.h>
+        #include <stdint.h>
+        __device__ uint16_t grown(uint16_t h, float by) {
+            return __half_as_ushort((__ushort_as_half(h) + __half(by)) - __half(by));
+        }
+        __device__ float widened(uint16_t b) { return __uint_as_float(uint32_t(b) << 16); }
+        template <class T> inline __device__ T twice(T a);
+        template <> inline __device__ float twice(float a) { return a + a; }
+        template <class T> __device__ T fourfold(T a) { return twice(twice(a)); }
+    """)
+    words = ("--mode", "precise", "--samples", 1024, "--json", "-")
+    report = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)
+    formulas = {(own["kernel"], own["dtype"]): own["formula"] for own in report["results"]}
+    assert formulas.keys() == {
+        ("grown", "f16"),
+        *((n, "f32") for n in ("widened", "twice", "fourfold")),
+    }
+    assert formulas["widened", "f32"] == "x"
+    assert report["findings"][0]["kernel"] == "grown" and report["skipped"] == []
+
+
 def test_a_project_is_audited_with_its_own_flags_in_child_processes(tmp_path, backend):
     (tmp_path / "build").mkdir()
     (tmp_path / "a.cu").write_text(

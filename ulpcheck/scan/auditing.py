@@ -29,10 +29,11 @@ from ulpcheck.model.result import Result, Skipped
 from ulpcheck.model.scan import AuditedFunction, NeedsReference
 from ulpcheck.model.source import Mode
 from ulpcheck.scan import findings
+from ulpcheck.scan.calls import ROW_KERNEL, Call
 from ulpcheck.scan.languages import LANGUAGES
 from ulpcheck.scan.launches import OTHER_INTEGER, Launch
 from ulpcheck.scan.reasons import is_compile_error, reason_for
-from ulpcheck.scan.targets import ROW_KERNEL, Call, Target
+from ulpcheck.scan.targets import Target
 from ulpcheck.scan.units import Unit
 from ulpcheck.toolchain.assembled import allows_fusion
 from ulpcheck.toolchain.assembler import list_together
@@ -239,11 +240,18 @@ class _Auditor:
         tables = tuple({**self._unit.keys, **own.ready.keys} for own in audits)
         return AuditedFunction(name, location, tuple(kept), tables, finding)
 
+    def _chosen(self, target: Target) -> list[Call]:
+        """A target's calls as it is declared, or if none has a formula, the guesses that have."""
+        ready = [call for call in target.calls if isinstance(self._scalars.get(id(call)), _Ready)]
+        if ready and all(call.is_guess for call in ready):
+            return ready
+        return [call for call in target.calls if not call.is_guess]
+
     def outcome(self, target: Target) -> Outcome:
         """Audit one target in each of its dtypes."""
         audits = defaultdict(list)
         errors: dict[str, UsageError] = {}
-        for call in target.calls:
+        for call in self._chosen(target):
             ready = self._scalars.get(id(call)) or self._prepare(target.name, call)
             if isinstance(ready, UsageError):
                 errors.setdefault(call.dtype, ready)

@@ -23,7 +23,7 @@ class Code:
 
     tokens: Sequence[Token]
     declarations: Sequence[Declaration]
-    files: frozenset[str]  # Those that were read, by the names that tokens have.
+    texts: Mapping[str, str]  # Of the files that were read, by the names that tokens have.
 
 
 class Together(Protocol):
@@ -40,20 +40,21 @@ class Language:
     together: Callable[[Sequence[Kernel]], Together]
     floats: Mapping[str, str]  # The dtype of each name of a type.
     template_types: tuple[str, ...]  # The types that a template is tried with.
-    device_word: str  # What marks a function as one that kernels call. Empty if all are.
+    bit_casts: Mapping[str, tuple[str, str]]  # What gives a dtype's bits, and what takes them.
+    marks_device_code: bool  # If not, every function is one that kernels call.
     cooperation: re.Pattern[str]  # The names through which threads exchange values.
 
 
 def _read_cuda(unit: Unit, arch: str) -> Code:
     code = UserCode(include=unit.include, include_dirs=unit.include_dirs, defines=unit.defines)
     reading = read(make_job(code, unit.modes[0], arch))
-    return Code(reading.tokens, reading.declarations, frozenset(reading.state.texts))
+    return Code(reading.tokens, reading.declarations, reading.state.texts)
 
 
 def _read_metal(unit: Unit, arch: str) -> Code:
     source = MetalEntry(include=unit.include, include_dirs=unit.include_dirs, defines=unit.defines)
     program = source.program(unit.modes[0])
-    return Code(program.code.tokens, program.declarations, frozenset(program.preprocessor.texts))
+    return Code(program.code.tokens, program.declarations, program.preprocessor.texts)
 
 
 LANGUAGES = {
@@ -63,10 +64,14 @@ LANGUAGES = {
         {dtype.cuda: name for name, dtype in DTYPES.items() if dtype.is_float}
         | {"half": "f16", "nv_half": "f16", "__nv_half": "f16", "nv_bfloat16": "bf16"},
         ("float", "__half", "__nv_bfloat16", "double"),
-        "__device__",
+        {
+            "f16": ("__half_as_ushort", "__ushort_as_half"),
+            "bf16": ("__bfloat16_as_ushort", "__ushort_as_bfloat16"),
+        },
+        True,
         re.compile(
             r"__shfl\w*|__syncthreads\w*|__shared__|__reduce_\w+_sync|atomic[A-Z]\w+|cub|wmma"
-            r"|tiled_partition"
+            r"|tiled_partition|__builtin_amdgcn_(update_dpp|mov_dpp|permlane|ds_|read\w*lane)\w*"
         ),
     ),
     "metal": Language(
@@ -74,9 +79,13 @@ LANGUAGES = {
         MetalTogether,
         {"float": "f32", "half": "f16", "bfloat": "bf16"},
         ("float", "half", "bfloat"),
-        "",
+        {
+            "f16": ("as_type<ushort>", "as_type<half>"),
+            "bf16": ("as_type<ushort>", "as_type<bfloat>"),
+        },
+        False,
         re.compile(
-            r"(__metal_)?(simd|quad)_(sum|product|min|max|xor|(shuffle|prefix|broadcast)\w*)"
+            r"(__metal_)?(simd|quad)_(sum|product|min|max|xor|all|any|(shuffle|prefix|broadcast)\w*)"
             r"|threadgroup|simdgroup_(barrier|load|matrix)|threadgroup_barrier|atomic_\w+"
         ),
     ),

@@ -45,7 +45,7 @@ def _survey(unit: Unit, arch: str) -> Iterator[_Survey]:
     except Exception as error:
         yield _failed_survey(unit, str(reason_for(error)))
         return
-    unread = [path for path in unit.files if path.as_posix() not in code.files]
+    unread = [path for path in unit.files if path.as_posix() not in code.texts]
     yield _Survey(unit, targets, [unit.alone(path) for path in unread if path != unit.path])
 
 

@@ -1,6 +1,8 @@
 """Tells which of a function's types are numbers, through typedefs and template parameters."""
 
+import copy
 import enum
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,8 +25,9 @@ _NO_TYPE = re.compile(
     r"|threadgroup|kernel|__(host|device|global|forceinline|noinline|inline|restrict)(__)?"
     r"|__grid_constant__|__attribute__|__launch_bounds__"
 )
-_INDEX_TYPE = re.compile(r"idx|index|offset|size", re.IGNORECASE)
+INDEX_TYPE = re.compile(r"idx|index|offset|size", re.IGNORECASE)
 _BLOCK_SIZE = re.compile(r"k?_?(block(_?size|_?dim)?|(n|num)?_?threads\w*)", re.IGNORECASE)
+_MOST_ENUMERATORS = 4
 _MOST_ALIASES = 16  # One that leads to another, and so on.
 
 
@@ -71,9 +74,17 @@ class Types:
     def __init__(
         self, language: Language, tokens: Sequence[Token], declarations: Sequence[Declaration]
     ) -> None:
-        self._language = language
+        self._language, self._tokens = language, tokens
         self._aliases = _aliases(tokens, list(with_members(declarations)))
         self._aliases |= _aliases(tokens, declarations)
+
+    def within(self, members: Sequence[Declaration]) -> "Types":
+        """The types as a class sees them, whose own aliases come before those of others."""
+        if not (own := _aliases(self._tokens, members)):
+            return self
+        inner = copy.copy(self)
+        inner._aliases = self._aliases | own
+        return inner
 
     def read(self, text: str, bound: Mapping[str, str], depth: int = 0) -> Type:
         """The type that a declaration's words give. `bound` has the template's arguments."""
@@ -124,15 +135,20 @@ def is_type_parameter(parameter: Parameter) -> bool:
 
 
 def bindings(
-    parameters: Sequence[Parameter], numeric: set[str], language: Language
+    parameters: Sequence[Parameter],
+    numeric: set[str],
+    language: Language,
+    enumerators: Mapping[str, Sequence[str]],
 ) -> Iterator[dict[str, str]]:
     """The arguments to try a template with. `numeric` are the types that may stand for a float.
 
     Those all get the same float type. A parameter with a default keeps it, a switch is tried both
-    ways, an integer is 1 unless it is the size of a block, and the type of an index is int.
+    ways, an enum takes its first few values, an integer is 1 unless it is the size of a block, and
+    the type of an index is int.
     """
     fixed: dict[str, str] = {}
     switches = []
+    choices: dict[str, Sequence[str]] = {}
     for each in parameters:
         if each.name in numeric:
             continue
@@ -140,12 +156,20 @@ def bindings(
             fixed[each.name] = each.default
         elif each.type.removeprefix("const ") == "bool":
             switches.append(each.name)
+        elif values := enumerators.get(re.split(r"[ :]", each.type)[-1]):
+            choices[each.name] = values
         elif _INTEGER.fullmatch(each.type.split()[-1]):
             fixed[each.name] = str(BLOCK) if _BLOCK_SIZE.fullmatch(each.name) else "1"
-        elif is_type_parameter(each) and _INDEX_TYPE.search(each.name):
+        elif is_type_parameter(each) and INDEX_TYPE.search(each.name):
             fixed[each.name] = "int"
         else:
             raise UsageError(f"No value is known for its template parameter {each.name}.")
-    for name in language.template_types if numeric else ("",):
-        for switch in ("false", "true") if switches else ("",):
-            yield fixed | dict.fromkeys(numeric, name) | dict.fromkeys(switches, switch)
+    # The enums move in step, as the switches do, which keeps the instances few.
+    turns = range(min(max(map(len, choices.values()), default=1), _MOST_ENUMERATORS))
+    for name, switch, turn in itertools.product(
+        language.template_types if numeric else ("",),
+        ("false", "true") if switches else ("",),
+        turns,
+    ):
+        chosen = {key: values[turn % len(values)] for key, values in choices.items()}
+        yield fixed | dict.fromkeys(numeric, name) | dict.fromkeys(switches, switch) | chosen

@@ -21,7 +21,15 @@ from ulpcheck.scan.database import Command, Databases
 from ulpcheck.scan.tree import UNIT_SUFFIXES, skipped_file, source_text, walk
 from ulpcheck.toolchain.includes import shown
 
-_DEVICE_WORDS = frozenset({"__device__", "__global__"})
+# Libraries' macros are left unexpanded if their headers are missing.
+DEVICE_WORDS = frozenset(
+    {"__device__", "__global__"}
+    | {
+        f"{name}_{kind}"
+        for name in ("CUTLASS", "CUTE", "C10")
+        for kind in ("DEVICE", "HOST_DEVICE")
+    }
+)
 _WORD = re.compile(r"\w+")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)((?:\\\r?\n|.)*)")
@@ -98,7 +106,7 @@ class _Tree:
         language = ""
         if path.suffix.lower() == ".metal" or _METAL.search(text):
             language = "metal"
-        if path.suffix.lower() != ".metal" and any(word in text for word in _DEVICE_WORDS):
+        if path.suffix.lower() != ".metal" and any(word in text for word in DEVICE_WORDS):
             language = "cuda"
         includes = tuple((name, mark == '"') for mark, name in _INCLUDE.findall(text))
         return _Outline(includes, language, len(text))
@@ -143,7 +151,7 @@ class _Tree:
     def cuda_files(self) -> set[Path]:
         """The scanned files that name __device__ or __global__, or a macro that leads to one."""
         macros: set[str] = set()
-        words = set(_DEVICE_WORDS)
+        words = set(DEVICE_WORDS)
         while words := {name for w in words for name in self._macros_using.get(w, ())} - macros:
             macros |= words
 
