@@ -112,6 +112,8 @@ def _costs(bench: Bench, after: Sequence[Result]) -> list[Cost]:
         builds = [result.build for result in pair]
         if not all(isinstance(build.source, HasPtx) for build in builds):
             continue
+        if not bench.builder.runner(bench.kernel, builds[0]).module:  # Metal on a Mac has no PTX.
+            continue
         old, new = (
             sum(use.count for use in listing(bench.kernel, build, device.arch)) for build in builds
         )

@@ -46,7 +46,7 @@ def _library() -> Any:
     except Exception as error:  # The loader's exception types vary with its version.
         raise BackendError(
             "NVRTC, the CUDA compiler, cannot be loaded. On Linux or Windows, reinstall ulpcheck "
-            "with its dependencies; elsewhere use --python or `ulpcheck judge`."
+            "with its dependencies. Elsewhere, run Metal or WGSL, --python or `ulpcheck judge`."
         ) from error
     return nvrtc
 

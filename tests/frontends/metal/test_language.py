@@ -257,6 +257,15 @@ def test_a_mac_is_given_the_users_headers_and_no_optional_parameter():
     assert "#include <simd/simd.h>" in text and "function_constant" not in text
 
 
+def test_a_mac_is_given_the_namespace_before_code_that_calls_a_built_in():
+    kernel = declare(
+        language="metal", code="float f(float x) { return exp(x); }", expr="f(x)", ref="x"
+    )
+    (build, _) = kernel.builds
+    text, _ = metal_text(build.source.unit(kernel, build.mode))
+    assert text.index("using namespace metal") < text.index("exp (")
+
+
 def test_with_no_nvidia_compiler_an_expression_of_built_ins_is_its_own_reference(monkeypatch):
     for module in ("expression", "source"):
         monkeypatch.setattr(f"ulpcheck.frontends.metal.{module}.host_device", lambda: None)

@@ -41,9 +41,12 @@ def metal_text(unit: Unit) -> tuple[str, str]:
     """The source for Apple's compiler, and the name by which its kernel function is loaded."""
     # MTLCompileOptions has no setting for contraction.
     pragma = "" if unit.options.contracts else "#pragma METAL fp contract(off)\n"
-    own = (each.header for each in unit.program.preprocessor.left_to_compiler)
-    includes = "".join(f"#include <{name}>\n" for name in dict.fromkeys(["metal_stdlib", *own]))
-    text = f"{includes}{pragma}{render(_without_optional_parameters(unit.tokens))}"
+    named = (each.header for each in unit.program.preprocessor.left_to_compiler)
+    headers = ["metal_stdlib", *(name for name in named if name.startswith("simd/"))]
+    includes = "".join(f"#include <{name}>\n" for name in headers)
+    # As in the model, a header or `code` may call exp without naming its namespace.
+    body = render(_without_optional_parameters(unit.tokens))
+    text = f"{includes}using namespace metal;\n{pragma}{body}"
     if unit.function.host_name:
         return text, unit.function.host_name
     instance = spelling(unit.function.instance)
