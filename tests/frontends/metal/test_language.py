@@ -106,6 +106,12 @@ def test_constants_literals_and_swizzles_as_graphics_code_writes_them(evaluate):
     np.testing.assert_array_equal(got, -2 * X + 4 + 5 + 4 + 5 - 3 + 1 + 4 + 2)
 
 
+def test_a_threads_position_may_be_a_global(evaluate):
+    before = "uint lane [[thread_index_in_simdgroup]];\nuint2 at [[thread_position_in_grid]];"
+    got = evaluate(X, code=kernel_of("b[at.x] = a[i] + lane;", before=before), entry="run")
+    np.testing.assert_array_equal(got, X + np.arange(len(X)) % 32)
+
+
 def test_a_shift_takes_its_count_modulo_32(evaluate):
     got = evaluate(np.float32([3, 35]), expr="float(0x100u >> uint(x)) + float(-64 >> int(x))")
     np.testing.assert_array_equal(got, [24, 24])

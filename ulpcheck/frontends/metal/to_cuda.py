@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from ulpcheck.frontends.metal.attributes import opens_attributes
+from ulpcheck.frontends.metal.attributes import SUPPLIED, attributes_in, opens_attributes
 from ulpcheck.frontends.metal.program import moved_to, spliced
 from ulpcheck.toolchain.cpp.brackets import Brackets
 from ulpcheck.toolchain.cpp.outline import Declaration, Kind, split, with_members
@@ -202,10 +202,28 @@ def _without_twins(tokens: list[Token]) -> list[Token]:
     return spliced(tokens, edits)
 
 
+def _global_positions(code: Brackets) -> Iterator[tuple[Declaration, str]]:
+    """Each global such as `uint i [[thread_position_in_grid]];`, and a constant in its place.
+
+    It does not compile as that, so repairs.py makes a function of it.
+    """
+    for each in split(code.tokens):
+        if each.kind is not Kind.OTHER:
+            continue
+        for name, attribute in attributes_in(code, each.span).items():
+            if name in SUPPLIED:
+                *head, variable = code.words[each.span.start : attribute.group.start]
+                own = " ".join(word for word in head if word not in ("const", "static", "constant"))
+                value = f"metal::ulpcheck::dimensions<{own}>({SUPPLIED[name]})"
+                yield each, f"constexpr {own} {variable} = {value};"
+
+
 def to_cuda(tokens: Sequence[Token]) -> list[Token]:
     translator = _Translator(tokens)
     edits = {}
     for at, token in enumerate(tokens):
         if edit := translator.edit(at):
             edits[at] = (edit[0], moved_to(token, tokenize(edit[1])))
+    for each, text in _global_positions(translator):
+        edits[each.span.start] = (each.span.stop, moved_to(tokens[each.name_at], tokenize(text)))
     return _without_twins(spliced(tokens, edits))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ulpcheck.frontends.metal.attributes import SUPPLIED
 from ulpcheck.frontends.metal.buffers import Filling, Form
 from ulpcheck.frontends.metal.kernels import KernelFunction, Parameter
 from ulpcheck.frontends.metal.to_cuda import to_cuda
@@ -12,38 +13,11 @@ ENTRY = "ulpcheck_metal_kernel"
 MOST_THREADS = 1024  # In a threadgroup, on every Apple GPU since the A11.
 
 _HELPERS = "metal::ulpcheck::"
-_INDEX, _COUNT = f"{_HELPERS}thread_index()", f"{_HELPERS}thread_count()"
-
-
-def _in_three_dimensions(template: str) -> str:
-    return ", ".join(template.replace("#", axis) for axis in "xyz")
-
-
-# The values that the GPU supplies, by their attributes.
-_SUPPLIED = {
-    "thread_position_in_grid": _in_three_dimensions("blockIdx.# * blockDim.# + threadIdx.#"),
-    "thread_position_in_threadgroup": _in_three_dimensions("threadIdx.#"),
-    "threadgroup_position_in_grid": _in_three_dimensions("blockIdx.#"),
-    "threads_per_grid": _in_three_dimensions("gridDim.# * blockDim.#"),
-    "threadgroups_per_grid": _in_three_dimensions("gridDim.#"),
-    "threads_per_threadgroup": _in_three_dimensions("blockDim.#"),
-    "dispatch_threads_per_threadgroup": _in_three_dimensions("blockDim.#"),
-    "thread_index_in_threadgroup": _INDEX,
-    "thread_index_in_simdgroup": f"{_INDEX} % 32",
-    "simdgroup_index_in_threadgroup": f"{_INDEX} / 32",
-    "simdgroups_per_threadgroup": f"({_COUNT} + 31) / 32",
-    "dispatch_simdgroups_per_threadgroup": f"({_COUNT} + 31) / 32",
-    "thread_index_in_quadgroup": f"{_INDEX} % 4",
-    "quadgroup_index_in_threadgroup": f"{_INDEX} / 4",
-    "quadgroups_per_threadgroup": f"({_COUNT} + 3) / 4",
-    "threads_per_simdgroup": "32",
-    "thread_execution_width": "32",
-}
 
 
 def _supplied(parameter: Parameter) -> str:
-    for name in parameter.attributes.keys() & _SUPPLIED.keys():
-        return _SUPPLIED[name]
+    for name in parameter.attributes.keys() & SUPPLIED.keys():
+        return SUPPLIED[name]
     raise error_at(
         parameter.name,
         f"ulpcheck cannot pass {parameter.name.text}. A kernel's parameters may be buffers, "
