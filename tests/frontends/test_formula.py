@@ -49,14 +49,33 @@ def value(x=X, y=Y, **keys):
         ("M_PI * M_SQRT1_2", np.pi * 0.5**0.5),
         ("roundf(x) + 10 * rintf(x)", [-23, -1, 0, 0, 33]),
         ("remainderf(x, 2) + __saturatef(x)", [-0.5, -0.5, 0, 0.5, 0]),
-        ("x + 12582912.f - 12582912.f", np.rint(X)),
-        ("fmaf(x, 3, 12582912.f) - 12582912.f + (x + 64.f - 64.f)", np.rint(3 * X) + X),
+        ("x + 12582912.f - 12582912.f", X),
+        ("x * 16777217 + 0x1000001 + 4097 * 4097", X * 16777217 + 16777217 + 4097**2),
+        ("x * (static_cast<float>(1) / 3) + FLT_MAX * 2 / FLT_MAX", X / 3 + 2),
+        ("__hisinf((half)(1 / x)) * y", [0, 0, 7, 0, 0]),
         ("fmaxf(x, NAN)", X),
         ("ldexpf(1, x)", [0.25, 1, 1, 1, 8]),
     ],
 )
 def test_a_cuda_expression_means_its_mathematics(cuda, expected):
     np.testing.assert_allclose(value(expr=cuda), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("x + 12582912.f - 12582912.f", np.rint(X)),
+        ("fmaf(x, 3, 12582912.f) - 12582912.f + (x + 64.f - 64.f)", np.rint(3 * X) + X),
+    ],
+)
+def test_a_function_that_rounds_by_a_magic_number_means_rint(body, expected):
+    code = f"__device__ float f(float x) {{ return {body}; }}"
+    np.testing.assert_array_equal(value(expr="f(x)", code=code), expected)
+
+
+def test_a_template_argument_leaves_the_other_literals_exact():
+    code = "template <int N> __device__ float f(float x) { return N * x; }"
+    np.testing.assert_allclose(value(expr="f<2>(x) * (1.f / 3.f)", code=code), 2 * X / 3, 1e-13)
 
 
 @pytest.mark.parametrize(

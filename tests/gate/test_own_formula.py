@@ -54,3 +54,33 @@ def test_baselines_of_the_first_release_with_no_reference_still_gate(project):
     config = Path("ulpcheck.toml")
     config.write_text(config.read_text().replace("2 + expf(x)", "2 + __expf(x)"))
     assert "largest ULP error grew" in project.check("turned").text("failure")
+
+
+def test_a_first_release_baseline_keeps_a_meaning_that_the_formula_differs_from(project):
+    shutil.copytree(Path(__file__).with_name("version_1") / "as_text", ".", dirs_exist_ok=True)
+    done = project.check()
+    assert (done.code, done.text("failure")) == (0, "")
+    assert done.text("note").count("as this older baseline was") == 3
+    assert 'judged against "x / 2"' in done.text("note")
+
+    config = Path("ulpcheck.toml")
+    written = config.read_text()
+    config.write_text(written.replace('flags = ["--fmad=true"]', 'flags = ["--use_fast_math"]'))
+    assert "largest ULP error grew" in project.check("signed").text("failure")
+    config.write_text(written.replace("x / 2", "x / 3"))
+    assert "The reference changed" in project.check("halved").text("failure")
+
+    config.write_text(written)
+    project.update()
+    done = project.check()
+    assert done.code == 0
+    assert "older baseline" not in done.text("note")
+
+
+def test_the_order_of_a_branch_s_sides_is_no_change_of_formula(project):
+    write("x > 2 ? expf(x) : x")
+    project.update()
+    write("!(x > 2) ? x : expf(x)")
+    assert project.check().code == 0
+    write("x > 2 ? x : expf(x)")
+    assert "The reference changed" in project.check().text("failure")

@@ -44,6 +44,10 @@ class SourceLines:
             )
         return self._own[file]
 
+    def is_expression(self, file: str) -> bool:
+        """Whether a file is the text of an `expr`."""
+        return file.removeprefix(self._folder) == "expr"
+
     def defers_to(self, line: Location, caller: Location) -> bool:
         """Whether a line only wraps a function, and is called from a line of some file."""
         in_file = self.place(caller).file not in ("", "expr")

@@ -113,6 +113,7 @@ class Topic(Enum):
     ROWS = auto()
     REFERENCE = auto()
     FORMULA = auto()  # Of a kernel that has no `ref`.
+    FORMULA_KEPT = auto()
     REFERENCE_CODE = auto()
     REFERENCE_VALUES = auto()
     SATURATE = auto()

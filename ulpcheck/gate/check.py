@@ -15,6 +15,7 @@ from ulpcheck.gate.measure.audits import (
     current_settings,
     measure,
 )
+from ulpcheck.gate.older_formulas import with_recorded_reference
 from ulpcheck.gate.project import Project, absent, selected, untuned
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import Report, Result
@@ -117,6 +118,13 @@ def check_project(
     project: Project, kernels: Sequence[Kernel], context: CheckContext
 ) -> tuple[Report, list[Change]]:
     """Audit the kernels and compare them with the baseline. Any failure fails the gate."""
-    report = audit_project(project, kernels, context, repeat_search=False)
+    kept = [with_recorded_reference(project, kernel) for kernel in kernels]
+    judged = [own or kernel for own, kernel in zip(kept, kernels, strict=True)]
+    report = audit_project(project, judged, context, repeat_search=False)
     found = [each for result in report.results for each in faults(result)]
+    older = {(kernel.name, kernel.dtype.name): kernel.reference.text for kernel in kept if kernel}
+    for result in report.results:
+        if text := older.get(key_of(result)[:2]):
+            remark = Remark(Topic.FORMULA_KEPT, before=text)
+            found.append(Change("note", remark, result, next_step=NextStep.UPDATE))
     return report, [*incomplete(report), *_changes(project, report, context), *found]

@@ -34,16 +34,26 @@ ENTRY = "ulpcheck_map"
 _HERE = Path(__file__).parent
 
 # The compiler works out 1.f / 3.f even in a debug build, unless each literal goes through a call.
-_LITERAL = re.compile(
-    r"(?<![\w.])(0[xX][\da-fA-F.]+[pP][-+]?\d+|(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+"
-    r"|M_[A-Z\d_]+|((?<=\(float\))|(?<=float\())\d+)[fF]?(?![\w.])"
+_FLOAT = (
+    r"(0[xX][\da-fA-F.]+[pP][-+]?\d+|(\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)[fF]?"
+    r"|M_[A-Z\d_]+|(FLT|DBL)_(MIN|MAX)"
 )
+_INTEGER = r"(0[xX][\da-fA-F]+|\d+)[lL]*"
 _KEEP_LITERAL = "template <class T> __device__ T ulpcheck_literal(T value) { return value; }\n"
 
 
 def without_comments(expr: str) -> str:
     # A comment that is never closed runs to the end, so that no text is scanned twice.
     return re.sub(r"/\*.*?(?:\*/|\Z)|//[^\n]*", " ", expr, flags=re.DOTALL)
+
+
+def _with_literals_kept(expr: str, literal: str) -> str:
+    """The expression with a call around each such literal that is not within quotes."""
+    return re.sub(
+        rf"""("[^"]*"|'[^']*')|(?<![\w.])(?:{literal})(?![\w.])""",
+        lambda found: found[1] or f"ulpcheck_literal({found[0]})",
+        expr,
+    )
 
 
 def _parameters(kernel: Kernel) -> str:
@@ -123,15 +133,16 @@ class CudaExpression(CudaSource, Inlinable, HasFormula):
         return (*arrays, SizeArgument("n", 4)) if self._takes_count else arrays
 
     def debug_build(self, kernel: Kernel, build: Build, arch: str) -> DebugBuild:
-        apart = _LITERAL.sub(r"ulpcheck_literal(\g<0>)", self.expr)
-        module = None
-        if apart != self.expr and not self.batch:
+        literals = () if self.batch else (f"{_FLOAT}|{_INTEGER}", _FLOAT)
+        texts = dict.fromkeys(_with_literals_kept(self.expr, each) for each in literals)
+        for apart in (text for text in texts if text != self.expr):
             tail = dataclasses.replace(self, expr=apart).tail(kernel)
             tail = dataclasses.replace(tail, text=_KEEP_LITERAL + tail.text)
-            # It fails if a literal has to be a constant there, or if the code has an error.
+            # It fails if a literal must be a constant, as in f<2>(x), or if the code has an error.
             with contextlib.suppress(CompileError):
                 module = self._compiled(tail, kernel, build, arch, DEBUG_FLAGS)
-        module = module or self._compiled(self.tail(kernel), kernel, build, arch, DEBUG_FLAGS)
+                return DebugBuild(module, self._arguments(kernel))
+        module = self._compiled(self.tail(kernel), kernel, build, arch, DEBUG_FLAGS)
         return DebugBuild(module, self._arguments(kernel))
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:

@@ -22,7 +22,8 @@ def _same_meaning(old: str, new: str, kernel: Kernel) -> bool:
         return False
 
 
-def _same_reference(old: str, new: str, kernel: Kernel) -> bool:
+def same_reference(old: str, new: str, kernel: Kernel) -> bool:
+    """Whether two texts are one reference. A formula's may differ as two compiles of it can."""
     if _same_meaning(old, new, kernel):
         return True
     try:
@@ -39,7 +40,7 @@ def other_function(old: Criteria, new: Criteria, kernel: Kernel) -> Remark | Non
     if old.rows != new.rows:
         was, now = (" ".join(criteria.rows) or "none" for criteria in (old, new))
         return Remark(Topic.ROWS, before=was, after=now)
-    if not _same_reference(old.reference, new.reference, kernel):
+    if not same_reference(old.reference, new.reference, kernel):
         topic = Topic.FORMULA if kernel.reference_is_formula else Topic.REFERENCE
         return Remark(topic, before=old.reference, after=new.reference)
     if old.saturates != new.saturates:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ulpcheck.ptx.lift import floats, integers
 from ulpcheck.ptx.lift.steps import Steps, size_of, to_bits, to_number
-from ulpcheck.ptx.lift.values import Value, join, part
+from ulpcheck.ptx.lift.values import Joined, Value, join, part
 from ulpcheck.ptx.syntax import FLOAT_TYPES, TYPE_BITS, Instruction
 
 _LOGIC = ("and", "or", "xor")
@@ -29,6 +29,8 @@ def _test(steps: Steps, instruction: Instruction, kind: str, a: Value, b: Value)
     if kind in FLOAT_TYPES:
         return floats.compare(steps, test, kind, a, b, "ftz" in instruction.modifiers)
     # Equal bits are equal numbers, except for zeros and NaNs. Libraries find infinity so.
+    if isinstance(a, Joined) and a.pieces[1:] == ((0, 2),):  # A half's bits, as an unsigned int.
+        a = a.pieces[0][0] if isinstance(b, int) and b < 1 << 16 and test in ("eq", "ne") else a
     dtype = steps.dtype_of(a)
     if dtype in FLOAT_TYPES and test in ("eq", "ne") and _is_plain_number(b, dtype):
         return floats.compare(steps, "eq" if test == "eq" else "neu", dtype, a, b)

@@ -51,7 +51,8 @@ def _fits(value: float | Fraction, dtype: str) -> bool:
 class Steps:
     """The steps so far. `location` and `within` say where the thread is."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_expression: Callable[[str], bool]) -> None:
+        self._is_expression = is_expression  # Whether a file is an `expr`.
         self.found: list[Operation] = []
         self.location = Location()  # The latest line of the user's own code.
         self.within = ""  # The library's function that this line called, if the thread is in one.
@@ -106,8 +107,13 @@ class Steps:
         return self.found[index].op == "number" and self.found[index].value == value
 
     def _rounded_by_magic(self, op: str, dtype: str, operands: Sequence[int]) -> int | None:
-        """The step `a`, if this one is `(a + magic) - magic`, which rounds it to a whole number."""
+        """The step `a`, if this one is `(a + magic) - magic`, which rounds it to a whole number.
+
+        An `expr` is a formula as its author wrote it, so there the two steps stand.
+        """
         if op not in ("add", "subtract") or dtype not in _MAGIC:
+            return None
+        if self._is_expression(self.location.file):
             return None
         magic, first = _MAGIC[dtype], self.found[operands[0]]
         is_undone = self._is_number(operands[1], magic if op == "subtract" else -magic)

@@ -75,6 +75,9 @@ class Lines(Protocol):
     def is_own(self, file: str) -> bool:
         """Whether a file is the user's. Only such a file's lines are kept in the steps."""
 
+    def is_expression(self, file: str) -> bool:
+        """Whether a file is the text of an `expr`."""
+
     def defers_to(self, line: Location, caller: Location) -> bool:
         """Whether a line says so little that its steps are better told by their caller's."""
 
@@ -83,7 +86,7 @@ class Thread:
     """`special` has the registers such as %ntid.x."""
 
     def __init__(self, program: Program, special: Mapping[str, int], lines: Lines) -> None:
-        self.steps = Steps()
+        self.steps = Steps(lines.is_expression)
         self._program, self._special, self._lines = program, special, lines
         self._addresses: dict[str, int] = {}  # Of the module's variables and functions.
         self._meeting_points: dict[str, dict[int, int]] = {}

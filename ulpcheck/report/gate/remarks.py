@@ -17,6 +17,10 @@ SENTENCES = {
         + _INCOMPARABLE
         + " To keep one reference while the code changes, give it as ref."
     ),
+    Topic.FORMULA_KEPT: (
+        'It was judged against "{before}", as this older baseline was. Before the code changes, '
+        "give it a ref, or record it again to take the code's own formula."
+    ),
     Topic.SATURATE: "The key saturate is now {after}." + _INCOMPARABLE,
     Topic.REFERENCE_CODE: 'The code of the reference "{names}" changed.' + _INCOMPARABLE,
     Topic.REFERENCE_VALUES: (
