@@ -17,6 +17,9 @@ from ulpcheck.reference.host import enclose, evaluate
 from ulpcheck.reference.load import load_reference
 
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1.0, -1.0, 0.5, -2.0, 1e-30, -1e-30, 30.0, -30.0]
+# An infinite y leaves (a - y) + y unjudged, so there must be enough finite ones to compare. The
+# small ones bring in the rules that hold only for a small step.
+SECOND_EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, -1.0, 0.125, -0.125, 3.0]
 GELU_ERF = "0.5 * x * (1 + scipy.special.erf(x / np.sqrt(2)))"
 GELU_TANH = "0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))"
 SOFTPLUS = "np.log(1 + np.exp(x))"
@@ -79,13 +82,13 @@ SPECIAL += ["x * y * exp(x) / (1 + exp(x))", "arctan(1 / (1 - exp(x)))", "-2 * e
 
 @pytest.mark.parametrize("text", SPECIAL + TEXTBOOK)
 def test_the_stable_form_keeps_infinities_nan_and_signed_zeros(text):
-    x, y = np.array(list(itertools.product(EDGES, [0.0, -0.0, np.inf, -np.inf, np.nan, -1.0]))).T
+    x, y = np.array(list(itertools.product(EDGES, SECOND_EDGES))).T
     values = {"x": x, "y": y}
     written = parse(text, "xy")
     before, after = exact(written, values), exact(stable_form(written), values)
     assert ((before.radius == UNJUDGED) == (after.radius == UNJUDGED)).all()
     known = (before.radius == 0) | (before.radius < np.abs(before.hi) * 2.0**-60)
-    assert known.sum() > len(x) / 3
+    assert known.sum() > len(x) / 2
     rescaled = np.ldexp(after.hi, after.scale - before.scale)
     np.testing.assert_allclose(rescaled[known], before.hi[known], rtol=1e-15)
     zero = known & (before.hi == 0)
