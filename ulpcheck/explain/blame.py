@@ -44,7 +44,7 @@ def _much_worse(regime: RegimeResult, base: RegimeResult) -> bool:
 
 
 def _blame(variants: VariantCache, result: Result, regime: RegimeResult) -> tuple[How, list[str]]:
-    build = result.build
+    build = variants.quick(result.build)
     own = parts_of(build.mode.flags)
 
     def under(*sets: Parts) -> list[RegimeResult | None]:

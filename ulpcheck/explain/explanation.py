@@ -84,7 +84,7 @@ def _modes(
     for index, result in enumerate(results):
         uses, half = [], None
         if _runs_ptx(variants, result.build):
-            uses = listing(kernel, result.build, arch)
+            uses = listing(kernel, variants.quick(result.build), arch)
             half = half_arithmetic(kernel, uses)
         found.append(ModeCode(result, tuple(uses), half, gains[index] if gains else None))
     return found
@@ -119,9 +119,10 @@ def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     for result in results:
         variants.remember(result)
     blames = [found for result in results for found in blame(variants, result)]
-    build = max(kernel.builds, key=lambda own: len(parts_of(own.mode.flags)))
+    builds = [variants.quick(own) for own in kernel.builds]
+    build = max(builds, key=lambda own: len(parts_of(own.mode.flags)))
     sets = choices()
-    measured = _timings(variants, [*(variant(build, parts) for parts in sets), *kernel.builds])
+    measured = _timings(variants, [*(variant(build, parts) for parts in sets), *builds])
     timings = dict(zip(sets, measured, strict=False))
     gains = [timing.over(timings[PRECISE]) for timing in measured[len(sets) :]]
     effects = variants.scheduler.map(lambda part: _effect(variants, build, part, timings), NAMES)

@@ -68,8 +68,14 @@ class VariantCache:
         """Text that is equal only for builds that compute the same bits."""
         return identity(compile_kernel(self.kernel, build, self.arch))
 
+    def quick(self, build: Build) -> Build:
+        """One of the kernel's own builds, set to be quick to compile with other flags."""
+        if not build.source.takes_flags or compile_kernel(self.kernel, build, self.arch).nvcc:
+            return build
+        return dataclasses.replace(build, source=build.source.for_variants())
+
     def remember(self, result: Result) -> None:
-        self._results.append(_Audited(self.code(result.build), True, result))
+        self._results.append(_Audited(self.code(self.quick(result.build)), True, result))
 
     def isolated(self, build: Build, parts: Parts) -> Build:
         """Like `variant`, but each part acts just as it does in `build`."""

@@ -95,6 +95,10 @@ class Source(ABC):
     def fingerprint(self) -> str:
         """A short hash of the code as written. A baseline holds it, to say what was edited."""
 
+    def for_variants(self) -> "Source":
+        """The same code, quicker to compile with many sets of flags. Its hash may differ."""
+        return self
+
     def definition(self) -> Location | None:
         """The file and line that define the kernel, if they can be found."""
         return None

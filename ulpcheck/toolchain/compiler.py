@@ -144,7 +144,8 @@ def compile_code(
     if source.compiler != "nvcc":
         nvrtc.check_arch(arch)
         # A debug build is only read, and no baseline holds its hash.
-        if "-G" in extra and not is_plain:
+        saves_time = source.pruned and tail.needs_kernels and _has_many_kernels(job, tail)
+        if ("-G" in extra or saves_time) and not is_plain:
             with contextlib.suppress(UsageError):
                 if not (module := _only_reached(job, tail)).warnings:
                     return module

@@ -36,7 +36,7 @@ _OWN_HALF = r"\b(float|double|auto|struct|class|using)\s+half\b|typedef\b[^;]*\b
 
 @dataclass(frozen=True, kw_only=True)
 class UserCode:
-    """A user's CUDA. Each field but the last is the config key of that name."""
+    """A user's CUDA. Each field but the last two is the config key of that name."""
 
     code: str = ""
     include: tuple[Path, ...] = ()
@@ -44,6 +44,7 @@ class UserCode:
     defines: tuple[str, ...] = ()
     compiler: str = "auto"
     directory: Path = Path()  # Where relative names are looked for.
+    pruned: bool = False  # To save time, compile only what the kernel reaches of a large file.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -49,6 +49,9 @@ class CudaSource(HasPtx, UserCode):
 
     def fingerprint(self) -> str:
         return source_hash(self)
+
+    def for_variants(self) -> "CudaSource":
+        return replace(self, pruned=True)
 
     def included_files(self, mode: Mode) -> Sequence[Path]:
         return included_files(self, mode)
