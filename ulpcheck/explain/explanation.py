@@ -21,10 +21,11 @@ from ulpcheck.explain.listing import (
 )
 from ulpcheck.explain.origins.find import find_origins
 from ulpcheck.explain.parts import CONTRACTION, NAMES, PRECISE, STRICT, Parts, parts_of
+from ulpcheck.explain.settings import SettingVariants, advise_settings, blame_settings
 from ulpcheck.explain.speed import Gain, Timing, measure
 from ulpcheck.explain.variants import VariantCache, variant
 from ulpcheck.frontends.builder import Builder
-from ulpcheck.frontends.protocol import HasPtx
+from ulpcheck.frontends.protocol import HasPtx, HasSettings
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.origin import ErrorOrigin, Unexplained
 from ulpcheck.model.result import Report, Result
@@ -55,6 +56,7 @@ class Explanation:
     effects: tuple[Effect, ...] = ()  # Empty if the kernel was compiled elsewhere.
     advice: Advice | None = None
     judged_as: str = ""  # The mode whose source and budgets the advice is for.
+    by_settings: bool = False  # Its blames and advice are about another compiler's settings.
     origins: tuple[ErrorOrigin, ...] = ()
     unexplained: tuple[Unexplained, ...] = ()  # The failing regimes that have no origin.
 
@@ -101,19 +103,34 @@ def _effect(
 
 def _compiled_elsewhere(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     builds = variants.kernel.builds
-    # The speed of a model says nothing about the device that it stands for.
-    comparable = len(builds) > 1 and all(
-        _runs_ptx(variants, build) and not variants.builder.built(variants.kernel, build).model
-        for build in builds
-    )
+    comparable = len(builds) > 1 and all(_runs_ptx(variants, build) for build in builds)
     timings = _timings(variants, builds) if comparable else []
     modes = _modes(variants, results, [timing.over(timings[0]) for timing in timings])
     blames = (found for result in results for found in blame(None, result))
     return Explanation(variants.kernel, tuple(modes), tuple(blames))
 
 
+def _by_settings(cache: VariantCache, results: Sequence[Result]) -> Explanation:
+    variants = SettingVariants(cache.kernel, cache.builder, cache.scheduler, cache.folder)
+    for result in results:
+        variants.remember(result)
+    blames = tuple(found for result in results for found in blame_settings(variants, result))
+    build = variants.kernel.builds[-1]
+    return Explanation(
+        variants.kernel,
+        tuple(_modes(variants, results, [])),
+        blames,
+        advice=advise_settings(variants, build),
+        judged_as=build.mode.name,
+        by_settings=True,
+    )
+
+
 def _explain(variants: VariantCache, results: Sequence[Result]) -> Explanation:
     kernel = variants.kernel
+    sources, backend = [build.source for build in kernel.builds], variants.builder.backend
+    if all(isinstance(own, HasSettings) and own.sets_apart(backend) for own in sources):
+        return _by_settings(variants, results)
     if not all(build.source.takes_flags for build in kernel.builds):
         return _compiled_elsewhere(variants, results)
     for result in results:

@@ -229,3 +229,30 @@ def test_the_catalogue_shows_the_faults_that_it_is_there_for():
     }
     assert "tiny" in failing["metal_expm1_naive"]
     assert failing["metal_expm1_unguarded"] == {"inf and NaN", "overflow"}
+
+
+@pytest.mark.parametrize(
+    ("expr", "ref", "culprit", "advised"),
+    [
+        ("tanh(x)", "np.tanh(x)", "-fmetal-math-fp32-functions=fast", ["precise", "fast"]),
+        ("x / (x * x)", "1 / x", "-fmetal-math-mode=fast", ["fast", "safe"]),
+    ],
+)
+def test_explain_blames_one_of_apples_settings(command, expr, ref, culprit, advised):
+    words = ("--language", "metal", "--backend", "metal-model", "--range", "1e19:1.8e19")
+    report = command.report("explain", *words, "--expr", expr, "--ref", ref, *QUICK_OPTIONS)
+    (found,) = report["explanations"]
+    assert {(each["how"], *each["parts"]) for each in found["blame"]} == {("alone", culprit)}
+    assert [flag.partition("=")[2] for flag in found["advice"]["flags"]] == advised
+
+
+def test_explain_tells_the_two_settings_apart_in_one_kernel(command):
+    words = ("--language", "metal", "--backend", "metal-model", "--expr", "fmax(tanh(x), x / y)")
+    (found,) = command.report("explain", *words, *QUICK_OPTIONS)["explanations"]
+    assert len({part for each in found["blame"] for part in each["parts"]}) == 2
+
+
+def test_explain_advises_no_setting_that_may_regroup_a_sum_which_needs_its_order(command):
+    words = ("--language", "metal", "--backend", "metal-model", "--range", "1:100", *QUICK_OPTIONS)
+    ran = command("explain", *words, "--expr", "(x + 0x1p23f) - 0x1p23f", "--ref", "np.rint(x)")
+    assert "Build with -fmetal-math-fp32-functions=fast -fmetal-math-mode=safe" in ran.stdout

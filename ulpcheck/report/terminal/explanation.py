@@ -36,7 +36,7 @@ def _section(title: str, lines: Sequence[Text]) -> list[Text]:
 
 
 def _cause(found: blame.Blame, blames: Sequence[blame.Blame]) -> str:
-    names = [NAMES[part] for part in found.parts]
+    names = [NAMES.get(part, part) for part in found.parts]
     if found.how == blame.How.ALWAYS:
         # A mode may have source or macros of its own, so precise mode need not fail with it.
         others = (b.mode for b in blames if b.regime.name == found.regime.name and b is not found)
@@ -51,6 +51,7 @@ def _cause(found: blame.Blame, blames: Sequence[blame.Blame]) -> str:
 
 def _blames(explanation: Explanation) -> list[Text]:
     results = {mode.result.mode: mode.result for mode in explanation.modes}
+    has_causes = explanation.effects or explanation.by_settings
     rows = []
     for found in explanation.blames:
         example = shown_example(found.regime)
@@ -61,14 +62,14 @@ def _blames(explanation: Explanation) -> list[Text]:
             FAILING: numbers.share(found.regime),
             WHAT_HAPPENS: happens,
         }
-        if explanation.effects:
+        if has_causes:
             row[Column("cause")] = _cause(found, explanation.blames)
         rows.append(row)
     lines = table(rows)
     if any(CONTRACTION in found.parts for found in explanation.blames):
         note = "Precise mode contracts too. Contraction is judged against --fmad=false."
         lines += paragraph(note, "dim")
-    return _section("What fails, and why" if explanation.effects else "What fails", lines)
+    return _section("What fails, and why" if has_causes else "What fails", lines)
 
 
 def _origins(explanation: Explanation) -> list[Text]:
@@ -230,7 +231,7 @@ def _choice_of_mode(explanation: Explanation) -> list[str]:
 
 def advice_text(explanation: Explanation) -> list[str]:
     advice = explanation.advice
-    if not explanation.effects:
+    if not (explanation.effects or explanation.by_settings):
         return _choice_of_mode(explanation)
     if not advice:
         always = (
@@ -253,7 +254,10 @@ def advice_text(explanation: Explanation) -> list[str]:
     ]
     if advice.is_precise and advice.parts != PRECISE:
         sentences[1] += " For this kernel it gives the same code as precise mode."
-    if not advice.gain:
+    if explanation.by_settings:
+        sentences[1] += " Speed was not measured."
+        sentences += map(printable, result.warnings)
+    elif not advice.gain:
         sentences[1] += " Speed was not measured, since that needs a GPU."
     elif advice.parts != PRECISE:
         sentences[1] += f" {_gain_sentence(advice.gain)}"
