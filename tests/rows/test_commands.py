@@ -176,3 +176,27 @@ def test_a_known_failure_passes_until_it_spreads():
         return command("check", *words).exit_code
 
     assert (check(1000), check(1000, "--update"), check(1000), check(10)) == (1, 0, 0, 1)
+
+
+@pytest.mark.parametrize("row", ["[1, 2, 4]", "[1. 2.  4.]", "1, 2, 4,", "(1,2,4)"])
+def test_a_row_may_be_pasted_as_python_prints_it(row):
+    assert "x = 1, 2, 4\n" in command("eval", "sum", row, "--mode", "precise").stdout
+
+
+def test_a_name_may_be_pasted_from_markdown():
+    assert "x = 0, 0, 0\n" in command("eval", "sum", "zero:\u20603", "--mode", "precise").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["damaged.npy"], "truncated or damaged"),
+        (["1,,2"], "not a list of numbers"),
+        (["ordinary"], "Write PATTERN:COLS"),
+        (["1,2", "--ref", "np.sum"], "Call it, as in np.sum(x, axis=-1)"),
+    ],
+)
+def test_eval_says_what_is_wrong_with_a_row(words, message, tmp_path):
+    (tmp_path / "damaged.npy").write_bytes(b"\x93NUMPY\x01\x00\x10\x00{'descr': (((   \n")
+    run = command("eval", "sum", *words)
+    assert run.exit_code == 2 and message in run.stderr

@@ -98,3 +98,21 @@ def test_a_reference_in_one_pass_decides_no_verdict(dtype):
     keys = {"dtype": dtype, "samples": 200, "search": 0}
     assert audited(layer_norm, ref, 33, **keys).passed
     assert "offset" in failing(audited(lambda x: layer_norm(x, True), ref, 33, **keys))
+
+
+def test_a_sum_that_skips_one_entry_fails_in_bfloat16():
+    def rms_norm(x):
+        wide = x.astype(np.float32)
+        squares = (without(wide, 217) ** 2).sum(-1, keepdims=True)
+        return (wide / np.sqrt(squares / x.shape[-1] + EPSILON)).astype(x.dtype)
+
+    ref = "x / np.sqrt((x * x).mean(-1) + 1e-5)"
+    assert "outlier" in failing(audited(rms_norm, ref, 2048, dtype="bf16", samples=1))
+
+
+def test_a_row_that_fails_only_beside_others_is_said_to():
+    def from_the_largest_of_all_rows(x):
+        return np.exp(x - x.max()) / np.exp(x - x.max()).sum(-1, keepdims=True)
+
+    result = audited(from_the_largest_of_all_rows, SOFTMAX, 8, samples=60, search=0)
+    assert not result.passed and "failed among other rows" in result.warnings[0]

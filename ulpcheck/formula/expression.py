@@ -529,5 +529,7 @@ class _Reader:
             return self.builder.read(_NAMED[name])
         if ALIASES.get(name, name) in PRIMITIVES.keys() | DEFINITIONS.keys():
             raise UsageError(f"{name} is a function. Call it, as in {self._text(node)}(x).")
+        if name in REDUCTIONS and module:
+            raise UsageError(f"{name} is a function. Call it, as in {module}.{name}(x, axis=-1).")
         known = [*self.names, *_NUMBERS, *_NAMED, "pi"]
         raise UsageError(f'there is no name "{name}". {suggest(name, known)}')

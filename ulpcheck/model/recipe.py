@@ -57,7 +57,8 @@ class Recipe:
 
 def parse_recipe(text: str) -> Recipe:
     """Read PATTERN:COLS[:SIZE[:DETAIL[:SEED]]]."""
-    pattern, *numbers = text.strip().lower().split(":")
+    # A name copied from a Markdown report has word joiners, which keep :8: from becoming an emoji.
+    pattern, *numbers = text.replace("\N{WORD JOINER}", "").strip().lower().split(":")
     if pattern not in PATTERN_NAMES:
         raise UsageError(
             f'There is no row pattern "{pattern}". {suggest(pattern, PATTERN_NAMES[1:])}'

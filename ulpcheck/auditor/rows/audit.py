@@ -9,7 +9,7 @@ from ulpcheck.auditor.checks.rules import broken_rules
 from ulpcheck.auditor.rows.examples import row_examples
 from ulpcheck.auditor.rows.making import RowMaker
 from ulpcheck.auditor.rows.probes import probe
-from ulpcheck.auditor.rows.running import UNSTEADY, RowSweeper, add_up
+from ulpcheck.auditor.rows.running import IN_COMPANY, UNSTEADY, RowSweeper, add_up
 from ulpcheck.auditor.rows.sample import fixed_rows, plan_rows
 from ulpcheck.auditor.rows.search import Hardest, climb
 from ulpcheck.auditor.rows.shrinking import shrink
@@ -32,6 +32,8 @@ def row_result(
     build, warnings = kernel.builds[mode], list(runner.warnings)
     if mode in sweeper.unsteady:
         warnings.append(UNSTEADY)
+    elif mode in sweeper.fails_in_company:
+        warnings.append(IN_COMPANY.format(sweeper.fails_in_company[mode]))
     if kernel.coverage.exhaustive:
         warnings.append(_NOT_EXHAUSTIVE)
     broken = (*broken_rules(build, runner.module), *undefined_behaviour(runner))

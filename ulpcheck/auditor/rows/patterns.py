@@ -96,7 +96,7 @@ def _outlier_first(draw: Draw) -> Array:
 
 def _outlier_at(draw: Draw) -> Array:
     """One row, rotated by the detail. It starts with its largest entry, and then its smallest."""
-    first = np.select([draw.column == 0, draw.column == 1], [_MILD_OUTLIER, -0.375], draw.bell / 64)
+    first = np.select([draw.column == 0, draw.column == 1], [_MILD_OUTLIER, -0.125], draw.bell / 64)
     return np.take_along_axis(first, (draw.column - draw.detail) % draw.cols, axis=1)
 
 

@@ -1,6 +1,7 @@
 """Runs and judges one row that the caller names, and saves it."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,8 +31,9 @@ def _spelled_row(kernel: Kernel, words: Sequence[str]) -> GivenRows:
         )
     args: list[Array] = []
     for word, (name, dtype) in zip(words, kernel.arguments.items(), strict=True):
+        parts = re.split(r"\s*,\s*|\s+", word.strip("[](), \t\r\n"))  # As Python or NumPy prints.
         try:
-            args.append(dtype.round([[parse_number(part) for part in word.split(",")]]))
+            args.append(dtype.round([[parse_number(part) for part in parts]]))
         except ValueError:
             raise UsageError(f'"{word}" is not a list of numbers such as 1,2.5,-inf.') from None
         if args[-1].size != (due := kernel.rows.width(name, args[0].size)):
@@ -49,7 +51,7 @@ def _find_row(kernel: Kernel, words: Sequence[str]) -> tuple[RowMaker, Recipe]:
         given = open_given_rows(kernel, Path(file))
         if int(number) >= given.count:
             raise UsageError(f"{file} has {counted(given.count, 'row')}, numbered from 0.")
-    elif ":" in word:
+    elif ":" in word or (word in PATTERNS and word != "nan"):
         if (recipe := parse_recipe(word)).pattern == GIVEN:
             raise UsageError("Name a row of your own by its file, such as rows.npy:0.")
         counts_entries = PATTERNS[recipe.pattern].detail in (Detail.COUNT, Detail.POSITION)

@@ -1,7 +1,8 @@
 """Rows beyond the sample, of which only the suspicious ones are tallied.
 
 A maximum that skips one entry is wrong only when that entry is the largest, so it takes a row for
-each place to find. Those rows are too many for the reference, but not for the kernel.
+each place to find. A 16-bit result hides a sum that skips one, likewise. Those rows are too many
+for the reference, but not for the kernel.
 
 The sample also leaves out the long rows on which a sound float32 sum drifts. They are tried here,
 and count only where the error is more than any drift.
@@ -75,10 +76,6 @@ def _odd_ones(sweeper: RowSweeper, mode: int, first: Recipe, columns: Array) -> 
 
 def _walking_outliers(sweeper: RowSweeper, mode: int) -> Iterator[Tally]:
     maker, seed = sweeper.maker, sweeper.kernel.coverage.seed
-    expression = maker.kernel.reference.expression
-    # A sum that skips an entry is wrong in every row. A kernel for exponentials takes a maximum.
-    if expression and not any(step.op in ("row_minimum", "exp") for step in expression.steps):
-        return
     for cols, columns in _walks(maker):
         first = maker.fitted(Recipe("outlier-at", cols, _OUTLIER_SIZE, seed=seed))
         assert first

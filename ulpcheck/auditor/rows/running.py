@@ -25,6 +25,11 @@ UNSTEADY = (
     "among several that are possible."
 )
 
+IN_COMPANY = (
+    "The row {} failed among other rows, and does not fail so when it is run alone, as `eval` runs "
+    "it. Check how the kernel finds its row, and what it carries from one row to the next."
+)
+
 
 def run_rows(kernel: Kernel, runner: Runner, args: Sequence[Array]) -> tuple[Array, Array]:
     """The result bits for a batch's arguments, and which were never written, as [row, result]."""
@@ -70,6 +75,7 @@ class RowSweeper:
         self.maker, self.kernel = maker, maker.kernel
         self.runners, self.scheduler = runners, scheduler
         self.unsteady: set[int] = set()
+        self.fails_in_company: dict[int, Recipe] = {}  # By mode.
         self._unwritten: dict[int, list[Recipe]] = {}
         # A kernel may keep its state in a variable of its module.
         self._launching = [threading.Lock() for _ in runners]

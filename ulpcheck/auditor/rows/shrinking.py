@@ -94,6 +94,7 @@ def shrink(sweeper: RowSweeper, mode: int, regime: Tally) -> Tally | None:
         return None
     # The worst row again, since its cell's other witnesses may be of other rows.
     if not shrinker.take_first([worst]):
+        sweeper.fails_in_company.setdefault(mode, worst)
         return None
     if PATTERNS[worst.pattern].detail is Detail.COUNT:  # Leading entries are the plainest mask.
         leading = dataclasses.replace(worst, pattern="masked-first")

@@ -12,6 +12,8 @@ from ulpcheck.floats.dtypes import Array, Dtype
 from ulpcheck.frontends.recorded.reading import Reading, Rows
 
 NPY_MAGIC = npy.MAGIC_PREFIX
+# What NumPy raises for a damaged file.
+NPY_ERRORS = (ValueError, TypeError, EOFError, SyntaxError, RecursionError, tokenize.TokenError)
 
 _CHUNK_BYTES = 1 << 22
 
@@ -61,7 +63,7 @@ def _header(reading: Reading, file: IO[bytes]) -> tuple[tuple[int, ...], bool, n
         version = npy.read_magic(file)
         read = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
         shape, fortran, item = read(file)
-    except (ValueError, TypeError, SyntaxError, RecursionError, tokenize.TokenError):
+    except NPY_ERRORS:
         raise reading.error("its .npy header is truncated or damaged. Save it again.") from None
     if item.hasobject or not item.itemsize:
         raise reading.error(f"it holds {item.name} values. Save an array of numbers.")

@@ -82,10 +82,10 @@ def _mapped(reading: Reading, raw_record: Callable[[], np.dtype[Any]]) -> Array:
         return np.asarray(np.memmap(path, raw_record(), "r"))
     except OSError as error:
         raise reading.error(f"it cannot be read ({error.strerror}).") from None
-    except (ValueError, EOFError, SyntaxError):
+    except binary.NPY_ERRORS:
         raise reading.error(
-            "it is empty or truncated, or does not hold whole rows of numbers. Check the dtype "
-            "and --cols."
+            "it is empty, truncated or damaged, or does not hold whole rows of numbers. Check the "
+            "dtype and --cols."
         ) from None
 
 
