@@ -38,6 +38,13 @@ __global__ void row_sum(const float* in, float* out, int n, int width) {
     for (int k = 0; k < width; k++) sum += in[i * width + k];
     out[i] = sum;
 }
+__global__ void causal_sum(float* out, const float* in, int n, int width) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float sum = 0;
+    if (i >= n) return;
+    for (int k = 0; k <= i % width; k++) sum += in[i - k];
+    out[i] = sum;
+}
 """
 QUICK = ("--threads", 1, "--backend", "emulator")
 
@@ -76,7 +83,7 @@ def test_a_file_is_scanned_ranked_and_saved_as_a_config_that_gates(tmp_path, com
         ["ops.cu:7", "scaled", "f32"],
     ]
     assert lines[1].endswith("returns 0 at x = -11.1 (-1.69e-4 is due) overflow in hexp")
-    assert "5 functions audited, 3 with findings; 2 skipped and 1 row kernel needs" in done.stdout
+    assert "5 functions audited, 3 with findings; 2 skipped and 2 row kernels need" in done.stdout
 
     report = json.loads((tmp_path / "s.json").read_text())
     places = {own["kernel"]: (own["file"], own["line"], own["passed"]) for own in report["results"]}
@@ -87,6 +94,7 @@ def test_a_file_is_scanned_ranked_and_saved_as_a_config_that_gates(tmp_path, com
     assert "typo" in reasons["broken", 9]
     assert "bits" in reasons["trick", 10]
     assert "needs a reference" in reasons["row_sum", 20]
+    assert "needs a reference" in reasons["causal_sum", 27]
     example = report["findings"][1]["example"]
     x = mpmath.mpf(float.fromhex(example["args"][0]))
     assert math.isclose(float(example["exact"]), x / (1 + mpmath.exp(-x)), rel_tol=1e-12)

@@ -1,39 +1,34 @@
 """Audits some functions of one unit, which are compiled together."""
 
 import contextlib
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ulpcheck.auditor.audit import audit_kernel
 from ulpcheck.auditor.sweep.scheduler import Scheduler
-from ulpcheck.backends.runner import TILE, outputs
 from ulpcheck.config.file import Declaration
 from ulpcheck.config.resolve import resolve
 from ulpcheck.config.settings import Settings, read_settings
 from ulpcheck.errors import UlpcheckError, UsageError
-from ulpcheck.frontends.builder import Builder, open_builder
-from ulpcheck.frontends.compiled import BLOCK
-from ulpcheck.frontends.lifting import formula_of
+from ulpcheck.frontends.builder import open_builder
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.flags import without_math_switches
-from ulpcheck.model.formula import Formula, NoFormula
 from ulpcheck.model.formula_text import numpy_text
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.location import Location
 from ulpcheck.model.result import Result, Skipped
-from ulpcheck.model.scan import AuditedFunction, NeedsReference
+from ulpcheck.model.scan import AuditedFunction
 from ulpcheck.model.source import Mode
 from ulpcheck.scan import findings
-from ulpcheck.scan.calls import ROW_KERNEL, Call
+from ulpcheck.scan.calls import Call
 from ulpcheck.scan.languages import LANGUAGES
-from ulpcheck.scan.launches import OTHER_INTEGER, Launch
 from ulpcheck.scan.reasons import is_compile_error, reason_for
 from ulpcheck.scan.targets import Target
+from ulpcheck.scan.trials import Trials
 from ulpcheck.scan.units import Unit
 from ulpcheck.toolchain.assembled import allows_fusion
 from ulpcheck.toolchain.assembler import list_together
@@ -41,8 +36,6 @@ from ulpcheck.toolchain.assembler import list_together
 # Few enough for NumPy to judge, which spares compiling a judge for each reference. Every input of
 # a 16-bit function is still tried.
 SAMPLES = 1 << 14
-_PER_THREAD = (1, 2, 4, 8)  # The elements that one thread may handle.
-_OTHER_ELEMENTS = "other elements"
 
 
 @dataclass(frozen=True)
@@ -78,25 +71,6 @@ class _Audit:
     results: Sequence[Result]  # One for each mode.
 
 
-def _keys(call: Call, launch: Launch, other_integers: str = "1") -> dict[str, Any]:
-    result = launch.dtypes["result"]
-    own = [f"{name}={dtype}" for name, dtype in launch.dtypes.items() if dtype != result]
-    args = [other_integers if word == OTHER_INTEGER else word for word in launch.args]
-    ranges = {name: f"{low}:{high}" for name, (low, high) in call.ranges.items()}
-    keys = {call.key: call.code, "dtype": [result, *own], "args": args, "range": ranges}
-    return {name: value for name, value in keys.items() if value}
-
-
-def _runs_elementwise(kernel: Kernel, builder: Builder) -> bool:
-    """Whether a trial writes every result, and each stays the same when the inputs are shuffled."""
-    random = np.random.default_rng(0)
-    args = [own.round(random.uniform(0.25, 2, 4 * TILE)) for own in kernel.arguments.values()]
-    order, runner = random.permutation(4 * TILE), builder.runner(kernel, kernel.builds[0])
-    got = outputs(runner, args, kernel.dtype)
-    shuffled = outputs(runner, [bits[order] for bits in args], kernel.dtype)
-    return not kernel.dtype.differ(got[order], shuffled).any()
-
-
 class _Auditor:
     def __init__(self, unit: Unit, targets: Sequence[Target], options: Options) -> None:
         self._unit, self._options = unit, options
@@ -107,13 +81,13 @@ class _Auditor:
         self._builder = open_builder(options.backend, options.arch)
         # A launch that is guessed wrong could leave a GPU unusable.
         on_emulator = self._builder.backend.device.backend == "emulator"
-        self._trials = self._builder if on_emulator else open_builder("emulator", options.arch)
+        self._emulator = self._builder if on_emulator else open_builder("emulator", options.arch)
         modes = list(dict.fromkeys([self._plain, *unit.modes]))
         self._drafts = {}
         for call in (call for target in targets for call in target.calls):
             with contextlib.suppress(UlpcheckError):  # It is raised again in its own turn.
                 self._drafts[id(call)] = [
-                    self._resolved("", _keys(call, call.launches[0]), [mode]) for mode in modes
+                    self._resolved("", call.keys(call.launches[0]), [mode]) for mode in modes
                 ]
         drafts = [kernel for own in self._drafts.values() for kernel in own]
         self._together = LANGUAGES[unit.language].together(drafts)
@@ -156,56 +130,11 @@ class _Auditor:
     def _draft(self, name: str, keys: Mapping[str, Any]) -> Kernel:
         return self._joined(self._resolved(name, keys, [self._plain]))
 
-    def _formula(self, name: str, keys: Mapping[str, Any]) -> Formula:
-        kernel = self._draft(name, keys)
-        return formula_of(kernel, kernel.builds[0])
-
-    def _refuse_rows(self, name: str, call: Call, launch: Launch) -> None:
-        """Refuse a kernel that only looks elementwise because its rows have one element."""
-        try:
-            self._formula(name, _keys(call, launch, other_integers="2"))
-        except NoFormula as error:
-            if _OTHER_ELEMENTS in error.reason:
-                raise NeedsReference(ROW_KERNEL) from None
-
-    def _launched(self, name: str, call: Call, launch: Launch) -> tuple[dict[str, Any], Formula]:
-        keys = _keys(call, launch)
-        if OTHER_INTEGER in launch.args:
-            self._refuse_rows(name, call, launch)
-        formula = self._formula(name, keys)
-        if all(step.op != "variable" for step in formula.steps):
-            raise UsageError("Its result depends on no array of floats.")
-        for count in _PER_THREAD:
-            tried = keys if count == 1 else {**keys, "per_block": count * BLOCK}
-            with contextlib.suppress(UlpcheckError):
-                if _runs_elementwise(self._draft(name, tried), self._trials):
-                    return tried, formula
-        raise UsageError(
-            f"No launch was found that computes each element from its own inputs. The first tried "
-            f"was --args {','.join(keys['args'])}."
-        )
-
-    def _first_launch(self, name: str, call: Call) -> tuple[dict[str, Any], Formula]:
-        errors = []
-        for launch in call.launches:
-            try:
-                return self._launched(name, call, launch)
-            except UsageError as error:
-                if isinstance(error, NeedsReference) or is_compile_error(error):
-                    raise
-                errors.append(error)
-        if any(isinstance(own, NoFormula) and _OTHER_ELEMENTS in own.reason for own in errors):
-            raise NeedsReference(ROW_KERNEL)
-        raise errors[0]
-
     def _prepare(self, name: str, call: Call) -> _Ready | UsageError:
         """The keys that audit a call against its formula, or why there are none."""
         try:
-            if call.key == "entry":
-                keys, formula = self._first_launch(name, call)
-            else:
-                keys = _keys(call, call.launches[0])
-                formula = self._formula(name, keys)
+            trials = Trials(functools.partial(self._draft, name), self._emulator)
+            keys, formula = trials.settle(call)
             used = (d for d in call.definitions for s in formula.steps if d.holds(s.location))
             location = next(used, call.definitions[0]).location
             return _Ready({**keys, "ref": numpy_text(formula)}, location)

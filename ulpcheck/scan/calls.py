@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ulpcheck.errors import UsageError
 from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.model.location import Location
 from ulpcheck.model.scan import NeedsReference
 from ulpcheck.scan.index import Index
-from ulpcheck.scan.launches import Launch, launches
+from ulpcheck.scan.launches import OTHER_INTEGER, Launch, launches
 from ulpcheck.scan.signatures import INDEX_TYPE, Form, Type, bindings, is_type_parameter
 from ulpcheck.toolchain.cpp.brackets import Brackets
 from ulpcheck.toolchain.cpp.functions import Function, Parameter
@@ -54,10 +55,20 @@ class Call:
     definitions: tuple[Definition, ...] = ()
     # It takes 16-bit integers for the bits of floats. If that is wrong, there is no formula.
     is_guess: bool = False
+    has_loop: bool = False  # In the body of a kernel.
 
     @property
     def dtype(self) -> str:
         return self.launches[0].dtypes["result"]
+
+    def keys(self, launch: Launch, other_integers: str = "1") -> dict[str, Any]:
+        """The config's keys that make this call with one of its launches."""
+        result = launch.dtypes["result"]
+        own = [f"{name}={dtype}" for name, dtype in launch.dtypes.items() if dtype != result]
+        args = [other_integers if word == OTHER_INTEGER else word for word in launch.args]
+        ranges = {name: f"{low}:{high}" for name, (low, high) in self.ranges.items()}
+        keys = {self.key: self.code, "dtype": [result, *own], "args": args, "range": ranges}
+        return {name: value for name, value in keys.items() if value}
 
 
 def _arguments(parameters: Sequence[Parameter], bound: Mapping[str, str]) -> str:
@@ -208,7 +219,8 @@ class Caller:
         }
         span = function.declaration.body
         body = Brackets(self._tokens[span.start : span.stop])
-        return Call("entry", self._callee(bound), tuple(launches(given, body)))
+        has_loop = not {"for", "while"}.isdisjoint(self._body)
+        return Call("entry", self._callee(bound), tuple(launches(given, body)), has_loop=has_loop)
 
     def _takes_floats(self, numeric: set[str]) -> bool:
         function = self._function
