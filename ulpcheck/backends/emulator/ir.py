@@ -178,7 +178,13 @@ class Value:
         return self.like(f"freeze {self}")
 
     def unpack(self) -> "Value":
-        return self.code.pure(f"bitcast {self} to <{self.width} x i1>", "i1", self.width)
+        """The reverse of `pack`."""
+        code, lanes = self.code, self.width
+        if code.host.avx512 or self.is_constant:
+            return code.pure(f"bitcast {self} to <{lanes} x i1>", "i1", lanes)
+        # With no mask registers, LLVM would often make that cast one lane at a time.
+        bits = code.vector([1 << lane for lane in range(lanes)], "i32")
+        return (bits & self.resize(32)).test("eq", bits)
 
 
 ValueOrNumber = Value | int | float

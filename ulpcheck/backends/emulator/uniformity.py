@@ -4,7 +4,8 @@ They are computed once for all lanes, and as addresses they give plain vector lo
 Every other register is *varying*, and has no such form.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
 
 from ulpcheck.ptx import cooperation, dataflow, flow, layout
@@ -68,7 +69,8 @@ def find_uniformity(
     waiting = flow.waiting_lanes(blocks, divergent)
     kept: list[set[str]] = [set() for _ in blocks]
     steps = [
-        [(x, dataflow.written(x), dataflow.read(x)) for x in block.instructions] for block in blocks
+        [(x, dataflow.written(x), dataflow.read(x)) for x in _with_numbers(block)]
+        for block in blocks
     ]
     while True:
         old = dict(forms)
@@ -86,6 +88,27 @@ def find_uniformity(
             kept = [set().union(*(block.live_in for block in others)) for others in waiting]
         elif old == forms:
             return Uniformity(forms, waiting, kept, *_hints(blocks, forms))
+
+
+def _with_numbers(block: flow.BasicBlock) -> Iterator[Instruction]:
+    """The block's instructions. A copy of a register that was just set to a number is of that.
+
+    The compiler starts a loop's counter as a copy of another variable that starts alike, and which
+    may go on to vary.
+    """
+    moves: dict[str, Instruction] = {}
+    for item in block.instructions:
+        is_move = item.opcode == "mov" and not item.guard and len(item.operands) == 2
+        if is_move and isinstance(source := item.operands[1], Name) and not source.negated:
+            earlier = moves.get(source.text)
+            if earlier and earlier.modifiers == item.modifiers:
+                item = replace(item, operands=(item.operands[0], earlier.operands[1]))
+        for name in dataflow.written(item):
+            moves.pop(name, None)
+        match item.operands:
+            case (Name(text=name), Number()) if is_move:
+                moves[name] = item
+        yield item
 
 
 def _meet(a: Affine | None, b: Affine | None) -> Affine | None:

@@ -125,13 +125,17 @@ INLINE void judge_run(const TallyBuffers& buffers, u32 start, u32 last, Judge en
     for (u32 j = 0; j <= RUN; j++) {
         const u32 number = start + 32 * j;
         const bool live = j < RUN && number <= last;
+        // The emulator needs no masks while all lanes go one way. So there a thread goes on through
+        // the chunk's padding, and leaves it out of the count.
+        const bool goes_on = ON_GPU ? live : j < RUN;
         Entry entry = {};
-        if (live) entry = entry_of(j);
+        if (goes_on) entry = entry_of(j);
         const bool changed = !live || entry.tag != run.tag || entry.verdict.events != run.events;
         if (changed && run.inputs) run.close(buffers);
-        if (!live) break;
+        if (!goes_on) break;
         if (changed || j == 0) run.open(entry.tag, entry.verdict.events, number);
         run.add(entry.verdict, number, entry.summand);
+        if (!live) run.inputs = run.events = 0;
         if (run.events & DOUBTFUL) add_doubt(buffers, entry.tag, run.events & SUSPECT, number);
     }
 }
