@@ -1,5 +1,6 @@
 """The options that several commands share, and the Request that they come to."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -31,6 +32,9 @@ class RequestCommand(click.Command):
         # The keys import NumPy, so they are read only once this command has been chosen.
         if "ulpcheck.keys" not in ctx.meta:
             ctx.meta["ulpcheck.keys"] = _key_options(self.sections, self.keys)
+            # Python takes long to collect these modules as it exits. The user's own come later, so
+            # their open files are still closed.
+            gc.freeze()
         own = super().get_params(ctx)
         at = [param.name for param in own].index("config")
         return [*own[:at], *ctx.meta["ulpcheck.keys"], *own[at:]]

@@ -33,9 +33,11 @@ def _under_actions() -> bool:
 
 def _without_commands(text: str) -> str:
     """Plain text in which a CI runner would obey no line."""
+    if not _under_actions():
+        return without_leading_colons(text)
     from ulpcheck.report.github import inert
 
-    return inert(text) if _under_actions() else without_leading_colons(text)
+    return inert(text)
 
 
 def _print(lines: "Iterable[Text]", stream: TextIO) -> None:
@@ -114,18 +116,29 @@ def _tell_github(report: "Report", gate: "Gate | None", reports: Reports) -> Non
 def report_formats(
     report: "Report", gate: "Gate | None" = None, extra_json: Mapping[str, Any] | None = None
 ) -> dict[str, Callable[[], str]]:
-    """What makes the report's text in each format."""
-    from ulpcheck.report.as_json import json_document, json_text
-    from ulpcheck.report.html.page import page_text
-    from ulpcheck.report.junit import junit_text
-    from ulpcheck.report.markdown import markdown_text
+    """What makes the report's text in each format. Each is imported only if it is asked for."""
 
-    return {
-        "json": lambda: json_text({**json_document(report, gate), **(extra_json or {})}),
-        "junit": lambda: junit_text(report, gate),
-        "markdown": lambda: markdown_text(report, gate),
-        "html": lambda: page_text(report, gate),
-    }
+    def json() -> str:
+        from ulpcheck.report.as_json import json_document, json_text
+
+        return json_text({**json_document(report, gate), **(extra_json or {})})
+
+    def junit() -> str:
+        from ulpcheck.report.junit import junit_text
+
+        return junit_text(report, gate)
+
+    def markdown() -> str:
+        from ulpcheck.report.markdown import markdown_text
+
+        return markdown_text(report, gate)
+
+    def html() -> str:
+        from ulpcheck.report.html.page import page_text
+
+        return page_text(report, gate)
+
+    return {"json": json, "junit": junit, "markdown": markdown, "html": html}
 
 
 def publish(

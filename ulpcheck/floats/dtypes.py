@@ -196,7 +196,7 @@ class Dtype:
             elif self.saturates:
                 stays = np.isinf(wide) & self.has_infinity
                 wide = np.where(stays, wide, np.clip(wide, -self.largest, self.largest))
-            if self.is_float and self.bits < 64:
+            if self.is_float and self.bits < 32:
                 # A cast to bfloat16 goes through float32, and would round twice.
                 step = np.maximum(np.frexp(wide)[1] - self.precision, self.least_exponent)
                 wide = np.ldexp(np.rint(np.ldexp(wide, -step)), step)

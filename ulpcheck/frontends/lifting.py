@@ -14,7 +14,6 @@ from ulpcheck.model.formula_text import numpy_text
 from ulpcheck.model.kernel import Build, Kernel
 from ulpcheck.model.source import Mode, Source
 from ulpcheck.ptx.edit import without_debug_sections
-from ulpcheck.ptx.lift.kernel import ArrayParameter, Invocation, lift
 from ulpcheck.toolchain.arguments import OUT, Argument, ArrayArgument, SizeArgument, StructArgument
 from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.nvrtc import Module
@@ -54,25 +53,26 @@ class HasFormula(HasPtx):
         return numpy_text(formula_of(Kernel(name, dtype, arguments, None, (build,), ()), build))
 
 
-def _parameter(argument: Argument, count: int) -> ArrayParameter | bytes:
-    if isinstance(argument, ArrayArgument):
-        if argument.name == OUT:
-            return ArrayParameter(argument.starts_as, is_output=True)
-        return ArrayParameter(argument.name)
-    if isinstance(argument, SizeArgument | StructArgument):
-        return argument.value({"n": count}).tobytes()
-    return argument.tobytes()
-
-
 def lift_entry(
     debug: DebugBuild, source: Source, dtype: Dtype, arguments: Mapping[str, Dtype]
 ) -> Formula:
     """The formula of `debug.module.entry`, or NoFormula. One module may serve for many entries."""
+    from ulpcheck.ptx.lift.kernel import ArrayParameter, Invocation, lift
+
+    def parameter(argument: Argument, count: int) -> ArrayParameter | bytes:
+        if isinstance(argument, ArrayArgument):
+            if argument.name == OUT:
+                return ArrayParameter(argument.starts_as, is_output=True)
+            return ArrayParameter(argument.name)
+        if isinstance(argument, SizeArgument | StructArgument):
+            return argument.value({"n": count}).tobytes()
+        return argument.tobytes()
+
     program = read_ptx(debug.ptx)
     lines = SourceLines(program, source)
     per_block = debug.per_block or debug.block
     grid = -(-TILE // per_block)
-    parameters = [_parameter(argument, grid * per_block) for argument in debug.arguments]
+    parameters = [parameter(argument, grid * per_block) for argument in debug.arguments]
     invocation = Invocation(debug.module.entry, parameters, arguments, dtype, grid, debug.block)
     try:
         steps = lift(program, invocation, lines).steps

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from ulpcheck.auditor.inputs.sets import Points, points_in_domain
-from ulpcheck.frontends.recorded.files import open_rows
-from ulpcheck.frontends.recorded.reading import Reading
 from ulpcheck.model.kernel import Kernel
 
 
 def own_inputs(kernel: Kernel) -> Iterator[Points]:
     """The inputs in the files of `kernel.coverage.inputs` that are in its range, in chunks."""
     for path in kernel.coverage.inputs:
+        from ulpcheck.frontends.recorded.files import open_rows
+        from ulpcheck.frontends.recorded.reading import Reading
+
         reading = Reading(path, kernel.arguments)
         read = kept = 0
         with open_rows(reading) as file:

@@ -1,6 +1,7 @@
 """Sweeps on a device in stages: make a chunk of inputs, run each mode, describe, judge."""
 
 import contextlib
+import functools
 import math
 import queue
 from collections.abc import Iterator, Mapping, Sequence
@@ -198,12 +199,16 @@ class Stages:
     def _cells(self) -> int:
         return len(self.kernel.regimes) * self.kernel.x_dtype.binades
 
+    @functools.cached_property
+    def _budget_tables(self) -> list[Array]:
+        return [device_source.budget_table(build) for build in self.kernel.builds]
+
     def _tally(self, mode: int, cells: int) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
         """An empty tally, empty queues of doubts, and the mode's budgets."""
         return (
             self.device.zeros(cells * COLUMNS, np.uint64),
             self.device.zeros(len(self.kernel.regimes) * DOUBT_WORDS, np.uint32),
-            self.device.upload(device_source.budget_table(self.kernel.builds[mode])),
+            self.device.upload(self._budget_tables[mode]),
         )
 
     def _worker(self, inputs: InputSet, by_mode: Mapping[int, Results], by_box: bool) -> Worker:
