@@ -54,6 +54,8 @@ def value(x=X, y=Y, **keys):
         ("x * (static_cast<float>(1) / 3) + FLT_MAX * 2 / FLT_MAX", X / 3 + 2),
         ("__hisinf((half)(1 / x)) * y", [0, 0, 7, 0, 0]),
         ("fmaxf(x, NAN)", X),
+        ("__float_as_uint(-x) == 0x80000000u ? 1.f : 2.f", [2, 2, 1, 2, 2]),
+        ("__float_as_uint(x) != 0x80000000u ? 1.f : 2.f", 1),
         ("ldexpf(1, x)", [0.25, 1, 1, 1, 8]),
     ],
 )
@@ -71,6 +73,15 @@ def test_a_cuda_expression_means_its_mathematics(cuda, expected):
 def test_a_function_that_rounds_by_a_magic_number_means_rint(body, expected):
     code = f"__device__ float f(float x) {{ return {body}; }}"
     np.testing.assert_array_equal(value(expr="f(x)", code=code), expected)
+
+
+def test_a_conversion_to_int8_saturates():
+    code = """__device__ signed char f(float x) {
+        unsigned whole;
+        asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(whole) : "f"(61 * x));
+        return reinterpret_cast<const signed char&>(whole);
+    }"""
+    assert value(expr="f(x)", code=code, dtype="i8,x=f32").tolist() == [-128, -30, 0, 15, 127]
 
 
 def test_a_template_argument_leaves_the_other_literals_exact():
@@ -92,6 +103,8 @@ def test_a_template_argument_leaves_the_other_literals_exact():
         ("x / y", [-3.5, -0.5, 0, 3.5]),
         ("-x", [7, 1, 0, -7]),
         ("x * -2", [14, 2, 0, -14]),
+        ("(unsigned)x < 5u ? 1.f : 0.f", [0, 0, 1, 0]),
+        ("(unsigned)x >= (unsigned)(x + 2) ? 1.f : 0.f", [0, 1, 0, 0]),
     ],
 )
 def test_an_integer_argument_follows_the_arithmetic_of_c(cuda, expected):

@@ -34,6 +34,11 @@ def _test(steps: Steps, instruction: Instruction, kind: str, a: Value, b: Value)
     dtype = steps.dtype_of(a)
     if dtype in FLOAT_TYPES and test in ("eq", "ne") and _is_plain_number(b, dtype):
         return floats.compare(steps, "eq" if test == "eq" else "neu", dtype, a, b)
+    if dtype in FLOAT_TYPES and test in ("eq", "ne") and b == to_bits(-0.0, dtype):
+        is_zero = floats.compare(steps, "eq", dtype, a, 0)
+        is_negative = integers.compare(steps, "lt", f"s{8 * size_of(dtype)}", a, 0)
+        is_minus_zero = _logic(steps, "and", is_zero, is_negative)
+        return steps.select(is_minus_zero, int(test == "eq"), int(test == "ne"))
     return integers.compare(steps, test, kind, a, b)
 
 

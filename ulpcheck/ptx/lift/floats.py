@@ -190,9 +190,17 @@ def _from_float(
         return steps.add(op, target, [operand], op if rounding else CASTS[target], ptx)
     if isinstance(value, int) and rounding == "rzi" and abs(to_number(value, source)) < 2**31:
         return int(to_number(value, source)) % (1 << TYPE_BITS[target])
-    if target != "s32":
+    if target != "s32" and (target, source) != ("s8", "f32"):
         raise steps.refusal("computes with integers that are not of the type int")
     if rounding != "rzi":
         op, first = _TO_WHOLE[rounding], in_registers(f"cvt.{rounding}.{source}.{source}", 1)
         operand = steps.step(steps.add(op, source, [operand], op, first), source)
+    if target == "s8":  # It saturates, whether or not it says so.
+        for op, limit in (("max", -128), ("min", 127)):
+            operands, own = (
+                [operand, steps.number(limit, source)],
+                in_registers(f"{op}.NaN.{source}", 2),
+            )
+            operand = steps.step(steps.add(f"{op}imum", source, operands, op, own), source)
+        ptx = in_registers(f"cvt.rzi.s32.{source}", 1)
     return steps.add("to_integer", INTEGER, [operand], "(int)", ptx)

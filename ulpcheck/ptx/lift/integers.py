@@ -113,10 +113,21 @@ def compare(steps: Steps, test: str, kind: str, a: Value, b: Value) -> Value:
     dtype = steps.dtype_of(a)
     if dtype in FLOAT_TYPES and kind[0] == "s" and b == 0 and test in ("lt", "ge"):
         return steps.select(_sign_bit(steps, a, dtype), int(test == "lt"), int(test != "lt"))
+    if kind == "u32" and test not in ("eq", "ne") and any(map(steps.is_integer, (a, b))):
+        return _compare_unsigned(steps, _UNSIGNED_TESTS.get(test, test), a, b)
     if kind != "s32" and not (TYPE_BITS[kind] == 32 and test in ("eq", "ne")):
         return _refuse(steps, [a, b])
     operands = [steps.step(a, INTEGER), steps.step(b, INTEGER)]
     return steps.add(op, CONDITION, operands, symbol, in_registers(f"setp.{test}.s32", 2))
+
+
+def _compare_unsigned(steps: Steps, test: str, a: Value, b: Value) -> Value:
+    """As for ints, but the other way round if just one of them is negative as an int."""
+    found = compare(steps, test, "s32", a, b)
+    for value in (a, b):
+        is_negative = compare(steps, "lt", "s32", value, 0)
+        found = steps.select(is_negative, steps.select(found, 0, 1), found)
+    return found
 
 
 def arithmetic(steps: Steps, instruction: Instruction, operands: Sequence[Value]) -> Value:
