@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.cuda.entry import probes_text
@@ -15,7 +15,6 @@ from ulpcheck.frontends.metal.program import needed_by
 from ulpcheck.frontends.metal.to_cuda import NAMESPACE
 from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
-from ulpcheck.ptx.edit import without_debug_sections
 from ulpcheck.ptx.unused import share_of
 from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.cpp.tokens import Token, spelling, tokenize
@@ -76,12 +75,11 @@ def _compile(units: Sequence[Unit], settings: Settings) -> list[Module]:
         exact_built_ins=settings.exact_built_ins,
         on_errors=_blame,
     )
-    text = without_debug_sections(whole.ptx) if settings.is_debug else whole.ptx
     modules = []
     for number, probe in enumerate(probes):
         entry = f"{ENTRY}_{number}_"
-        codes = () if settings.is_debug else read_probe(share_of(text, [probe]), probe)[1]
-        ptx = re.sub(rf"\b{entry}", ENTRY, share_of(text, [entry]))
+        codes = () if settings.is_debug else read_probe(share_of(whole.ptx, [probe]), probe)[1]
+        ptx = re.sub(rf"\b{entry}", ENTRY, share_of(whole.ptx, [entry]))
         modules.append(dataclasses.replace(whole, ptx=ptx, entry=ENTRY, parameter_codes=codes))
     return modules
 
@@ -98,6 +96,13 @@ class MetalBatch:
         for unit in units:
             self._units[unit.options][_identity(unit)] = unit
         self._modules: dict[Hashable, dict[str, Module]] = {}
+        self._read: dict[Hashable, Unit] = {}
+
+    def unit(self, key: Hashable, make: Callable[[], Unit]) -> Unit:
+        """What `make` gives, once for each key. The files stay as they are while a batch lives."""
+        if key not in self._read:
+            self._read[key] = make()
+        return self._read[key]
 
     def drop(self, unit: Unit) -> None:
         """Leave a unit out of the compiles that are still to come, in every mode."""

@@ -145,8 +145,9 @@ def compile_model(
     nvrtc.check_arch(arch)
     flags = [*_flags(options, exact_built_ins), _standard(tokens), *extra]
     module = _compile(tokens, f"{wrappers}}}\n{ending}", flags, arch, texts, on_errors)
+    ptx = edit.without_debug_sections(module.ptx) if "-G" in extra else module.ptx
     # Metal's fast divide is a reciprocal and a product, with no scaling of a huge divisor.
-    ptx = edit.with_approximate_divide(module.ptx)
+    ptx = edit.with_approximate_divide(ptx)
     if LINE_INFO in extra:  # A debug build is only read, for its formula.
         ptx = edit.with_wrapped_shifts(ptx, lambda shift: not is_built_in(shift))
     return dataclasses.replace(

@@ -1,6 +1,7 @@
 """What an expression and an entry share: the user's Metal, and how the model runs it."""
 
 import dataclasses
+import functools
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -128,7 +129,9 @@ class MetalSource(WholeKernel, HasFormula, HasSettings):
         """The unit, and its PTX with line information."""
         with within(f'Kernel "{kernel.name}"'):
             try:
-                unit = self.unit(kernel, mode)
+                make = functools.partial(self.unit, kernel, mode)
+                key = (self, mode, kernel.dtype, *kernel.arguments.items())
+                unit = self.batch.unit(key, make) if self.batch else make()
                 return unit, self._module(unit, arch, is_debug)
             except CompileError as error:
                 raise UsageError(f"it does not compile as Metal:\n{error}") from None
