@@ -43,3 +43,11 @@ def test_a_result_that_passes_ranks_below_any_failure():
     passing = audit(expr="x", ref="x", **QUICK)
     flushing = audit(expr="fabsf(x) < 1e-38f ? 0.0f : x", ref="x", **QUICK)
     assert result_harm(passing) < result_harm(flushing) and not worst_first(passing)
+
+
+def test_an_overflow_that_a_rounding_error_decides_is_as_harmless_as_that_error():
+    keys = {"ref": "np.exp2(x - 0.001)", "dtype": "f16", "max_ulp": 64, "range": "15:16"}
+    edge = audit(expr="hexp2(x - __half(0.001f))", **keys)
+    early = audit(expr="hexp2(x) * __half(2) / __half(2)", **keys)
+    assert worst_first(edge)[0].gravest.got == math.inf
+    assert result_harm(edge) < 0.001 and result_harm(early) == 10

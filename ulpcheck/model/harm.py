@@ -13,6 +13,7 @@ _LARGEST_EVERYDAY_RESULT = 1e6
 # An error is taken relative to the exact value plus this, so tiny results need a large one.
 SMALL_RESULT = 1e-3
 WRONG_CLASS_HARM = 10.0  # That of a result with no right digit is at most 1.
+_EDGE = 0.03  # An overflow this near to the largest number counts as a relative error.
 _LEAST_WEIGHT = 1e-6  # So that a NaN at 1e38 still comes before a flush.
 
 
@@ -37,6 +38,12 @@ def harm(example: Example) -> float:
     exact, counts = abs(float(example.exact)), _input_weight(example)
     if exact > _LARGEST_EVERYDAY_RESULT and not example.exact.endswith("inf"):
         counts = min(counts, max(_LARGEST_EVERYDAY_RESULT / exact, _LEAST_WEIGHT))
+    if {"inf_for_finite", "missed_inf"} & set(example.events):
+        # So near the largest number, an ordinary rounding error decides whether it overflows.
+        shortfall = abs(exact / example.largest - 1)
+        is_near = math.isinf(example.got) or abs(example.got) > (1 - _EDGE) * example.largest
+        if shortfall < _EDGE and is_near and (example.got < 0) == example.exact.startswith("-"):
+            return counts * shortfall
     if any(kind in example.events for kind in WRONG_CLASSES):
         return counts * WRONG_CLASS_HARM
     if not example.errors.get("abs") or not math.isfinite(exact):

@@ -1,5 +1,6 @@
 """What an audit finds."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -46,6 +47,7 @@ class Example:
     events: tuple[str, ...] = ()  # Those of tally.EVENTS that it is, and "undecided".
     witness: Witness = field(kw_only=True, repr=False)  # What makes the input again.
     row: ShownRow | None = field(default=None, kw_only=True)  # For a row kernel.
+    largest: float = field(default=math.inf, kw_only=True)  # The largest result of its dtype.
 
 
 @dataclass(frozen=True)

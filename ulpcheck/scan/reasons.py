@@ -19,7 +19,9 @@ def reason_for(error: Exception) -> UsageError:
     if isinstance(error, NeedsReference):
         return NeedsReference(str(error))
     if isinstance(error, NoFormula):
-        return UsageError(f"It has no formula, since {error}")
+        in_own_call = error.location.file == "expr"  # The user has not written that line.
+        cause = NoFormula(error.reason) if in_own_call else error
+        return UsageError(f"It has no formula, since {cause}")
     if not isinstance(error, UlpcheckError):
         return UsageError(f"ulpcheck failed on it, which is a bug: {type(error).__name__}: {error}")
     text = _OF_KERNEL.sub("", str(error))

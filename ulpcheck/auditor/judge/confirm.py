@@ -55,5 +55,6 @@ def exact_examples(kernel: Kernel, build: Build, witnesses: Sequence[Witness]) -
                 regime.name,
                 tuple(events),
                 witness=witnesses[row],
+                largest=kernel.dtype.largest,
             )
     return [examples[row] for row in range(len(witnesses))]

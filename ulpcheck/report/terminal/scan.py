@@ -118,7 +118,7 @@ def _warnings(scan: Scan, verbose: bool) -> list[str]:
     names: dict[str, dict[str, None]] = {}
     for result in scan.report.results:
         for warning in result.warnings:
-            names.setdefault(warning, {})[brief(result.kernel)] = None
+            names.setdefault(result.gists.get(warning, warning), {})[brief(result.kernel)] = None
     if verbose:
         return [f"{listed(list(own), 4)}: {printable(text)}" for text, own in names.items()]
     warned = {name: None for own in names.values() for name in own}
