@@ -162,7 +162,7 @@ def _compare_integers(dtype: Dtype, got: Array, exact: Enclosure, limits: Array)
             "rel": np.where(numeric, nearer / size, 0),
         },
         numeric,
-        dict.fromkeys((*WRONG_CLASSES, "flushes", "wrong_zero_sign"), never),
+        {name: never.copy() for name in (*WRONG_CLASSES, "flushes", "wrong_zero_sign")},
         nearer == 0,
         farther <= limit,
         nearer > limit,
