@@ -18,5 +18,5 @@ def test_a_flush_that_changes_an_integer_is_a_flush_and_no_wrong_class(allowed):
         search=0,
     )
     (result,) = ulpcheck.audit(kernel, backend="emulator").results
-    assert (result.passed, result.wrong_class, result.doubtful) == (allowed, 0, 0)
+    assert (result.passed, result.wrong_class, result.counts["undecided"]) == (allowed, 0, 0)
     assert result.flushes > 0

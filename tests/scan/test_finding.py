@@ -83,7 +83,9 @@ def test_flags_come_from_the_database_and_its_files_of_options(tmp_path):
         assert [mode.name for mode in unit.modes] == ["fast"]
 
 
-@pytest.mark.parametrize("text", ["[{", '{"a": 1}', "[1]", '[{"file": 3}]'])
+@pytest.mark.parametrize(
+    "text", ["[{", '{"a": 1}', "[1]", '[{"file": 3}]', '[{"file": "a.cu", "command": ""}]']
+)
 def test_a_broken_database_is_named_and_the_scan_goes_on(text):
     told = []
     (unit,), _ = plan({"compile_commands.json": text, "a.cu": FUNCTION}, told.append)

@@ -89,8 +89,11 @@ class _Database:
         self._entries: dict[Path, tuple[Path, str | list[str]]] = {}
         for entry in json.loads(decode(read_at_most(path, _MAX_BYTES, "is over 256 MiB."))):
             directory = path.parent / entry.get("directory", "")
+            written = entry.get("arguments") or entry.get("command")
+            if not (written and entry.get("file")):
+                raise ValueError('each entry needs a "file", and a "command" or "arguments".')
             file = Path(os.path.realpath(directory / entry["file"]))
-            self._entries.setdefault(file, (directory, entry.get("arguments") or entry["command"]))
+            self._entries.setdefault(file, (directory, written))
         cuda = [file for file in reversed(self._entries) if file.suffix == ".cu"]
         self._cuda_under = {folder: file for file in cuda for folder in file.parents}
 
