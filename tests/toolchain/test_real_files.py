@@ -143,6 +143,7 @@ def test_a_host_function_that_nvcc_too_refuses_neither_stops_it_nor_hides_the_ca
 
 
 CHOICE = "__device__ float f(float x) {{\n#ifdef {}\nreturn 0;\n#endif\nreturn x; }}"
+IF_NCCL = "#include <nccl.h>\n#if NCCL_MAJOR > 1\n{}\n#endif\n\n"
 
 
 @pytest.mark.parametrize(
@@ -172,11 +173,96 @@ CHOICE = "__device__ float f(float x) {{\n#ifdef {}\nreturn 0;\n#endif\nreturn x
             "__device__ float f(flaot x) { return 0; } __device__ double f(double x) { return x; }",
             ["f (code:1)", "flaot"],
         ),
+        # A project's own headers, with names like a library's.
+        ('#include "cublas_common.h"\n' + CHOICE.format("FAST"), ["cublas_common.h", "FAST"]),
+        ('#include "memory.h"\n' + CHOICE.format("FAST"), ["memory.h", "FAST"]),
+        # The library's macro acts through another macro, or chooses a declaration.
+        (IF_NCCL.format("#define FAST") + CHOICE.format("FAST"), ["NCCL_MAJOR"]),
+        (
+            IF_NCCL.format("#define OLD 0\n#else\n#define OLD 1")
+            + "__device__ float f(float x) {\n#if OLD\nx = 0;\n#endif\nreturn x; }",
+            ["NCCL_MAJOR"],
+        ),
+        (
+            IF_NCCL.format("namespace {\n__device__ float f(float) { return 0; }\n}")
+            + "__device__ double f(double x) { return x; }",
+            ["NCCL_MAJOR"],
+        ),
+        (
+            "template <class T> __device__ T f(T x) { return x; }\n\n"
+            + IF_NCCL.format("template <> __device__ float f<float>(float) { return 0; }"),
+            ["NCCL_MAJOR"],
+        ),
+        (CHOICE.format("__NVCC__"), ["__NVCC__ (code:2)", "--compiler nvcc"]),
     ],
 )
 def test_what_could_change_the_kernel_is_never_skipped_silently(code, words):
     (warning,) = runner(code=code, expr="f(x)").warnings
     assert all(word in warning for word in words)
+
+
+@pytest.mark.parametrize(
+    ("name", "host"),
+    [("nvrtc", ""), ("nvrtc", HOST), pytest.param("nvcc", "", marks=needs_nvcc, id="nvcc_too")],
+)
+def test_a_header_that_has_include_does_not_find_is_warned_of(name, host):
+    code = f'{host}#if __has_include("tuning.h")\n#include "tuning.h"\n#endif\n\n'
+    (warning,) = compiled(code=code + CHOICE.format("FAST"), expr="f(x)", compiler=name).warnings
+    assert '__has_include did not find "tuning.h"' in warning
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "#if __has_include(<nvml.h>)\n#include <nvml.h>\n#define USE_NVML\n#endif\n\n{}",
+        "#if defined(__NVCC__) || defined(__CUDACC__)\n{}\n#endif",
+        "#include <nccl.h>\n#ifndef NCCL_HELPERS_H\n#define NCCL_HELPERS_H\n{}\n#endif",
+    ],
+)
+def test_a_condition_that_cannot_change_the_kernel_needs_no_warning(code):
+    assert not compiled(code=code.format(TWICE), expr="twice(x)").warnings
+
+
+def test_the_macro_of_nvcc_can_be_given():
+    keys = {"code": CHOICE.format("__NVCC__"), "expr": "f(x)", "defines": "__NVCC__"}
+    assert results(5, **keys) == 0 and not runner(**keys).warnings
+
+
+def test_bare_macros_of_a_missing_header_are_taken_to_be_empty_with_a_warning():
+    code = """#include "macros.h"
+    NS_BEGIN
+    struct ALIGNED(16) Pack { float v; };
+    template <class REAL> HOST_DEVICE REAL one(const REAL* RESTRICT p) { return *p; }
+    static __hostdev__ inline float API two(float x) {
+        UNROLL
+        for (int i = 0; i < 2; ++i) x *= 2;
+        UNROLL_BY(2) for (int i = 0; i < 3; ++i) x += 1;
+        return x;
+    }
+    template <int N>
+    BOUNDS(256)
+    __global__ void k(const float* RESTRICT x, float* RESTRICT out) {
+        const int i = blockIdx.x * blockDim.x + threadIdx.x;
+        out[i] = Pack{two(one(x + i))}.v * N;
+    }
+    NS_END"""
+    keys = {"code": code, "entry": "k<2>", "ref": "x"}
+    assert results(5, **keys) == 46
+    (warning,) = runner(**keys).warnings
+    assert "macros.h" in warning and "Taken to be empty: NS_BEGIN (code:2), ALIGNED" in warning
+
+
+@pytest.mark.parametrize(
+    "body", ["return SCALE * x;", "CLAMP(x) return x;", "REAL y = x; return y;", "x += STEP * x;"]
+)
+def test_a_macro_that_computes_is_never_taken_to_be_empty(body):
+    with pytest.raises(UsageError, match=r"(?s)is undefined.*macros\.h"):
+        compiled(code=f'#include "macros.h"\n__device__ float f(float x) {{ {body} }}', expr="f(x)")
+
+
+def test_a_bare_macro_that_no_missing_header_could_hold_is_an_error():
+    with pytest.raises(UsageError, match="does not compile"):
+        compiled(code=f"{HOST}API {TWICE}", expr="twice(x)")
 
 
 def test_a_version_that_its_own_header_gives_needs_no_warning():

@@ -24,7 +24,7 @@ from ulpcheck.toolchain.includes import gather
 from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 from ulpcheck.toolchain.pruning.build import compile_reached, header_warnings
-from ulpcheck.toolchain.pruning.headers import names_a_stand_ins_macro
+from ulpcheck.toolchain.pruning.doubts import may_warn
 from ulpcheck.toolchain.pruning.reading import read
 from ulpcheck.toolchain.signature import PROBE, read_probe, with_probe_variables
 from ulpcheck.toolchain.user_code import LINE_INFO, Job, Tail, UserCode, make_job
@@ -127,12 +127,21 @@ def _from_shared(job: Job, tail: Tail, compiler: str) -> Module | None:
     return with_cubin(dataclasses.replace(module, assembler_options=options))
 
 
-def _with_stand_in_warnings(module: Module, job: Job, tail: Tail) -> Module:
-    """NVRTC's whole build, with a warning if the kernel tests a macro that a stand-in lacks."""
-    unit = gather(job.own_text, job.folders, job.base, job.flags)
-    if not names_a_stand_ins_macro([unit.text, *unit.headers.values()]):
+def _with_header_warnings(module: Module, job: Job, tail: Tail) -> Module:
+    """A whole build, with a warning if the kernel tests for a header or a macro that it lacked."""
+    by_nvcc = bool(module.nvcc)
+    try:
+        unit = gather(job.own_text, job.folders, job.base, job.flags)
+    except UsageError:  # nvcc has no limit on its files.
         return module
-    return dataclasses.replace(module, warnings=header_warnings(job, tail))
+    if not may_warn([unit.text, *unit.headers.values()], by_nvcc=by_nvcc):
+        return module
+    try:
+        warnings = header_warnings(job, tail, by_nvcc=by_nvcc)
+    except UsageError as error:  # The compiler may read what ulpcheck cannot.
+        reason = str(error).partition("\n")[0]
+        warnings = (f"Whether it tests for a missing header could not be checked: {reason}",)
+    return dataclasses.replace(module, warnings=warnings)
 
 
 def compile_code(
@@ -152,7 +161,7 @@ def compile_code(
     try:
         shared = _from_shared(job, tail, source.compiler) if source.compiler != "nvcc" else None
         whole = shared or _whole(job, tail, source.compiler, cubin=job.wants_cubin)
-        return whole if is_plain or whole.nvcc else _with_stand_in_warnings(whole, job, tail)
+        return whole if is_plain else _with_header_warnings(whole, job, tail)
     except CompileError as error:
         refusal = _described(error, mode, tail).replace(f"{job.base}/", "")
         if is_plain or source.compiler == "nvcc" or blames_a_flag(str(error)):

@@ -7,18 +7,27 @@ and a `Library` answers the conditions that depend on their macros.
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 
 from ulpcheck.errors import UsageError
 from ulpcheck.toolchain.cpp.conditions import SYNONYMS, holds
+from ulpcheck.toolchain.cpp.groups import (
+    Group,
+    Include,
+    Lines,
+    declared_in,
+    defined_in,
+    included_in,
+    is_guard,
+)
 from ulpcheck.toolchain.cpp.macros import Expander, Macro, error_at, read_macro
 from ulpcheck.toolchain.cpp.tokens import Token, is_name, logical_lines, spelling, tokenize
 from ulpcheck.toolchain.includes import read_text, shown
 
 MAX_DEPTH = 200  # Of nested includes, as in GCC.
+NVCC = "__NVCC__"  # Only nvcc defines this macro.
 
 _OPENING = ("if", "ifdef", "ifndef")
 _HEADER = re.compile(r'"(?P<quoted>[^"]+)"|<(?P<angled>[^>]+)>')
@@ -30,7 +39,7 @@ class Library:
     def has(self, header: str) -> bool:
         return False
 
-    def could_define(self, header: str, macro: str) -> bool:
+    def could_define(self, include: Include, macro: str) -> bool:
         """Whether a header that is missing may be where a macro comes from."""
         return False
 
@@ -39,36 +48,16 @@ class Library:
         return holds(condition)
 
 
-@dataclass(frozen=True)
-class Include:
-    """An #include of a header that is not one of the user's files."""
-
-    header: str
-    file: str
-    line: int
-
-
-@dataclass(frozen=True)
-class OpenTest:
-    """An #if group that tests macros which the user's files do not define."""
-
-    macros: frozenset[str]
-    after: int  # How many headers had been missed by then.
-    file: str
-    lines: range
-    defined: frozenset[str]  # The macros that any of its branches defines.
-    declared: frozenset[str]  # Roughly, the names that any of its branches declares.
-    included: frozenset[str]  # The headers that any of its branches includes, as written.
-
-
 @dataclass
-class _Group:
+class _OpenGroup:
     """An #if whose #endif has not come yet."""
 
     start: int  # Its index among the file's logical lines.
     is_active: bool = False
     is_settled: bool = False  # No later branch can be taken.
+    tested: set[str] = field(default_factory=set)
     unknown: set[str] = field(default_factory=set)
+    sought: list[Include] = field(default_factory=list)
     after: int = 0
 
 
@@ -84,7 +73,7 @@ class Preprocessor:
     macros: dict[str, Macro] = field(default_factory=dict)
     missing: list[Include] = field(default_factory=list)
     left_to_compiler: list[Include] = field(default_factory=list)
-    open_tests: list[OpenTest] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)  # All but the include guards.
     # Each #error that was passed over, since a missing header may have prevented it.
     passed_errors: list[str] = field(default_factory=list)
     # Each path that was tried, with its text. None if there is no such file.
@@ -133,30 +122,6 @@ def _text_of(path: Path) -> str | None:
     return read_text(path) if os.path.isfile(path) else None
 
 
-def _defined_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
-    for line in lines:
-        if line[0].text == "#" and len(line) > 2 and line[1].text in ("define", "undef"):
-            yield line[2].text
-
-
-def _included_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
-    for line in lines:
-        if line[0].text == "#" and len(line) > 2 and line[1].text == "include":
-            yield spelling(line[2:]).strip('<>"')
-
-
-def _declared_in(lines: Sequence[Sequence[Token]]) -> Iterator[str]:
-    """The names outside braces that are followed by what follows a declared name."""
-    depth = 0
-    for line in lines:
-        if line[0].text == "#":
-            continue
-        for token, after in pairwise(line):
-            if depth <= 0 and after.text in ("(", "=", ";", "{", "[") and is_name(token.text):
-                yield token.text
-        depth += sum({"{": 1, "}": -1}.get(token.text, 0) for token in line)
-
-
 class _Reading:
     """One call of `Preprocessor.read`."""
 
@@ -183,7 +148,7 @@ class _Reading:
         """`own` identifies the file for `#pragma once`."""
         lines = logical_lines(text, file)
         self.state.texts[file] = text
-        groups: list[_Group] = []
+        groups: list[_OpenGroup] = []
         renamed, shift = file, 0  # By #line.
         for index, line in enumerate(lines):
             is_active = not groups or groups[-1].is_active
@@ -194,11 +159,12 @@ class _Reading:
                 line = tuple(each._replace(file=renamed, line=each.line + shift) for each in line)
             if name in (*_OPENING, "elif", "elifdef", "elifndef", "else", "endif"):
                 if name in _OPENING:
-                    groups.append(_Group(index, is_settled=not is_active))
+                    groups.append(_OpenGroup(index, is_settled=not is_active))
                 elif not groups:
                     raise error_at(line[0], f"#{name} has no #if")
                 if name == "endif":
-                    self._close(groups.pop(), lines, index, line[0])
+                    group = groups.pop()
+                    self._close(group, lines[group.start : index + 1], line[0])
                 else:
                     self._branch(groups[-1], name, line, folder)
             elif not is_active:
@@ -217,24 +183,24 @@ class _Reading:
         if groups:
             raise error_at(lines[groups[-1].start][0], "the #endif for this directive is missing")
 
-    def _rests_on_a_missing_header(self, group: _Group) -> bool:
+    def _rests_on_a_missing_header(self, group: _OpenGroup) -> bool:
         """Whether a missing header could have made this group take another branch."""
-        return any(
-            self.state.library.could_define(include.header, macro)
+        return bool(group.sought) or any(
+            self.state.library.could_define(include, macro)
             for include in self.state.missing[: group.after]
             for macro in group.unknown
         )
 
-    def _branch(self, group: _Group, name: str, line: Sequence[Token], folder: Path) -> None:
+    def _branch(self, group: _OpenGroup, name: str, line: Sequence[Token], folder: Path) -> None:
         if group.is_settled or name == "else":
             group.is_active, group.is_settled = not group.is_settled, True
             return
         tested = list(line[2:])
         if name.endswith("def"):
             tested = [*tokenize("!defined" if name.endswith("ndef") else "defined"), *tested[:1]]
-        words = self._condition(tested, folder)
+        words = self._condition(tested, folder, group.sought)
         unknown = {word for word in words if is_name(word)} - {"defined"}
-        group.unknown |= unknown
+        group.tested |= {token.text for token in tested if is_name(token.text)}
         group.after = len(self.state.missing)
         try:
             # Whether a number is unsigned matters only with a negative one, and the library knows.
@@ -242,28 +208,41 @@ class _Reading:
                 group.is_active = self.state.library.holds(self.state.directives, words)
             else:
                 group.is_active = holds(words)
+            if NVCC in unknown and self._holds_for_nvcc(words) == group.is_active:
+                unknown.remove(NVCC)
         except ValueError:
             raise error_at(line[0], f"cannot evaluate {spelling(line)}") from None
+        group.unknown |= unknown
         group.is_settled = group.is_active
 
-    def _close(self, group: _Group, lines: Sequence[Sequence[Token]], end: int, at: Token) -> None:
-        if group.unknown and not self.only_directives:
-            inside = lines[group.start + 1 : end]
-            first = at.line - (lines[end][0].line - lines[group.start][0].line)
-            span = range(first, at.line + 1)
-            test = OpenTest(
-                frozenset(group.unknown),
-                group.after,
-                at.file,
-                span,
-                frozenset(_defined_in(inside)),
-                frozenset(_declared_in(inside)),
-                frozenset(_included_in(inside)),
-            )
-            self.state.open_tests.append(test)
+    def _holds_for_nvcc(self, words: Sequence[str]) -> bool:
+        condition = " ".join(words).replace(f"defined ( {NVCC} )", "1").split()
+        condition = ["1" if word == NVCC else word for word in condition]
+        return self.state.library.holds(self.state.directives, condition)
 
-    def _condition(self, tokens: Sequence[Token], folder: Path) -> list[str]:
-        """The condition's words, with all that the user's files decide put in."""
+    def _close(self, group: _OpenGroup, lines: Lines, at: Token) -> None:
+        """`lines` are the group's own, from its #if to its #endif, which `at` begins."""
+        if self.only_directives or not group.tested or is_guard(lines):
+            return
+        first = at.line - (lines[-1][0].line - lines[0][0].line)
+        closed = Group(
+            at.file,
+            range(first, at.line + 1),
+            group.after,
+            tested=frozenset(group.tested),
+            unknown=frozenset(group.unknown),
+            sought=tuple(group.sought),
+            defined=frozenset(defined_in(lines)),
+            declared=frozenset(declared_in(lines)),
+            included=frozenset(included_in(lines)),
+        )
+        self.state.groups.append(closed)
+
+    def _condition(self, tokens: Sequence[Token], folder: Path, sought: list[Include]) -> list[str]:
+        """The condition's words, with all that the user's files decide put in.
+
+        The headers that it asks for in vain are added to `sought`.
+        """
         # `defined` guards its operand from expansion. A macro may also expand to a `defined`.
         guarded = list(tokens)
         for at, token in enumerate(tokens):
@@ -289,6 +268,8 @@ class _Reading:
                 header, path = self._find(name, folder)
                 is_there = path or header in self.state.headers or self.state.library.has(header)
                 words.append("1" if is_there else "0")
+                if not is_there:
+                    sought.append(Include(header, tokens[0].file, tokens[0].line, name[0] == '"'))
         return words
 
     def _directive(self, name: str, line: Sequence[Token], folder: Path, depth: int) -> None:
@@ -360,7 +341,7 @@ class _Reading:
             if header not in state.read_once:
                 self.read_file(state.headers[header], header, folder, header, depth + 1)
         elif not state.library.has(header):
-            state.missing.append(Include(header, at.file, at.line))
+            state.missing.append(Include(header, at.file, at.line, spelling(words)[:1] == '"'))
         elif header not in state.read_once:
             state.read_once.add(header)
             state.left_to_compiler.append(Include(header, at.file, at.line))

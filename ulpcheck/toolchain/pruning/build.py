@@ -15,7 +15,7 @@ from ulpcheck.toolchain.cpp.tokens import Token
 from ulpcheck.toolchain.diagnostics import tidy
 from ulpcheck.toolchain.link import with_cubin
 from ulpcheck.toolchain.nvrtc import CompileError, Module
-from ulpcheck.toolchain.pruning import headers
+from ulpcheck.toolchain.pruning import doubts, headers
 from ulpcheck.toolchain.pruning.reading import Reading, read, read_checked
 from ulpcheck.toolchain.pruning.repair import DEVICE_WORDS, Fault, Program
 from ulpcheck.toolchain.user_code import Job, Tail
@@ -64,7 +64,7 @@ def _refusal(
             lines.append(f'  in "{fault.instance}"')
     log = tidy("\n".join(lines), tail.key, tail.value)
     missing = headers.once_each(reading.state.missing)
-    missing.sort(key=lambda each: headers.known_macros(each.header) is not None)
+    missing.sort(key=headers.is_known)
     if _TORCH_TYPE.search(log + tail.value):
         log += "\nFor Torch's c10::Half and c10::BFloat16, write __half and __nv_bfloat16."
     if missing:
@@ -85,6 +85,8 @@ def _described(program: Program, each: Declaration) -> str:
 def _left_out(program: Program, reading: Reading, kept: Sequence[Declaration]) -> Iterator[str]:
     for include in headers.once_each(reading.state.missing):
         yield f"header {headers.placed(include)}: not found"
+    if macros := list(dict.fromkeys(token.text for token, _ in reading.dropped)):
+        yield f"{headers.some_of(macros, _MOST_LISTED)}: macros that were taken to be empty"
     for each in (*program.removed, *program.emptied):
         yield _described(program, each)
     wanted = set(kept)
@@ -99,7 +101,7 @@ def _left_out(program: Program, reading: Reading, kept: Sequence[Declaration]) -
 def _warnings(
     program: Program, reading: Reading, kept: Sequence[Declaration], tail: Sequence[Token]
 ) -> Iterator[str]:
-    yield from headers.warnings(reading.state, reading.tokens, reading.declarations, kept, tail)
+    yield from doubts.warnings(reading, kept, tail)
     for each in program.rivals_removed():
         if any(each.span.start in own.span for own in kept):
             yield (
@@ -191,14 +193,14 @@ def compile_reached(job: Job, tails: Sequence[Tail]) -> list[Module | CompileErr
     return [results[number] for number in range(len(tails))]
 
 
-def header_warnings(job: Job, tail: Tail) -> tuple[str, ...]:
-    """The warnings on missing headers that a build of what the tail reaches would have."""
+def header_warnings(job: Job, tail: Tail, *, by_nvcc: bool) -> tuple[str, ...]:
+    """The warnings on headers and macros for what the tail reaches in files that built whole."""
     reading = read(job, tail.text)
     own = read_checked(reading.state, tail.text, job)[1]
     tokens = [*reading.tokens, *own]
     candidates = [each for each in reading.declarations if not _is_launcher(tokens, each)]
     kept = reached(tokens, candidates, words_in(tokens, range(len(reading.tokens), len(tokens))))
-    return tuple(headers.warnings(reading.state, reading.tokens, reading.declarations, kept, own))
+    return tuple((doubts.nvcc_warnings if by_nvcc else doubts.warnings)(reading, kept, own))
 
 
 def _lacks_a_body(outcome: Module | CompileError) -> bool:

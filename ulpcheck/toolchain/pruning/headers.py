@@ -1,11 +1,9 @@
-"""What ulpcheck knows of a header that it cannot read, and the warnings for going on without it."""
+"""What ulpcheck knows of a header that it cannot read."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from ulpcheck.toolchain.cpp.outline import Declaration
-from ulpcheck.toolchain.cpp.preprocess import Include, OpenTest, Preprocessor
-from ulpcheck.toolchain.cpp.tokens import Token
+from ulpcheck.toolchain.cpp.groups import Include
 from ulpcheck.toolchain.includes import stand_ins
 
 _STANDARD = """
@@ -19,14 +17,22 @@ _SYSTEM = """
     alloca ctype direct dirent dlfcn errno execinfo fcntl fenv getopt glob io libgen locale malloc
     memory netdb poll pthread pwd sched semaphore setjmp signal strings termios wchar
 """
+_CPP_HEADER = "|".join(_STANDARD.split())
+_SYSTEM_HEADER = rf"({'|'.join(_SYSTEM.split())})\.h|(sys|arpa|netinet|linux)/.*"
+# Spelt out, since projects have headers of their own with names like cublas_common.h.
+_LIBRARY_HEADER = (
+    r"(cublas(_v2|_api|Lt|Xt)?|cudnn(_(v\d|frontend|backend|graph|ops|cnn|adv|version))?"
+    r"|cufft(Xt|w)?|cusolver(Dn|Sp|Rf|Mg|_common)|cusparse(_v2|Lt)?|curand|nccl|nvml|mpi|omp"
+    r"|nvtx3/\w+|nvToolsExt\w*)\.h"
+)
 # Headers that add nothing to the overloads of device code, with the macros that each may define.
 _KNOWN = {
-    "|".join(_STANDARD.split()): r"__cpp_lib_.*|_+GLIBCXX.*|_LIBCPP.*",
-    rf"({'|'.join(_SYSTEM.split())})\.h|(sys|arpa|netinet|linux)/.*": r"_POSIX.*|__GLIBC.*",
+    _CPP_HEADER: r"__cpp_lib_.*|_+GLIBCXX.*|_LIBCPP.*",
+    _SYSTEM_HEADER: r"_POSIX.*|__GLIBC.*",
     r"(torch|c10|ATen|pybind11)/.*|Python\.h": (
         r"(TORCH|C10|AT|ATEN|CAFFE2|PY|PYBIND11)_.*|CUDA_VERSION"
     ),
-    r"(cu(blas|dnn|fft|solver|sparse)\w*|curand|nccl|nvml|nvtx3/\w+|nvToolsExt\w*|mpi|omp)\.h": (
+    _LIBRARY_HEADER: (
         r"(CUBLAS|CUDNN|CUFFT|CUSOLVER|CUSPARSE|CURAND|NCCL|NVML|NVTX|MPI|OMPI|OMP)\w*|CUDA_VERSION"
     ),
     r"cuda_profiler_api\.h|cudaProfiler\.h|cuda(GL|EGL|VDPAU)?Typedefs\.h": r"PFN_.*",
@@ -48,9 +54,20 @@ def known_macros(header: str) -> str | None:
     return next((own for names, own in _KNOWN.items() if re.fullmatch(names, header)), None)
 
 
-def could_define(header: str, macro: str) -> bool:
+def is_standard(header: str) -> bool:
+    """Whether it is named like a header of C, C++ or POSIX, which nvcc finds by itself."""
+    return bool(re.fullmatch(f"{_CPP_HEADER}|{_SYSTEM_HEADER}", header))
+
+
+def is_known(include: Include) -> bool:
+    """Whether it is a well-known header for host code. In quotes, "io.h" may be the project's."""
+    is_own = include.is_quoted and is_standard(include.header)
+    return known_macros(include.header) is not None and not is_own
+
+
+def could_define(include: Include, macro: str) -> bool:
     """Whether a header that is missing may be where a macro comes from."""
-    own = known_macros(header)
+    own = known_macros(include.header) if is_known(include) else None
     return bool(re.fullmatch(own, macro) if own else not _COMPILERS_OWN.fullmatch(macro))
 
 
@@ -64,7 +81,7 @@ def names_a_stand_ins_macro(texts: Iterable[str]) -> bool:
     text = "\n".join(texts)
     libraries = set(filter(is_library_stand_in, re.findall(r"include[ \t]*<(.*?)>", text)))
     words = set(re.findall(r"\w+", " ".join(_DIRECTIVE.findall(text)))) if libraries else set()
-    return any(could_define(header, word) for header in libraries for word in words)
+    return any(could_define(Include(header, "", 0), word) for header in libraries for word in words)
 
 
 def is_heavy(directive: str) -> bool:
@@ -92,71 +109,3 @@ def once_each(includes: Sequence[Include]) -> list[Include]:
     for include in includes:
         first.setdefault(include.header, include)
     return list(first.values())
-
-
-def _is_within(test: OpenTest, tokens: Sequence[Token], span: range) -> bool:
-    first, last = tokens[span.start], tokens[span.stop - 1]
-    is_between = first.line < test.lines.start and test.lines.stop <= last.line
-    return is_between and first.file == last.file == test.file
-
-
-def _tests_that_matter(
-    state: Preprocessor,
-    tokens: Sequence[Token],
-    declarations: Sequence[Declaration],
-    kept: Sequence[Declaration],
-    tail: Sequence[Token],
-) -> Iterator[OpenTest]:
-    """The open tests within the code that was kept, or around something that this code names."""
-    used = [*tail, *(tokens[at] for each in kept for at in each.span)]
-    lines = {(token.file, token.line) for token in used}
-    # A macro that is undefined, or empty, leaves no trace in what it would have expanded to.
-    names = {word for place in lines for word in state.words_on(*place)}
-    names |= {name for token in used for name in (token.text, *token.expanded_from)}
-    wanted = set(kept)
-    for test in state.open_tests:
-        if not test.after:
-            continue
-        around = next((each for each in declarations if _is_within(test, tokens, each.span)), None)
-        if around:
-            matters = around in wanted
-        else:
-            # The line after it counts too, since it may choose the next function's first words.
-            near = range(test.lines.start, test.lines.stop + 1)
-            matters = bool(test.declared & names) or any((test.file, n) in lines for n in near)
-        # What a header in a branch that was not taken would define is not known.
-        unread = any(known_macros(own) is None and own not in stand_ins() for own in test.included)
-        if matters or unread or test.defined & names:
-            yield test
-
-
-def warnings(
-    state: Preprocessor,
-    tokens: Sequence[Token],
-    declarations: Sequence[Declaration],
-    kept: Sequence[Declaration],
-    tail: Sequence[Token],
-) -> Iterator[str]:
-    """Sentences on the missing headers that could change the kernel's code, if there are any."""
-    if not state.missing:
-        return
-    for error in state.passed_errors:
-        yield f"It was built in spite of {error}, which a missing header may have prevented."
-    doubtful = [each for each in state.missing if known_macros(each.header) is None]
-    tested: dict[str, str] = {}
-    has_version = any(each.header == "cuda.h" for each in state.left_to_compiler)
-    settled = {"CUDA_VERSION"} if has_version else set()
-    for test in _tests_that_matter(state, tokens, declarations, kept, tail):
-        for include in state.missing[: test.after]:
-            for macro in sorted(test.macros - settled):
-                if could_define(include.header, macro):
-                    tested.setdefault(macro, f"{macro} ({test.file}:{test.lines.start})")
-                    doubtful.append(include)
-    if not doubtful:
-        return
-    headers = some_of([placed(each) for each in once_each(doubtful)])
-    tests = f" The kernel's code tests {some_of(list(tested.values()))}." if tested else ""
-    yield (
-        f"It was built without {headers}, which could not be found. A macro or an overload there "
-        f"could change the kernel, and so the verdict.{tests} Give the folder with -I."
-    )

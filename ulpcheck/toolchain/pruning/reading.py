@@ -14,7 +14,9 @@ from pathlib import Path
 
 from ulpcheck.toolchain import cache, nvrtc
 from ulpcheck.toolchain.cpp import conditions
+from ulpcheck.toolchain.cpp.bare_macros import bare_macros
 from ulpcheck.toolchain.cpp.functions import Function, functions
+from ulpcheck.toolchain.cpp.groups import Include
 from ulpcheck.toolchain.cpp.outline import Declaration, split
 from ulpcheck.toolchain.cpp.preprocess import Library, Preprocessor
 from ulpcheck.toolchain.cpp.tokens import Token, is_name
@@ -43,7 +45,7 @@ Question = tuple[int, tuple[str, ...]]  # A condition, and how many directives c
 
 def compile_text(text: str, job: Job, *, cubin: bool = False, only_check: bool = False) -> Module:
     """Compile preprocessed text, which may still include NVRTC's headers and the stand-ins."""
-    headers = stand_ins() | {_TORCH_TYPES: Path(__file__).with_name("torch_types.cuh").read_text()}
+    headers = stand_ins() | {_TORCH_TYPES: _torch_types()}
     flags = [*job.nvrtc_flags, "--device-as-default-execution-space"]
     if only_check:
         flags += nvrtc.checking_flags()
@@ -65,8 +67,8 @@ class _NvrtcLibrary(Library):
             return False
         return any((folder / header).is_file() for folder in nvrtc.header_folders())
 
-    def could_define(self, header: str, macro: str) -> bool:
-        return could_define(header, macro)
+    def could_define(self, include: Include, macro: str) -> bool:
+        return could_define(include, macro)
 
     def holds(self, directives: Sequence[str], condition: Sequence[str]) -> bool:
         guess = conditions.holds(condition)
@@ -147,6 +149,8 @@ class Reading:
     state: Preprocessor
     tokens: Sequence[Token]
     declarations: Sequence[Declaration]
+    # The macros of missing headers that were taken to be empty, each with the next token's index.
+    dropped: Sequence[tuple[Token, int]] = ()
 
     @functools.cached_property
     def functions(self) -> list[Function]:
@@ -154,8 +158,42 @@ class Reading:
 
     def prelude(self) -> str:
         """What stands in for the missing headers."""
-        needs_torch = any(_TORCH.fullmatch(each.header) for each in self.state.missing)
-        return f"#include <{_TORCH_TYPES}>\n" if needs_torch else ""
+        return f"#include <{_TORCH_TYPES}>\n" if _lacks_torch(self.state) else ""
+
+
+def _lacks_torch(state: Preprocessor) -> bool:
+    return any(_TORCH.fullmatch(each.header) for each in state.missing)
+
+
+def _torch_types() -> str:
+    return Path(__file__).with_name("torch_types.cuh").read_text()
+
+
+def _missing_macros(state: Preprocessor, tokens: Sequence[Token], job: Job) -> list[range]:
+    """Each use of a bare macro that only a missing header can have defined."""
+    found = bare_macros(tokens) if state.missing else {}
+    supplied = re.findall(r"#define (\w+)", _torch_types()) if _lacks_torch(state) else []
+    names = [
+        name
+        for name in found
+        if name not in supplied and any(could_define(own, name.strip("_")) for own in state.missing)
+    ]
+    # Tokens still hold the macros of NVRTC's own headers.
+    asking = "".join(f"#ifndef {name}\n{name}\n#endif\n" for name in names)
+    undefined = read_checked(state, asking, job)[1] if names else []
+    return [use for token in undefined for use in found.get(token.text, ())]
+
+
+def _without(state: Preprocessor, tokens: Sequence[Token], uses: Sequence[range]) -> Reading:
+    starts, gone = {use.start for use in uses}, {at for use in uses for at in use}
+    kept: list[Token] = []
+    dropped = []
+    for at, token in enumerate(tokens):
+        if at in starts:
+            dropped.append((token, len(kept)))
+        elif at not in gone:
+            kept.append(token)
+    return Reading(state, kept, split(kept), dropped)
 
 
 def _read(job: Job, tails: str) -> Reading:
@@ -171,7 +209,7 @@ def _read(job: Job, tails: str) -> Reading:
     always = "#include <cmath>\n#include <cuda_runtime.h>\n"
     text = f"#include <ulpcheck/prelude.cuh>\n{implied}{always}{job.own_text}"
     state, tokens = read_checked(start, text, job)
-    return Reading(state, tokens, split(tokens))
+    return _without(state, tokens, _missing_macros(state, tokens, job))
 
 
 _READINGS: dict[tuple[Job, str, Path], Reading] = {}
