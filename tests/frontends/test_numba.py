@@ -19,7 +19,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "numba"
 X = np.arange(1, 1501, dtype=np.float32)
 OPS = """
 import math
-from numba import cuda
+from numba import cuda, float32
 
 @cuda.jit("void(float32[:], float32, float32[:], int32)")
 def declared(result, scale, values, count):
@@ -59,6 +59,30 @@ def mixed(x, y, out):
     i = cuda.grid(1)
     if i < out.size:
         out[i] = math.sqrt(x[i]) * y[i] + x[i] / y[i]
+
+@cuda.jit
+def undeclared(a):
+    return a + a
+
+@cuda.jit
+def counted(a, b, size):
+    i = cuda.grid(1)
+    if i < size:
+        b[i] = 2 * a[i]
+
+@cuda.jit
+def result_first(b, a):
+    b[cuda.grid(1)] = a[cuda.grid(1)]
+
+@cuda.jit
+def racy(x, out):
+    parts = cuda.shared.array(256, float32)
+    parts[cuda.threadIdx.x] = x[cuda.grid(1)]
+    out[cuda.grid(1) ^ 255] = parts[cuda.threadIdx.x ^ 255]
+
+@cuda.jit
+def two_indices(x, out):
+    out[0, 0] = x[0, 0]
 
 @cuda.jit
 def broken(x, out):
@@ -105,6 +129,8 @@ def test_a_device_function_is_swept_whole_in_half_precision(command, backend):
         ("in_place", {"args": "out=x,f32(2)"}),
         ("product", {"args": "2,x"}),
         ("twice", {}),
+        ("undeclared", {}),
+        ("counted", {}),
     ],
 )
 def test_each_parameter_gets_its_argument(ops, backend, name, keys):
@@ -125,12 +151,20 @@ def test_a_row_kernel_gets_arrays_of_two_dimensions(ops, backend):
         ("twice", {"dtype": "f64"}, "its signature is"),
         ("product", {}, "it takes 2 arguments"),
         ("out_first", {"dtype": "bf16"}, "and not bf16"),
+        ("result_first", {}, r"It takes \(b, a\), and was given \(x, out\)"),
+        ("two_indices", {}, "An elementwise kernel gets flat arrays"),
         ("broken", {}, r"(?s)Numba cannot compile it.*no_such_thing"),
     ],
 )
 def test_a_kernel_that_does_not_fit_is_refused(ops, name, keys, message):
     with pytest.raises(UsageError, match=message):
         ulpcheck.evaluate(ulpcheck.Kernel(python=f"{ops}:{name}", **keys), X)
+
+
+def test_a_race_is_named_by_its_lines_of_python(ops, command):
+    words = ("--python", f"{ops}:racy", "--ref", "x", "--mode", "precise", "--backend", "emulator")
+    line = OPS.split("\n").index("def racy(x, out):") + 3
+    assert f"ops.py:{line} and " in command.result("eval", *words, 1)["warnings"][0]
 
 
 def test_the_gate_catches_a_harmful_edit(command):

@@ -51,6 +51,30 @@ def test_a_wrapper_that_insists_on_a_gpu_runs_and_the_report_names_the_emulator(
     assert report.environment.backend == "emulator" and "Triton" in report.environment.compiler
 
 
+@pytest.mark.parametrize("name", ["uses_the_rest_of_torch_cuda", "registered", "calls_a_custom_op"])
+def test_other_ways_to_insist_on_a_gpu_run_too(name):
+    got = ulpcheck.evaluate(kernel(name), X, backend="emulator")
+    assert (got == X * X - 1).all()
+
+
+def test_a_race_fails_although_every_result_was_right():
+    own = kernel("sum_if_the_last_block_wins", ref="x.sum(-1)", cols=33, samples=100, search=0)
+    (result,) = ulpcheck.audit(own, backend="emulator").results
+    assert all(regime.passed for regime in result.regimes) and not result.passed
+    assert any("Threads race for global memory" in text for text in result.warnings)
+
+
+def test_a_fallback_for_some_sizes_is_warned_of():
+    own = kernel("falls_back_if_long", ref="x * x - 1", range="2:100", **QUICK)
+    (result,) = ulpcheck.audit(own, backend="emulator").results
+    assert any("Some calls launched no Triton kernel" in text for text in result.warnings)
+
+
+def test_an_error_of_tritons_compiler_is_shown_with_its_line():
+    with pytest.raises(UsageError, match=r"(?s)cannot compile.*1000\)\)\n +\^\n.*power of 2$"):
+        ulpcheck.evaluate(kernel("does_not_compile"), X, backend="emulator")
+
+
 def test_torchs_cpu_code_never_stands_in_for_its_gpu_code():
     with pytest.raises(UsageError, match="AssertionError"):
         ulpcheck.evaluate(kernel("launches_nothing", arrays="torch"), X, backend="emulator")
@@ -69,7 +93,7 @@ def test_a_bare_kernel_is_refused_with_what_to_name():
 
 
 def test_an_access_outside_a_tensor_is_an_error():
-    with pytest.raises(BackendError, match="out of bounds"):
+    with pytest.raises(BackendError, match=r"out of bounds.* at .*triton_ops\.py:\d+"):
         ulpcheck.evaluate(kernel("reads_too_far"), X, backend="emulator")
 
 

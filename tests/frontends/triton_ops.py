@@ -101,3 +101,54 @@ def softmax(x):
     out, cols = torch.empty_like(x), x.shape[1]
     softmax_kernel[(len(x),)](x, out, cols, BLOCK=triton.next_power_of_2(cols))
     return out
+
+
+def uses_the_rest_of_torch_cuda(x):
+    assert torch.cuda.is_available() and x.device.type == "cuda" and not x.is_cpu
+    assert x.device == triton.runtime.driver.active.get_active_torch_device()
+    torch.cuda.set_device(x.device)
+    with torch.cuda.device_of(x), torch.cuda.stream(torch.cuda.current_stream()):
+        return square_less_one(x.to(x.device))
+
+
+@torch.library.custom_op("ulpcheck_tests::square", mutates_args=(), device_types="cuda")
+def registered(x: torch.Tensor) -> torch.Tensor:
+    assert x.is_cuda
+    return square_less_one(x)
+
+
+def calls_a_custom_op(x):
+    return torch.ops.ulpcheck_tests.square(x)
+
+
+def falls_back_if_long(x):
+    return square_less_one(x) if len(x) <= 1024 else x * x - 1
+
+
+@triton.jit
+def racy_sum_kernel(x, out, cols, BLOCK: tl.constexpr):
+    """Each block stores a result for the row, and only the last block's is right."""
+    row, at = tl.program_id(0), tl.arange(0, BLOCK)
+    total = tl.sum(tl.load(x + row * cols + at, mask=at < cols, other=0.0))
+    tl.store(out + row, tl.where(tl.program_id(1) == tl.num_programs(1) - 1, total, 0.0))
+
+
+def sum_if_the_last_block_wins(x):
+    out = x.new_empty(len(x))
+    racy_sum_kernel[(len(x), 2)](x, out, x.shape[1], BLOCK=64)
+    return out
+
+
+@triton.jit
+def odd_range(x):
+    return tl.load(x + tl.arange(0, 1000))
+
+
+@triton.jit
+def invalid_kernel(x):
+    odd_range(x)
+
+
+def does_not_compile(x):
+    invalid_kernel[(1,)](x)
+    return x

@@ -83,12 +83,21 @@ class WholeKernel(HasPtx):
         return DebugBuild(debug, arguments, block, self.per_block)
 
     def runner(
-        self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]
+        self,
+        kernel: Kernel,
+        module: Module,
+        device: Device,
+        notes: Sequence[str],
+        declared: HasPtx | None = None,
     ) -> CompiledRunner | CompiledRowRunner:
-        """Load the module, match `args` to its parameters, and try one launch."""
+        """Load the module, match `args` to its parameters, and try one launch.
+
+        `declared` is the source that the kernel's builds have, if this one was derived from it.
+        """
+        locate = Locator(declared or self, kernel, module, device.arch)
         with within(f'Kernel "{kernel.name}"'):
             if kernel.rows:
-                return self._row_runner(kernel, module, device, notes)
+                return self._row_runner(kernel, module, device, notes, locate)
             signature = read_signature(module)
             parameters = signature.parameters
             words = self.args or tuple(infer(module.entry, parameters, list(kernel.arguments)))
@@ -102,7 +111,7 @@ class WholeKernel(HasPtx):
             function = device.load(
                 dataclasses.replace(module, null_parameters=nulls),
                 module.entry,
-                Locator(self, kernel, module, device.arch),
+                locate,
             )
             block = block_size(self.block, function, signature.required_block)
             per_block = self.per_block or block
@@ -122,7 +131,7 @@ class WholeKernel(HasPtx):
         return dataclasses.replace(runner, notes=(*notes, *others))
 
     def _row_runner(
-        self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str]
+        self, kernel: Kernel, module: Module, device: Device, notes: Sequence[str], locate: Locator
     ) -> CompiledRowRunner:
         """It needs no trial, since each of its launches is checked."""
         assert kernel.rows
@@ -141,7 +150,7 @@ class WholeKernel(HasPtx):
                 for cols in kernel.rows.cols
             ):
                 raise UsageError(f"out={item.starts_as} needs the two to have the same shape.")
-        function = device.load(module, module.entry, Locator(self, kernel, module, device.arch))
+        function = device.load(module, module.entry, locate)
         if isinstance(self.block, tuple):
             block = self.block
         elif signature.required_block[1:] and self.block is None:

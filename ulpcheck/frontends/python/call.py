@@ -17,7 +17,13 @@ from ulpcheck.frontends.python.arrays import (
     settings,
     store,
 )
-from ulpcheck.frontends.python.triton_launches import TritonLaunches, TritonSettings, TritonUse
+from ulpcheck.frontends.python.noticed import Noticed
+from ulpcheck.frontends.python.triton_launches import (
+    TritonLaunches,
+    TritonSettings,
+    TritonUse,
+    compile_log,
+)
 from ulpcheck.model.kernel import ARGUMENTS
 from ulpcheck.reference.importing import Imported
 
@@ -83,11 +89,11 @@ class Caller:
     launches: TritonLaunches
     warnings: set[str] = field(default_factory=set)  # On outputs that are not judged.
 
-    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
-        """Fill `out`, and return the warnings so far. The callable may change `args` themselves."""
+    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> Noticed:
+        """Fill `out`, and return what has been noticed so far. The callable may change `args`."""
         with self.result(args, out.shape) as (_, integers):
             store(integers, out)
-        return frozenset(self.warnings | self.launches.warnings)
+        return Noticed(frozenset(self.warnings)) | self.launches.noticed
 
     @contextlib.contextmanager
     def result(
@@ -112,6 +118,10 @@ class Caller:
         except UlpcheckError:
             raise
         except (Exception, SystemExit) as error:  # The user's code can raise anything.
+            if log := compile_log(error):
+                raise UsageError(
+                    f"Triton cannot compile a kernel of {setup.python}, {log}"
+                ) from error
             given = f"{library.title} arrays on {self.gpu or CPU}"
             reason = reason_for(error, self.imported.function)
             raise Raised(f"{setup.python}, given {given}, raised {reason}") from error

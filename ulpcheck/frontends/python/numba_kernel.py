@@ -1,11 +1,13 @@
 """The front end of a Numba kernel or device function, which is compiled and never called."""
 
 import dataclasses
+import dis
 import importlib
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -36,6 +38,25 @@ _TYPES = {"f16": "float16", "f32": "float32", "f64": "float64", "i8": "int8", "i
 _ARRAY = re.compile(r"([xyzw]|out)(=[xyzw0])?")
 _COUNT = re.compile(r"[+-]?\d+|.*\b(n|rows|cols)\b.*")
 _CAST = re.compile(r"(f16|f32|f64|i8|i32)\((.*)\)")
+_COUNT_NAMES = ("n", "size", "count", "length", "numel", "n_elements", "num_elements")
+# What to do about an error of Numba's, by words in it.
+_ADVICE = {
+    r"cannot index array\(\w+, 1d": (
+        "An elementwise kernel gets flat arrays. For [rows, cols], give `cols`, with the `grid` "
+        "and `block` of its launch."
+    ),
+    r"setitem\(array\(\w+, 1d, C\), int64, \w*Tuple": (
+        "If it returns several results, name a device function that returns one of them."
+    ),
+}
+
+
+def _is_device_function(jitted: Any) -> bool:
+    """Whether it is declared as one, or returns a value, which a kernel cannot."""
+    steps = list(dis.get_instructions(jitted.py_func))
+    returned = [a for a, b in pairwise(steps) if b.opname == "RETURN_VALUE"]
+    returns = any((each.opname, each.argval) != ("LOAD_CONST", None) for each in returned)
+    return returns or bool(jitted.targetoptions.get("device"))
 
 
 def _types() -> Any:
@@ -152,15 +173,16 @@ class NumbaKernel(WholeKernel):
             words = [re.sub(r"\s", "", word).lower() for word in self.args]
         elif set(names) - {"n", "rows", "cols"} == {*inputs, OUT}:
             words = names
-        elif names[0] in (OUT, "r", "result", "output", "dst"):
-            words = [OUT, *inputs]
         else:
-            words = [*inputs, OUT]
+            arrays = [name for name in names if name.lower() not in _COUNT_NAMES]
+            is_first = arrays[:1] and arrays[0] in (OUT, "r", "result", "output", "dst")
+            words = [OUT, *inputs] if is_first else [*inputs, OUT]
+            if len(arrays) == len(words) == len(names) - 1 and not kernel.rows:
+                words.insert(next(at for at, n in enumerate(names) if n not in arrays), "n")
         if len(words) != len(names):
             raise UsageError(
                 f"it takes ({', '.join(names)}), and would be given ({', '.join(words)}). List one "
-                "word for each in `args`, such as x,out,n,0.5. If it returns its result, declare "
-                "it with @cuda.jit(device=True)."
+                "word for each in `args`, such as x,out,n,0.5, or out=x if it works in place."
             )
         return words
 
@@ -170,7 +192,7 @@ class NumbaKernel(WholeKernel):
         """Its PTX, and a word of `args` for each parameter of that."""
         jitted = self._jitted
         fastmath = any(flag.name == FAST_MATH for flag in parse_flags(build.mode.flags))
-        if jitted.targetoptions.get("device"):
+        if _is_device_function(jitted):
             words = [*kernel.arguments, OUT]
             inputs = self._call_arguments(kernel, jitted)
             _fitting(jitted, [_element_type(word, kernel) for word in inputs], _takes)
@@ -211,7 +233,8 @@ class NumbaKernel(WholeKernel):
                 raise
             except Exception as error:  # Numba's errors have no common base.
                 log = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip()
-                raise UsageError(f"Numba cannot compile it:\n{log}") from error
+                advice = (f"\n{text}" for sign, text in _ADVICE.items() if re.search(sign, log))
+                raise UsageError(f"Numba cannot compile it:\n{log}{''.join(advice)}") from error
 
     def compile(self, kernel: Kernel, build: Build, arch: str, *, lines: bool = False) -> Module:
         if lines:
@@ -230,7 +253,16 @@ class NumbaKernel(WholeKernel):
             notes.append(f'Of mode "{mode.name}", only --use_fast_math can reach a Numba kernel.')
         launched = dataclasses.replace(self, args=tuple(words))
         module = assembled(module) if device.backend == "cuda" else module
-        runner = launched.runner(kernel, module, device, notes)
+        try:
+            runner = launched.runner(kernel, module, device, notes, declared=self)
+        except UsageError as error:  # It counts the parameters of the PTX, seven for each array.
+            if _is_device_function(jitted := self._jitted):
+                raise
+            names = ", ".join(inspect.signature(jitted.py_func).parameters)
+            given = ", ".join(self._arguments(kernel, jitted))
+            raise UsageError(
+                f"{error}\nIt takes ({names}), and was given ({given}). `args` sets that."
+            ) from error
         built = as_built(runner, backend, *launched.launch_keys)
         compiler = f"numba-cuda {importlib.import_module('numba_cuda').__version__}"
         placement = dataclasses.replace(built.placement, compiler=compiler)

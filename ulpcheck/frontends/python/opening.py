@@ -168,6 +168,11 @@ def open_caller(setup: CallSetup) -> tuple[Caller, Site]:
                 failures.append(error)
                 note = f"It ran on the CPU because {error}"
     if isinstance(failures[0], BackendError):
+        if mentions(imported.function, "numba.cuda") or mentions(imported.function, "numba_cuda"):
+            raise BackendError(
+                f"{failures[0]}\nWith no GPU, name a @cuda.jit kernel or device function itself, "
+                "and not a ufunc or a function that launches one."
+            )
         raise failures[0]
     takes = ", ".join(ARGUMENTS[: len(setup.arguments)])
     raise UsageError(

@@ -22,6 +22,7 @@ import numpy as np
 from ulpcheck.backends.device import DeviceArray
 from ulpcheck.errors import BackendError, UlpcheckError, UsageError
 from ulpcheck.frontends.python.call import CallSetup, Site
+from ulpcheck.frontends.python.noticed import Noticed
 from ulpcheck.frontends.python.opening import open_caller
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from {} import serve; serve()"
@@ -90,13 +91,14 @@ class Child:
             raise answer
         return answer
 
-    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> frozenset[str]:
+    def __call__(self, args: Sequence[DeviceArray], out: DeviceArray) -> Noticed:
         if isinstance(out, np.ndarray):
-            out[...], warnings = self._ask((args, out.shape))
+            out[...], noticed = self._ask((args, out.shape))
         else:
-            bits, warnings = self._ask(([array.get() for array in args], out.shape))
+            bits, noticed = self._ask(([array.get() for array in args], out.shape))
             out.set(bits)
-        return frozenset(warnings)
+        assert isinstance(noticed, Noticed)
+        return noticed
 
 
 def _not_importable(name: str) -> UsageError:

@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -16,15 +16,16 @@ import numpy as np
 from ulpcheck.backends.device import Device, DeviceArray
 from ulpcheck.backends.runner import Step, has_spare_nan, marker
 from ulpcheck.frontends.python.call import CallSetup, Site
+from ulpcheck.frontends.python.noticed import Noticed
 from ulpcheck.frontends.python.opening import open_caller
 from ulpcheck.frontends.python.process import Child
 from ulpcheck.model.kernel import Kernel
 
 T = TypeVar("T")
 
-# Fills its second argument from its first, which it leaves unchanged. It returns the warnings
-# that the callable has earned so far.
-Call = Callable[[Sequence[DeviceArray], DeviceArray], Set[str]]
+# Fills its second argument from its first, which it leaves unchanged. It returns what the
+# callable's calls have shown so far.
+Call = Callable[[Sequence[DeviceArray], DeviceArray], Noticed]
 
 
 _STARTING = threading.Lock()
@@ -76,7 +77,7 @@ def open_callable(setup: CallSetup, env: Mapping[str, str]) -> tuple[Call, Site,
         return child, child.site, bool(child.site.gpu)
     caller, site = on_its_thread(open_caller, setup)
 
-    def call(args: Sequence[DeviceArray], out: DeviceArray) -> Set[str]:
+    def call(args: Sequence[DeviceArray], out: DeviceArray) -> Noticed:
         copies = [array.copy() for array in args]  # So it may work in place.
         if not isinstance(out, np.ndarray):
             # The callable is free to use any stream, so none may still be writing its arguments.
@@ -95,18 +96,22 @@ class PythonRunner:
     judge_device: Device | None
     notes: tuple[str, ...]
     module: None = None
-    _earned: set[str] = field(default_factory=set, compare=False, init=False)
+    _earned: set[Noticed] = field(default_factory=set, compare=False, init=False)
+
+    @property
+    def noticed(self) -> Noticed:
+        return functools.reduce(Noticed.__or__, list(self._earned), Noticed())
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*self.notes, *sorted(self._earned))
+        return (*self.notes, *sorted(self.noticed.warnings))
 
     def bind(self, args: Sequence[DeviceArray], out: DeviceArray) -> Step:
         result = self.kernel.dtype
         converts = any(dtype != result for dtype in self.kernel.arguments.values())
 
         def step() -> None:
-            self._earned.update(self.call(args, out))
+            self._earned.add(self.call(args, out))
             if converts and has_spare_nan(result):
                 # A converted NaN can have the payload that marks an output as never written.
                 out[...] ^= out == marker(result)

@@ -127,7 +127,9 @@ class PythonCallable(FrontEnd):
             trial=tuple(trial),
             may_use_gpu=backend.may_use_gpu,
             trial_shapes=_trial_shapes(kernel),
-            triton=TritonSettings(backend.device.arch, _fusion(mode), max(mode.tuning - 1, 0)),
+            triton=TritonSettings(
+                backend.device.arch, _fusion(mode), max(mode.tuning - 1, 0), bool(kernel.rows)
+            ),
         )
 
     def build(self, kernel: Kernel, build: Build, backend: Backend) -> Built:

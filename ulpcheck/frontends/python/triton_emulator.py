@@ -5,19 +5,22 @@ import ctypes
 import functools
 import importlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ulpcheck.backends.choose import capability_of, open_backend
-from ulpcheck.backends.device import Function, Launch, Struct
+from ulpcheck.backends.device import Function, Launch, Locate, Struct
 from ulpcheck.backends.limits import H100_SHARED_BYTES, MAX_BLOCK
 from ulpcheck.errors import BackendError
 from ulpcheck.floats.dtypes import BF16, F16, F32, F64
+from ulpcheck.frontends.python.noticed import Noticed
 from ulpcheck.frontends.python.patching import replaced
 from ulpcheck.frontends.python.torch_modes import H100_PROCESSORS
 from ulpcheck.toolchain.assembled import NO_FMAD
+from ulpcheck.toolchain.includes import shown
 from ulpcheck.toolchain.prebuilt import finished_module
 from ulpcheck.toolchain.ptx_validity import read_ptx
 
@@ -39,10 +42,15 @@ def tensor_of(argument: Any) -> Any:
     return tensor if hasattr(tensor, "untyped_storage") else None
 
 
+def is_in_host_memory(tensor: Any) -> bool:
+    """Whether it really is, although its `device` may pass for a GPU."""
+    return bool(tensor.untyped_storage().device.type == "cpu")
+
+
 def _pointer(argument: Any) -> Struct:
     """A pointer into a tensor's storage. As on a GPU, a view may reach the rest of it."""
     tensor = tensor_of(argument)
-    if tensor is None or tensor.device.type != "cpu":
+    if tensor is None or not is_in_host_memory(tensor):
         raise BackendError(f"The emulator takes only Torch's tensors on the CPU. {_ON_A_GPU}")
     storage = tensor.untyped_storage()
     memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
@@ -77,11 +85,26 @@ def _check_resources(compiled: Any) -> None:
     compiled.n_regs, compiled.n_spills, compiled.n_max_threads = _REGISTERS, 0, MAX_BLOCK[0]
 
 
+def _locator(ptx: str) -> Locate:
+    """Gives the line of Python for a line of Triton's PTX."""
+
+    def locate(line: int) -> str:
+        routines = read_ptx(ptx).entries.values()
+        items = (item for routine in routines for item in routine.instructions)
+        place = next((item.location for item in items if item.line == line), None)
+        while place and place.inlined_at and "triton/language/" in Path(place.file).as_posix():
+            place = place.inlined_at
+        return f"{shown(Path(place.file), Path())}:{place.line}" if place and place.line else ""
+
+    return locate
+
+
 class TritonEmulator:
     """Runs the kernels that one callable launches."""
 
-    def __init__(self, arch: str) -> None:
-        self._arch = arch
+    def __init__(self, arch: str, may_race: bool) -> None:
+        self._arch, self._may_race = arch, may_race
+        self.launches = 0
         self.capability = capability_of(arch)
         self._loaded: dict[str, tuple[Function, int]] = {}  # With the number of its parameters.
 
@@ -90,12 +113,11 @@ class TritonEmulator:
         return open_backend("emulator", self._arch).device
 
     @property
-    def has_run(self) -> bool:
-        return bool(self._loaded)
-
-    @property
-    def warnings(self) -> set[str]:
-        return {text for function, _ in self._loaded.values() for text in function.warnings}
+    def noticed(self) -> Noticed:
+        found = Noticed()
+        for own, _ in self._loaded.values():
+            found |= Noticed(*map(frozenset, (own.warnings, own.faults, own.unsteady)))
+        return found
 
     def _load(self, compiled: Any) -> tuple[Function, int]:
         metadata = compiled.metadata
@@ -108,7 +130,7 @@ class TritonEmulator:
         options = "" if metadata.enable_fp_fusion else NO_FMAD
         module = finished_module(compiled.asm["ptx"], metadata.name, self._arch, options)
         count = len(read_ptx(module.ptx).entries[module.entry].parameters)
-        return self.device.load(module, module.entry), count
+        return self.device.load(module, module.entry, _locator(compiled.asm["ptx"])), count
 
     def _launch(self, compiled: Any, *call: Any) -> None:
         """`call` is the grid's three sizes, handles and hooks, and last the kernel's arguments."""
@@ -119,8 +141,12 @@ class TritonEmulator:
         given = tuple(_parameters(types, call[len(call) - len(types) :]))
         scratch = (np.uint64(0),) * (count - len(given))  # Triton appends these pointers.
         threads, shared = compiled.metadata.num_warps * _WARP, compiled.metadata.shared
+        launch = Launch(
+            function, grid, threads, (*given, *scratch), shared, may_race=self._may_race
+        )
+        self.launches += 1
         if all(grid):
-            self.device.run([Launch(function, grid, threads, (*given, *scratch), shared)])
+            self.device.run([launch])
 
     @contextlib.contextmanager
     def as_driver(self) -> Iterator[None]:
@@ -135,7 +161,7 @@ class TritonEmulator:
             get_current_device=lambda: -number,
             get_current_stream=lambda device=None: 0,
             get_device_capability=lambda device=None: self.capability,
-            get_active_torch_device=lambda: importlib.import_module("torch").device("cpu"),
+            get_active_torch_device=lambda: importlib.import_module("torch").device("cuda", 0),
             utils=SimpleNamespace(get_device_properties=lambda device: dict(_PROPERTIES)),
         )
         drivers = importlib.import_module("triton.runtime").driver

@@ -8,13 +8,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ulpcheck.frontends.python.noticed import Noticed
 from ulpcheck.frontends.python.patching import replaced
 from ulpcheck.frontends.python.torch_modes import cpu_as_cuda, marking_empty_tensors
-from ulpcheck.frontends.python.triton_emulator import TritonEmulator, tensor_of
+from ulpcheck.frontends.python.triton_emulator import TritonEmulator, is_in_host_memory, tensor_of
 
 _INTERPRETER = (
     "TRITON_INTERPRET is set, so Triton's interpreter computes with NumPy, and this says nothing "
     "about the compiled kernels. Unset it."
+)
+_NO_LAUNCH = (
+    "Some calls launched no Triton kernel, so their results are those of a fallback. Audit a "
+    "wrapper that launches it for tensors of every size."
 )
 
 
@@ -23,6 +28,7 @@ class TritonSettings:
     arch: str  # What the emulator compiles for.
     fusion: bool | None = None  # None leaves it to the callable and to Triton.
     config: int = 0  # The index of the config that each autotuned kernel takes.
+    has_rows: bool = False  # Then the emulator looks for races in every launch.
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,18 @@ def is_kernel(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("triton.runtime"), "KernelInterface", ()))
 
 
+def compile_log(error: BaseException) -> str | None:
+    """The code and the cause, if Triton's compiler raised this error. Else None."""
+    kind = getattr(sys.modules.get("triton.compiler.errors"), "CompilationError", ())
+    if not isinstance(error, kind):
+        return None
+    # An error in a function that the kernel calls is the cause of one at that call.
+    while isinstance(error.__cause__, kind):
+        error = error.__cause__
+    cause = "" if getattr(error, "error_message", None) else f"\n{error.__cause__ or ''}"
+    return f"{error}{cause}".rstrip()
+
+
 def _tensors(values: Any) -> Iterator[Any]:
     for value in values:
         if isinstance(value, tuple):
@@ -65,16 +83,21 @@ class TritonLaunches:
     def __init__(self, settings: TritonSettings, pretends: bool = False) -> None:
         self._settings = settings
         self._pretends = pretends  # The callable is told that the CPU is a GPU.
-        self._emulator = TritonEmulator(settings.arch)
-        self._has_launched = False
+        self._emulator = TritonEmulator(settings.arch, settings.has_rows)
+        self._runs = 0
         self._configs: dict[str, int] = {}  # How many each autotuned kernel has, by its name.
         self._chosen: dict[str, str] = {}
         self._expected_configs = sys.maxsize
         self._warnings: set[str] = set()
 
     @property
+    def _count(self) -> int:
+        """It grows with each launch."""
+        return self._runs + self._emulator.launches
+
+    @property
     def has_launched(self) -> bool:
-        return self._has_launched or self._emulator.has_run
+        return self._count > 0
 
     def after_trials(self) -> TritonUse | None:
         """What was launched so far. A later kernel with more configs than these is warned of."""
@@ -83,28 +106,28 @@ class TritonLaunches:
             return None
         return TritonUse(
             f"Triton {sys.modules['triton'].__version__}",
-            self._emulator.has_run,
+            self._emulator.launches > 0,
             self._expected_configs,
             tuple(f"{name} with {config}" for name, config in self._chosen.items()),
         )
 
     @property
-    def warnings(self) -> set[str]:
+    def noticed(self) -> Noticed:
         untried = {
             f"Only {self._expected_configs} of the {count} configs of {name} were audited, since "
             "the trial calls did not launch it. Audit it through a wrapper that always does."
             for name, count in self._configs.items()
             if count > self._expected_configs
         }
-        return self._warnings | untried | self._emulator.warnings
+        return Noticed(frozenset(self._warnings | untried)) | self._emulator.noticed
 
     def _run(self, run: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
         """What `kernel[grid](...)` does. `run` is Triton's own method."""
-        self._has_launched = True
+        self._runs += 1
         if self._settings.fusion is not None:
             kwargs["enable_fp_fusion"] = self._settings.fusion
-        places = {tensor.device.type for tensor in _tensors((*args, *kwargs.values()))}
-        with self._emulator.as_driver() if places == {"cpu"} else contextlib.nullcontext():
+        on_host = set(map(is_in_host_memory, _tensors((*args, *kwargs.values()))))
+        with self._emulator.as_driver() if on_host == {True} else contextlib.nullcontext():
             return run(kernel, *args, **kwargs)
 
     def _run_tuned(self, run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -157,7 +180,10 @@ class TritonLaunches:
                 stack.enter_context(cpu_as_cuda(self._emulator.capability))
             if self.has_launched and "torch" in sys.modules:
                 stack.enter_context(marking_empty_tensors())
+            before = self._count
             yield
+            if before and self._count == before:
+                self._warnings.add(_NO_LAUNCH)
 
 
 def _method(step: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
