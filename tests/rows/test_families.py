@@ -172,3 +172,29 @@ def test_a_softmax_with_one_accumulator_passes_although_some_rows_would_make_it_
     assert audited(in_order, cols=4096, samples=200, search=None, seed=1).passed
     np.save("flat.npy", np.float32([[0] + [-1e-4] * 4095]))
     assert not audited(in_order, cols=4096, samples=1, inputs="flat.npy").passed
+
+
+def test_a_cross_entropy_takes_each_rows_own_label():
+    def loss(x, y, shift=0):
+        shifted = x - x.max(-1, keepdims=True)
+        picked = shifted[np.arange(len(x)), (y + shift) % x.shape[-1]]
+        return np.log(np.exp(shifted).sum(-1)) - picked
+
+    keys = {"ref": "-log_softmax(x, axis=-1)[..., y]", "shape": {"y": "rows"}, "cols": 5}
+    assert audited(loss, dtype="f32,y=i32", **keys).passed
+    assert audited(loss, dtype="f64,y=i32", **keys).passed
+    assert "ordinary" in failing(audited(lambda x, y: loss(x, y, 1), dtype="f32,y=i32", **keys))
+    with pytest.raises(ulpcheck.UlpcheckError, match="Give that argument an integer dtype"):
+        audited(lambda x, y: y, **keys)
+
+
+def test_a_scale_that_is_a_power_of_two_may_go_either_way_only_beside_a_power():
+    def scale(x, factor=1):
+        return np.exp2(np.ceil(np.log2(x.max(-1) * np.float32(factor))))
+
+    ref, keys = "2 ** np.ceil(np.log2(x.max(-1)))", {"cols": 2, "samples": 1, "range": [1, 2**20]}
+    np.save("near.npy", np.float32([[1, np.nextafter(np.float32(2**15), np.inf)]]))
+    np.save("at.npy", np.float32([[1, 2]]))
+    assert scale(np.load("near.npy")) == 2**15
+    assert audited(scale, ref, inputs="near.npy", **keys).passed
+    assert not audited(lambda x: scale(x, 1 + 2**-22), ref, inputs="at.npy", **keys).passed

@@ -116,3 +116,23 @@ def test_a_row_that_fails_only_beside_others_is_said_to():
 
     result = audited(from_the_largest_of_all_rows, SOFTMAX, 8, samples=60, search=0)
     assert not result.passed and "failed among other rows" in result.warnings[0]
+
+
+@pytest.mark.parametrize("vector", [2, 4, 8, 32])
+def test_a_vectorised_path_that_drops_its_last_tile_fails(vector):
+    def total(x):
+        is_vectorised = x.shape[-1] % (2 * vector) == vector
+        return x[:, : x.shape[-1] // 128 * 128 if is_vectorised else None].sum(-1)
+
+    assert "positive" in failing(audited(total, "x.sum(-1)", None, samples=1, search=1))
+
+
+@pytest.mark.parametrize(
+    ("function", "ref"),
+    [
+        (lambda x: layer_norm(x, True), LAYER_NORM),
+        (lambda x: softmax(np.maximum(x, np.float32(-1e4))), SOFTMAX),
+    ],
+)
+def test_the_fewest_rows_of_a_great_length_span_the_sizes(function, ref):
+    assert "offset" in failing(audited(function, ref, 5000, samples=1, search=0))

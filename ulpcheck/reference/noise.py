@@ -124,8 +124,7 @@ def _uses_of_totals(layout: Layout) -> list[tuple[int, int]]:
         for index, step in enumerate(steps)
         for place, operand in enumerate(step.operands)
         if index in matters and operand in follows_sum and widths[operand] == 1
-        if (widths[index] > 1 and index not in layout.columns)
-        or (step.op == "log" and steps[operand].op == "row_sum")
+        if widths[index] > 1 or (step.op == "log" and steps[operand].op == "row_sum")
     ]
 
 

@@ -57,6 +57,10 @@ class _Balls:
         taken = range(row.width)[columns]
         return _Row(len(taken), lambda column: row.at(taken[column]))
 
+    def pick(self, row: _Row, index: _Row) -> _Row:
+        # The screen has been there first, and has refused an index outside the row.
+        return _Row(1, lambda _: row.at(int(float(index.at(0))) % row.width))
+
 
 def _given(array: Array) -> _Row:
     return _Row(array.shape[-1], lambda column: balls.from_float(float(array[0, column])))

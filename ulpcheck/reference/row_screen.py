@@ -13,7 +13,7 @@ from ulpcheck.reference import intervals, numpy_ops
 from ulpcheck.reference.enclosure import Enclosure
 from ulpcheck.reference.host import midpoint, pack
 from ulpcheck.reference.intervals import Interval
-from ulpcheck.reference.rows import lay_out, walk
+from ulpcheck.reference.rows import entries_at, lay_out, walk
 
 # Functions that never fall, and so are bounded by their values at an interval's ends.
 _RISING = frozenset({"exp", "log", "sqrt", "tanh", "rint", "floor", *ROUNDINGS})
@@ -36,6 +36,9 @@ class Intervals:
 
     def take(self, row: Interval, columns: slice) -> Interval:
         return _each_end(row, lambda end: end[:, columns])
+
+    def pick(self, row: Interval, index: Interval) -> Interval:
+        return _each_end(row, lambda end: entries_at(end, index.lo))
 
     def apply(self, op: str, operands: list[Interval]) -> Interval:
         # A value for each row is cheap, and it matters that a constant row's mean is exact.

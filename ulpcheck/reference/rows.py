@@ -36,13 +36,16 @@ class Arithmetic(Protocol[Value]):
 
     def take(self, row: Value, columns: slice) -> Value: ...
 
+    def pick(self, row: Value, index: Value) -> Value:
+        """One entry of each row. `index` is an argument that has one value for each row."""
+
 
 @dataclass(frozen=True)
 class Layout:
     """An expression at one length of row. `cols` and each row_length in it have become numbers."""
 
     steps: tuple[Step, ...]
-    columns: Mapping[int, slice]  # What each step that indexes a row takes of it.
+    columns: Mapping[int, slice]  # What each step with a fixed index takes of its row.
     widths: tuple[int, ...]  # Of each step.
 
     @property
@@ -68,6 +71,8 @@ def _lay_out(expression: Expression, of_names: tuple[tuple[str, int], ...], cols
             steps.append(step)
             if step.op in ("cols", "row_length"):
                 steps[-1], width = Step("number", number=Fraction(own[0] if own else cols)), 1
+            elif step.op == "row_index" and steps[step.operands[1]].name and own[1] == 1:
+                width = 1
             elif step.op in ("row_index", "row_slice"):
                 so_far = Expression(expression.text, tuple(steps))
                 limits = [_whole(so_far.part(i)) for i in step.operands[1:]]
@@ -89,7 +94,7 @@ def _lay_out(expression: Expression, of_names: tuple[tuple[str, int], ...], cols
 def _whole(limit: Expression) -> int | None:
     """The value of an index, or None for a limit that a slice leaves out."""
     if limit.variables:
-        raise UsageError("an index may depend only on cols")
+        raise UsageError("an index may depend only on cols, or be an argument of the shape rows")
     if limit.steps[-1].op == "nan":
         return None
     value = float(numpy_ops.run(limit, {}))
@@ -107,6 +112,23 @@ def _columns(limits: list[int | None], length: int) -> slice:
     if limits[2] == 0 or not range(length)[slice(*limits)]:
         raise UsageError("a slice is empty")
     return slice(*limits)
+
+
+def columns_at(index: Array, width: int) -> Array:
+    """The columns that an argument's values name, in rows of this width."""
+    wrong = (index != np.floor(index)) | (index < -width) | (index >= width)
+    if wrong.any():
+        raise UsageError(
+            f"The reference takes an argument as an index, and a row of length {width:,} has no "
+            f"index {float(index[wrong][0]):g}. Give that argument an integer dtype, as in "
+            "--dtype f32,y=i32, and values within the row."
+        )
+    return np.asarray(index.astype(np.int64) % width)
+
+
+def entries_at(row: Array, index: Array) -> Array:
+    """One entry of each row, as [rows, 1]."""
+    return np.take_along_axis(row, columns_at(index, row.shape[-1]), axis=-1)
 
 
 def walk(
@@ -130,6 +152,8 @@ def walk(
                 result = arithmetic.constant(step)
             elif index in layout.columns:
                 result = arithmetic.take(operands[0], layout.columns[index])
+            elif step.op == "row_index":
+                result = arithmetic.pick(*operands)
             elif step.op in REDUCING:
                 result = arithmetic.reduce(step.op, operands[0])
             else:
@@ -163,6 +187,9 @@ class Plain:
 
     def take(self, row: Array, columns: slice) -> Array:
         return row[:, columns]
+
+    def pick(self, row: Array, index: Array) -> Array:
+        return entries_at(row, index)
 
 
 def widths_of(values: Mapping[str, Array]) -> dict[str, int]:

@@ -68,6 +68,12 @@ def _is_computed(part: Expression) -> bool:
     return bool(part.variables) and step.op != "variable" and step.op not in ROUNDINGS
 
 
+def _is_exponent(part: Expression) -> bool:
+    """Whether this is a logarithm that is yet to be rounded, as for a power-of-two scale."""
+    ops = {step.op for step in part.steps}
+    return bool(ops & {"log", "log2"}) and "floor" not in ops
+
+
 @functools.lru_cache(maxsize=64)
 def find_ties(expression: Expression, integer_result: bool, rows: bool) -> Ties:
     """The roundings of a reference. In a quantiser np.rint is one; elsewhere it is exact."""
@@ -85,6 +91,8 @@ def find_ties(expression: Expression, integer_result: bool, rows: bool) -> Ties:
     for index, step in enumerate(steps):
         operands = tuple(place[i] for i in step.operands)
         rounds = step.op in ROUNDINGS or (step.op == "rint" and (integer_result or rows))
+        if step.op == "floor" and rows:
+            rounds = _is_exponent(expression.part(step.operands[0]))
         if rounds and _is_computed(part := expression.part(step.operands[0])):
             name = f"nudge {len(roundings)}"
             follows_sum = any(each.op in ("row_sum", "row_cumsum") for each in part.steps)
@@ -118,8 +126,10 @@ def nudge_sizes(
         )
         dtype = ROUNDINGS.get(rounding.op)
         gap = np.ldexp(1.0, numpy_ops.grid_exponent(dtype, value)) if dtype else 1.0
+        # Any kernel can get the exponent of an exact power of two right.
+        is_firm = value == (np.floor(value) if rounding.op == "floor" else 0)
         sizes[rounding.nudge] = np.where(
-            np.isfinite(value) & (value != 0), np.minimum(size, 0.49 * gap), 0
+            np.isfinite(value) & ~is_firm, np.minimum(size, 0.49 * gap), 0
         )
     return sizes
 

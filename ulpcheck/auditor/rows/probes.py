@@ -1,4 +1,4 @@
-"""Rows beyond the sample, of which only the suspicious ones are tallied.
+"""Rows that look for particular faults which the sample and the climb would miss.
 
 A maximum that skips one entry is wrong only when that entry is the largest, so it takes a row for
 each place to find. A 16-bit result hides a sum that skips one, likewise. Those rows are too many
@@ -6,6 +6,8 @@ for the reference, but not for the kernel.
 
 The sample also leaves out the long rows on which a sound float32 sum drifts. They are tried here,
 and count only where the error is more than any drift.
+
+A kernel with no `cols` gets a few rows at more lengths, for which it may take a vectorised path.
 """
 
 from collections.abc import Iterator
@@ -29,6 +31,8 @@ _LAUNCH = 1 << 18  # Elements of them in one launch.
 _OUTLIER_SIZE = 10  # Its exponential overflows even float64.
 _LONGEST_DRIFTING = 1 << 16  # In a longer row, drift could excuse almost anything.
 _LEAST_DRIFT = 1024  # In noise.
+# Multiples of 32, 8, 2 and 4 that are no multiple of twice as much, and so fill no whole block.
+_ALIGNED_LENGTHS = (992, 1000, 1002, 1004)
 
 
 def _places(cols: int, count: int) -> Array:
@@ -111,8 +115,20 @@ def _beyond_drift(sweeper: RowSweeper, mode: int) -> Iterator[Tally]:
             yield figures.rows.select(np.array([row]))
 
 
+def _at_aligned_lengths(sweeper: RowSweeper, mode: int) -> Iterator[Tally]:
+    maker, seed = sweeper.maker, sweeper.kernel.coverage.seed
+    recipes = (
+        maker.fitted(Recipe(pattern, cols, size, detail, seed))
+        for cols in filter(maker.layout.takes, _ALIGNED_LENGTHS)
+        for pattern, size, detail in (("positive", 0, 0), ("outlier-at", _OUTLIER_SIZE, cols - 1))
+    )
+    yield from (figures.tally() for (figures,) in sweeper.figures(filter(None, recipes), [mode]))
+
+
 def probe(sweeper: RowSweeper, mode: int) -> Iterator[Tally]:
-    """The tallies of the suspicious rows. They are a part of the search."""
+    """The tallies of those rows that count. They are a part of the search."""
     if sweeper.kernel.coverage.search != 0:
         yield from _walking_outliers(sweeper, mode)
         yield from _beyond_drift(sweeper, mode)
+        if sweeper.maker.layout.any_length:
+            yield from _at_aligned_lengths(sweeper, mode)

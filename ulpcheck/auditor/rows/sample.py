@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 
-from ulpcheck.auditor.rows.making import RowMaker
+from ulpcheck.auditor.rows.making import LARGEST_SIZE, RowMaker
 from ulpcheck.auditor.rows.patterns import PATTERNS, Detail
 from ulpcheck.model.recipe import MOST_SEEDS, Recipe
 from ulpcheck.model.result import Plan
@@ -16,6 +16,16 @@ _MOST_ROWS = 3000  # Likewise.
 # Steps of this share of a range cover it evenly, in two dimensions at once (the R2 sequence).
 _ONE = 1 << 32
 _SIZE_STEP, _DETAIL_STEP = 3242174889, 2447445414
+
+# A longer row may get each pattern only at size 1, so these sizes and details are added.
+_LONGEST_WELL_SAMPLED = 4096
+_ESSENTIAL = (
+    ("ordinary", -10, 0),  # An epsilon matters.
+    ("ordinary", 4, 0),  # A few exponentials outweigh the rest.
+    ("positive", LARGEST_SIZE, 0),
+    ("offset-above", 10, 14),
+    ("offset-below", LARGEST_SIZE, 4),
+)
 
 
 def _shares(layout: RowLayout) -> dict[int, float]:
@@ -63,6 +73,9 @@ def _rows_of_length(maker: RowMaker, cols: int, count: int, seed: int) -> Iterat
             detail = _detail(pattern.detail, allowed, turn, for_detail)
             own_seed = (first_seed % 10_000 + seed * 10_000 + turn) % MOST_SEEDS
             yield maker.without_drift(Recipe(name, cols, size, detail, own_seed))
+    for name, size, detail in _ESSENTIAL if cols > _LONGEST_WELL_SAMPLED else ():
+        if recipe := maker.fitted(Recipe(name, cols, size, detail, seed % MOST_SEEDS)):
+            yield recipe
 
 
 def fixed_rows(maker: RowMaker, samples: int, seed: int) -> Iterator[Recipe]:
