@@ -142,16 +142,21 @@ def test_halves_kept_as_integers_are_audited_and_a_missing_body_costs_only_its_c
         template <class T> inline __device__ T twice(T a);
         template <> inline __device__ float twice(float a) { return a + a; }
         template <class T> __device__ T fourfold(T a) { return twice(twice(a)); }
+        template <class T> __device__ T narrow(T a) {
+            static_assert(sizeof(T) > 2);
+            return (float)a;
+        }
     """)
     words = ("--mode", "precise", "--samples", 1024, "--json", "-")
     report = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)
     formulas = {(own["kernel"], own["dtype"]): own["formula"] for own in report["results"]}
     assert formulas.keys() == {
         ("grown", "f16"),
-        *((n, "f32") for n in ("widened", "twice", "fourfold")),
+        *((n, "f32") for n in ("widened", "twice", "fourfold", "narrow")),
     }
     assert formulas["widened", "f32"] == "x"
-    assert report["findings"][0]["kernel"] == "grown" and report["skipped"] == []
+    assert report["findings"][0]["kernel"] == "grown"
+    assert [(own["name"], own["dtype"]) for own in report["skipped"]] == [("narrow", "f64")]
 
 
 def test_a_project_is_audited_with_its_own_flags_in_child_processes(tmp_path, backend):

@@ -17,6 +17,7 @@ from ulpcheck.frontends.builder import open_builder
 from ulpcheck.frontends.protocol import compile_kernel
 from ulpcheck.frontends.table import FRONT_ENDS
 from ulpcheck.model.flags import without_math_switches
+from ulpcheck.model.formula import Formula
 from ulpcheck.model.formula_text import numpy_text
 from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.location import Location
@@ -71,6 +72,16 @@ class _Audit:
     results: Sequence[Result]  # One for each mode.
 
 
+def _narrows_an_argument(formula: Formula) -> bool:
+    """Whether the code converts an argument that is a double to float."""
+    steps = formula.steps
+    return any(
+        (step.op, step.dtype) == ("convert", "f32") and (own.op, own.dtype) == ("variable", "f64")
+        for step in steps
+        for own in (steps[at] for at in step.operands)
+    )
+
+
 class _Auditor:
     def __init__(self, unit: Unit, targets: Sequence[Target], options: Options) -> None:
         self._unit, self._options = unit, options
@@ -91,17 +102,27 @@ class _Auditor:
                 ]
         drafts = [kernel for own in self._drafts.values() for kernel in own]
         self._together = LANGUAGES[unit.language].together(drafts)
-        # These need only the debug build, so those that have no formula are not compiled again.
-        self._scalars = {
-            id(call): self._prepare(target.name, call)
-            for target in targets
-            for call in target.calls
-            if call.key == "expr"
-        }
+        # A call that has no formula is left out of the compiles that are still to come.
+        self._trials: dict[int, Trials | UsageError] = {}
+        for target in targets:
+            for call in target.calls:
+                try:
+                    self._trials[id(call)] = Trials(
+                        call, functools.partial(self._draft, target.name)
+                    )
+                except Exception as error:
+                    self._trials[id(call)] = self._given_up(call, error)
         if on_emulator:
             calls = (call for target in targets for call in target.calls)
-            failed = {key for key, own in self._scalars.items() if isinstance(own, UsageError)}
-            self._list_machine_code([call for call in calls if id(call) not in failed])
+            self._list_machine_code(list(filter(self._has_formula, calls)))
+
+    def _has_formula(self, call: Call) -> bool:
+        return isinstance(self._trials[id(call)], Trials)
+
+    def _given_up(self, call: Call, error: Exception) -> UsageError:
+        for kernel in self._drafts.get(id(call), ()):
+            self._together.drop(kernel)
+        return reason_for(error)
 
     def _list_machine_code(self, calls: Sequence[Call]) -> None:
         """Disassemble the kernels all at once, as the emulator would otherwise do for each."""
@@ -130,18 +151,21 @@ class _Auditor:
     def _draft(self, name: str, keys: Mapping[str, Any]) -> Kernel:
         return self._joined(self._resolved(name, keys, [self._plain]))
 
-    def _prepare(self, name: str, call: Call) -> _Ready | UsageError:
+    def _prepare(self, target: Target, call: Call) -> _Ready | UsageError:
         """The keys that audit a call against its formula, or why there are none."""
+        trials = self._trials[id(call)]
+        if isinstance(trials, UsageError):
+            return trials
         try:
-            trials = Trials(functools.partial(self._draft, name), self._emulator)
-            keys, formula = trials.settle(call)
+            keys, formula = trials.settle(self._emulator)
+            is_template = any(other.dtype != call.dtype for other in target.calls)
+            if is_template and call.dtype == "f64" and _narrows_an_argument(formula):
+                raise UsageError("It computes in float, so it is taken not to be meant for double.")
             used = (d for d in call.definitions for s in formula.steps if d.holds(s.location))
             location = next(used, call.definitions[0]).location
             return _Ready({**keys, "ref": numpy_text(formula)}, location)
         except Exception as error:
-            for kernel in self._drafts.get(id(call), ()):
-                self._together.drop(kernel)
-            return reason_for(error)
+            return self._given_up(call, error)
 
     def _audit(self, name: str, ready: _Ready) -> _Audit:
         keys = {"samples": SAMPLES, "search": 0, **self._options.keys, **ready.keys}
@@ -171,7 +195,7 @@ class _Auditor:
 
     def _chosen(self, target: Target) -> list[Call]:
         """A target's calls as it is declared, or if none has a formula, the guesses that have."""
-        ready = [call for call in target.calls if isinstance(self._scalars.get(id(call)), _Ready)]
+        ready = [call for call in target.calls if self._has_formula(call)]
         if ready and all(call.is_guess for call in ready):
             return ready
         return [call for call in target.calls if not call.is_guess]
@@ -181,7 +205,7 @@ class _Auditor:
         audits = defaultdict(list)
         errors: dict[str, UsageError] = {}
         for call in self._chosen(target):
-            ready = self._scalars.get(id(call)) or self._prepare(target.name, call)
+            ready = self._prepare(target, call)
             if isinstance(ready, UsageError):
                 errors.setdefault(call.dtype, ready)
                 continue

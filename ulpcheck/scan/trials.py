@@ -4,8 +4,8 @@ A launch gives 1 for each integer that is not the count. A row kernel then has r
 and would pass for elementwise. So each launch is also tried with 2 in their place.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,13 +29,23 @@ _PER_THREAD = (1, 2, 4, 8)  # The elements that one thread may handle.
 _OTHER_ELEMENTS, _LONG_LOOP, _UNWRITTEN = "other elements", "runs more than", "has not written"
 
 
-@dataclass(frozen=True)
 class Trials:
-    draft: Callable[[Keys], Kernel]  # The kernel with these keys, in one mode.
-    emulator: Builder
+    """Settles one call. Making it reads a formula, or raises UsageError. `settle` runs it.
+
+    `draft` gives the kernel that has some keys, in one mode.
+    """
+
+    def __init__(self, call: Call, draft: Callable[[Keys], Kernel]) -> None:
+        self._call, self._draft = call, draft
+        self._errors: list[UsageError] = []
+        self._readable = self._launches_with_a_formula()
+        first = next(self._readable, None)
+        if first is None:
+            raise self._refusal()
+        self._first = first
 
     def _formula(self, keys: Keys) -> Formula:
-        kernel = self.draft(keys)
+        kernel = self._draft(keys)
         try:
             return formula_of(kernel, kernel.builds[0])
         except NoFormula as error:
@@ -44,61 +54,71 @@ class Trials:
                 raise NeedsReference(ROW_KERNEL) from None
             raise
 
-    def _runs_elementwise(self, keys: Keys) -> bool:
+    def _launch_formula(self, launch: Launch) -> Formula:
+        if OTHER_INTEGER in launch.args:
+            try:
+                self._formula(self._call.keys(launch, other_integers="2"))
+            except NoFormula as error:
+                if _OTHER_ELEMENTS in error.reason:
+                    raise NeedsReference(ROW_KERNEL) from None
+        formula = self._formula(self._call.keys(launch))
+        if launch.args and all(step.op != "variable" for step in formula.steps):
+            raise UsageError("Its result depends on no array of floats.")
+        return formula
+
+    def _launches_with_a_formula(self) -> Iterator[tuple[Launch, Formula]]:
+        for launch in self._call.launches:
+            try:
+                yield launch, self._launch_formula(launch)
+            except UsageError as error:
+                if isinstance(error, NeedsReference) or is_compile_error(error):
+                    raise
+                self._errors.append(error)
+
+    def _refusal(self) -> UsageError:
+        """The most telling of the reasons why no launch would do."""
+        reasons = [own.reason if isinstance(own, NoFormula) else "" for own in self._errors]
+        first = self._errors[0]
+        if self._call.key == "entry" and any(_OTHER_ELEMENTS in own for own in reasons):
+            return NeedsReference(ROW_KERNEL)
+        if isinstance(first, NoFormula) and _UNWRITTEN in first.reason:
+            reason = "reads data that a scan has no values for, such as indices"
+            return NoFormula(reason, first.location)
+        return first
+
+    def _runs_elementwise(self, keys: Keys, emulator: Builder) -> bool:
         """Whether a trial writes every result, and each stays the same in a shuffle."""
         random, count = np.random.default_rng(0), 4 * TILE
         try:
-            kernel = self.draft(keys)
+            kernel = self._draft(keys)
             args = [own.round(random.uniform(0.25, 2, count)) for own in kernel.arguments.values()]
-            order = random.permutation(count)
-            runner = self.emulator.runner(kernel, kernel.builds[0])
+            order, runner = random.permutation(count), emulator.runner(kernel, kernel.builds[0])
             got = outputs(runner, args, kernel.dtype)
             shuffled = outputs(runner, [bits[order] for bits in args], kernel.dtype)
         except UlpcheckError:
             return False
         return not kernel.dtype.differ(got[order], shuffled).any()
 
-    def _launched(self, call: Call, launch: Launch) -> tuple[Keys, Formula]:
-        keys, wider = call.keys(launch), call.keys(launch, other_integers="2")
-        if OTHER_INTEGER in launch.args:
-            try:
-                self._formula(wider)
-            except NoFormula as error:
-                if _OTHER_ELEMENTS in error.reason:
-                    raise NeedsReference(ROW_KERNEL) from None
-        formula = self._formula(keys)
-        if all(step.op != "variable" for step in formula.steps):
-            raise UsageError("Its result depends on no array of floats.")
-        for count in _PER_THREAD:
-            more = {"per_block": count * BLOCK} if count > 1 else {}
-            if not self._runs_elementwise(keys | more):
-                continue
-            # The formula is the first thread's, whose row has one element under a causal mask.
-            if call.has_loop and wider != keys and not self._runs_elementwise(wider | more):
-                raise NeedsReference(ROW_KERNEL)
-            return keys | more, formula
-        raise UsageError(
-            f"No launch was found that computes each element from its own inputs. The first tried "
-            f"was --args {','.join(keys['args'])}."
-        )
-
-    def settle(self, call: Call) -> tuple[Keys, Formula]:
+    def settle(self, emulator: Builder) -> tuple[Keys, Formula]:
         """The keys that make the call, and its formula. Raises UsageError if there are none."""
-        if call.key == "expr":
-            keys = call.keys(call.launches[0])
-            return keys, self._formula(keys)
-        errors = []
-        for launch in call.launches:
-            try:
-                return self._launched(call, launch)
-            except UsageError as error:
-                if isinstance(error, NeedsReference) or is_compile_error(error):
-                    raise
-                errors.append(error)
-        if any(isinstance(own, NoFormula) and _OTHER_ELEMENTS in own.reason for own in errors):
-            raise NeedsReference(ROW_KERNEL)
-        first = errors[0]
-        if isinstance(first, NoFormula) and _UNWRITTEN in first.reason:
-            reason = "reads data that a scan has no values for, such as indices"
-            raise NoFormula(reason, first.location)
-        raise first
+        call = self._call
+        for launch, formula in itertools.chain([self._first], self._readable):
+            keys, wider = call.keys(launch), call.keys(launch, other_integers="2")
+            if call.key == "expr":
+                return keys, formula
+            for count in _PER_THREAD:
+                more = {"per_block": count * BLOCK} if count > 1 else {}
+                if not self._runs_elementwise(keys | more, emulator):
+                    continue
+                # The formula is the first thread's, whose row has one element under a causal mask.
+                may_reduce = call.has_loop and wider != keys
+                if may_reduce and not self._runs_elementwise(wider | more, emulator):
+                    raise NeedsReference(ROW_KERNEL)
+                return keys | more, formula
+            self._errors.append(
+                UsageError(
+                    "No launch was found that computes each element from its own inputs. The first "
+                    f"tried was --args {','.join(keys['args'])}."
+                )
+            )
+        raise self._refusal()
