@@ -13,6 +13,7 @@ from ulpcheck.backends.device import Function, Launch
 from ulpcheck.backends.runner import Step
 
 RUN, WARP = 128, 32
+BATCH = 1 << 22  # Python binds the launches anew for each, which takes about a millisecond.
 _NOTES = 14  # Notes::Name, in runs.cuh
 
 
@@ -30,6 +31,10 @@ def _hot(step: Step) -> Step:
 
 class RunStages(Stages):
     """Stages for a span. They leave out what a precheck has no need of, until it fails."""
+
+    @property
+    def _batch(self) -> int:
+        return BATCH
 
     def _describer(self) -> Function:
         source = device_source.run_describer_source(self.kernel, self.reference, RUN)

@@ -188,6 +188,10 @@ class Stages:
             most //= 1 << len(self.kernel.builds).bit_length()
         return min(most, max(BLOCK * RUN, 1 << (inputs.count - 1).bit_length()))
 
+    @property
+    def _batch(self) -> int:
+        return GPU_BATCH if self.on_gpu else CPU_BATCH
+
     def _cursor(self, inputs: InputSet, chunk: int) -> tuple[DeviceArray, Launch]:
         """A new cursor, and the launch that moves it to the next chunk."""
         cursor, chunks = self.device.zeros(2, np.uint64), -(-inputs.count // chunk)
@@ -255,7 +259,7 @@ class Stages:
         """Every worker's buffers, for each mode. With `by_box`, a cell is a box."""
         device, chunk = self.device, self._chunk(inputs, by_mode)
         chunks = -(-inputs.count // chunk)
-        per_batch = max((GPU_BATCH if self.on_gpu else CPU_BATCH) // chunk, 1)
+        per_batch = max(self._batch // chunk, 1)
         batches: queue.SimpleQueue[int] = queue.SimpleQueue()
         for first in range(0, chunks, per_batch):
             batches.put(first)
