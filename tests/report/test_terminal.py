@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 from rich.cells import cell_len
@@ -34,6 +35,40 @@ def test_only_failing_regimes_are_listed_with_what_happens():
 def test_the_suggested_command_shows_the_failure():
     command = re.search("Try it: ulpcheck (.*)", invoke("run", "planted").stdout)[1]
     assert "FAIL: returns NaN" in invoke(*command.split()).stdout
+
+
+@pytest.mark.parametrize(
+    "budget", ["--max-ulp 0.5", "--max-rel 1e-08 --allow-flush", "--spec cuda"]
+)
+def test_the_suggested_command_keeps_the_budget(budget):
+    kernel = "--expr expf(x)*1.0000003f --ref np.exp(x) --range 0.001:0.01 --mode precise"
+    words = f"{kernel} {budget}".split()
+    text = invoke("run", *words, *QUICK_OPTIONS, code=1).stdout
+    command = re.search("Try it: ulpcheck (.*)", text)[1]
+    assert budget in command and "FAIL" in invoke(*shlex.split(command), code=1).stdout
+
+
+def test_a_pass_with_large_maxima_under_torchs_tolerances_is_explained():
+    words = ("--expr", "expf(x)", "--ref", "np.exp(x)", "--mode", "precise", *QUICK_OPTIONS)
+    assert "An abs bound that grows" in invoke("run", *words, "--spec", "torch").stdout
+    assert "An abs bound that grows" not in invoke("run", *words, "--max-rel", "1").stdout
+
+
+def test_the_gate_puts_the_gravest_failure_first_and_says_a_shared_note_once(tmp_path):
+    config, source = tmp_path / "ulpcheck.toml", tmp_path / "k.cu"
+    config.write_text(
+        'samples = 4000\nsearch = 0\nmode = "precise"\n'
+        'kernels.softplus = { include = "k.cu", expr = "f(x)", ref = "np.logaddexp(0, x)" }\n'
+        'kernels.same = { include = "k.cu", expr = "x", ref = "x" }'
+    )
+    code = '#include "absent.h"\n__device__ float f(float x) {{ return x > 20 ? x : {}; }}'
+    source.write_text(code.format("log1pf(expf(x))"))
+    invoke("check", "--config", str(config), "--update")
+    source.write_text(code.format("logf(1 + expf(x))"))
+    text = invoke("check", "--config", str(config), code=1).stdout
+    assert re.findall(r"^FAIL +(.*?):", text, re.MULTILINE)[0] == "moderate"
+    assert re.search(r"gravest failure is this: x = -1\d\b", " ".join(text.split()))
+    assert text.count("absent.h") == 1
 
 
 def test_the_conclusion_names_what_fails_and_admits_to_sampling():

@@ -76,7 +76,10 @@ def test_a_class_keeps_its_device_members_and_a_template_its_cases_for_torch():
         __host__ int size() const { return 1; }
         __device__ Op(int) : k(undefined) {}
         __device__ Op() : k(Scale<float>::k) {}
-        C10_HOST_DEVICE float operator()(float x) const { return k * x; }
+        C10_HOST_DEVICE float operator()(float x) const {
+            CUDA_KERNEL_ASSERT(C10_LIKELY(k > 0));
+            return k * x;
+        }
     };"""
     assert results(4, code=code, expr="Op{}(x)") == 8
 
@@ -126,6 +129,12 @@ def test_an_error_in_reached_code_is_shown_as_itself(broken):
 def test_an_error_in_a_function_without_device_is_shown_as_itself():
     with pytest.raises(UsageError, match=r'code\(1\): error: identifier "typo"'):
         compiled(code="inline float gelu(float x) { return x * typo; }", expr="gelu(x)")
+
+
+def test_mixing_half_and_float_gets_advice_and_no_list_of_cudas_overloads():
+    with pytest.raises(UsageError, match=r"convert the operands") as raised:
+        compiled(expr="x / (1 + expf(-x))", dtype="f16")
+    assert "cuda_fp16.h" not in str(raised.value)
 
 
 def test_a_function_that_another_file_defines_is_named():
@@ -231,9 +240,10 @@ def test_the_macro_of_nvcc_can_be_given():
 def test_bare_macros_of_a_missing_header_are_taken_to_be_empty_with_a_warning():
     code = """#include "macros.h"
     NS_BEGIN
-    struct ALIGNED(16) Pack { float v; };
-    template <class REAL> HOST_DEVICE REAL one(const REAL* RESTRICT p) { return *p; }
-    static __hostdev__ inline float API two(float x) {
+    typedef float WORD;
+    struct ALIGNED(16) Pack { WORD v; MEMBER Pack(WORD a) NO_THROW { v = a; } };
+    template <class REAL> HOST_DEVICE REAL CALL one(const REAL* RESTRICT p) { return *p; }
+    static __hostdev__ inline WORD API FAR two(float x) {
         UNROLL
         for (int i = 0; i < 2; ++i) x *= 2;
         UNROLL_BY(2) for (int i = 0; i < 3; ++i) x += 1;
@@ -253,7 +263,7 @@ def test_bare_macros_of_a_missing_header_are_taken_to_be_empty_with_a_warning():
 
 
 @pytest.mark.parametrize(
-    "body", ["return SCALE * x;", "CLAMP(x) return x;", "REAL y = x; return y;", "x += STEP * x;"]
+    "body", ["return SCALE * x;", "CLAMP(x) return x;", "REAL y = x; return y;", "FLUSH return x;"]
 )
 def test_a_macro_that_computes_is_never_taken_to_be_empty(body):
     with pytest.raises(UsageError, match=r"(?s)is undefined.*macros\.h"):

@@ -15,7 +15,7 @@ from ulpcheck.config.keys import option_words
 from ulpcheck.config.regimes import build_regimes, fit_ranges
 from ulpcheck.config.rows import row_layout
 from ulpcheck.config.saturation import with_saturation
-from ulpcheck.config.settings import Settings
+from ulpcheck.config.settings import BOUND_KEYS, Settings
 from ulpcheck.config.sources import kind_of, make_source
 from ulpcheck.config.spec import NoBound, Rule, find_rule, spec_name, tolerance_rule
 from ulpcheck.errors import UlpcheckError, UsageError, suggest, within
@@ -249,4 +249,10 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
         words += ["--dtype", ",".join([dtype.name, *types])]
     file = None if declaration.built_in else declaration.file
     location = Location(str(file), max(declaration.line, 1)) if file else Location()
-    return Origin(location, tuple(words))
+    budget_words = [
+        word
+        for name in (*BOUND_KEYS, "spec", "function", "allow_flush", "signed_zero")
+        if (value := pick(given.get(name), dtype)) is not None
+        for word in option_words(name, keys[name], value)
+    ]
+    return Origin(location, tuple(words), tuple(budget_words))

@@ -69,6 +69,7 @@ class Origin:
 
     location: Location = field(default_factory=Location)  # Its table, if it has a config.
     words: tuple[str, ...] = ()  # Follow `ulpcheck eval` or `ulpcheck run`.
+    budget_words: tuple[str, ...] = ()  # The options that gave it its budget.
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,12 @@ def _passes_over_a_bound(result: Result) -> bool:
     )
 
 
+def _has_mixed_tolerance(result: Result) -> bool:
+    """Whether its table shows a relative error that only an absolute bound limits."""
+    bounded = {bound.metric for bound in results.usual_budget(result).bounds}
+    return "rel" in results.metrics(result) and "rel" not in bounded
+
+
 def summary_legend(shown: Sequence[Result]) -> list[str]:
     """Explain the marks that these results' rows have in the summary."""
     figures = [results.without_flushes(own) for own in shown]
@@ -134,6 +140,8 @@ def summary_legend(shown: Sequence[Result]) -> list[str]:
         'A maximum over its bound passes where each output meets another part of the "or".': any(
             map(_passes_over_a_bound, figures)
         ),
+        "An abs bound that grows with the exact value can hold although max abs is large, at a "
+        "large result, or max rel is, at a tiny one.": any(map(_has_mixed_tolerance, shown)),
         "These figures leave out each regime that has an allowed flush to zero, and passes.": any(
             own is not whole for own, whole in zip(figures, shown, strict=True)
         ),

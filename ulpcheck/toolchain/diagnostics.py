@@ -13,6 +13,11 @@ _NOISE = re.compile(
     r"Error limit reached|In file included|\s+from |nvrtc: warning|\s*$"
 )
 _NOT_ONE_KERNEL = "error: name one __global__ function, with its template arguments if it has any"
+# NVRTC lists each overload in CUDA's own headers that it did not choose.
+_LIBRARY_NOTE = re.compile(r"^\S.*\bcuda_\w+\.h(pp)?\(\d+\): note\b.*(\n[ \t].*)*", re.MULTILINE)
+_LIBRARY_PLACE = re.compile(r" \(declared at line \d+ of [^\n]*\bcuda_\w+\.h(pp)?\)")
+_MIXED = re.compile(r"operand types are: .*(__half|__nv_bfloat16)")
+_CONVERT = "In f16 and bf16, convert the operands to one type, as in float(x) or __half(1)."
 _BAD_FLAG = re.compile(r"nvrtc: error|nvcc fatal|[Cc]ommand-line error")
 
 
@@ -35,7 +40,7 @@ def tidy(log: str, key: str, text: str) -> str:
     """
     errors: list[list[str]] = []
     generated = False
-    for line in log.splitlines():
+    for line in _LIBRARY_PLACE.sub("", _LIBRARY_NOTE.sub("", log)).splitlines():
         if _NOISE.match(line):
             continue
         if not line[0].isspace():
@@ -57,4 +62,6 @@ def tidy(log: str, key: str, text: str) -> str:
     lines = [line for error in errors[:MOST_ERRORS] for line in error]
     if len(errors) > MOST_ERRORS:
         lines.append(f"... and {len(errors) - MOST_ERRORS} more.")
+    if "more than one operator" in log and _MIXED.search(log):
+        lines.append(_CONVERT)
     return "\n".join(lines) or log

@@ -11,6 +11,7 @@ from ulpcheck.gate.compare import growth, rows, singled_out
 from ulpcheck.gate.compare.config_edits import same_budget
 from ulpcheck.gate.measure.measurement import Measurement
 from ulpcheck.model.gate import Level
+from ulpcheck.model.harm import regime_harm
 from ulpcheck.model.result import EXHAUSTIVE
 from ulpcheck.model.tally import WRONG_CLASSES, merge
 
@@ -97,11 +98,16 @@ def _allows_growth(measurement: Measurement) -> bool:
 
 
 def regressions(measurement: Measurement, build_changes: BuildChanges) -> Iterator[Change]:
-    """One change for each regime that got worse. The first also says how the build differs."""
+    """One change for each regime that got worse, with the gravest failure first.
+
+    The first also says how the build differs.
+    """
     is_row = measurement.result.definition.rows
     every = list(rows.row_growth(measurement) if is_row else _all_growth(measurement))
     untried = singled_out.untried(measurement.entry, measurement.fullest)
-    for index in sorted({change.regime for change in every}):
+    harms = {regime.name: regime_harm(regime) for regime in measurement.result.regimes}
+    grown = sorted({change.regime for change in every})
+    for index in sorted(grown, key=lambda at: -harms.get(measurement.name(at), -1.0)):
         own = [change for change in every if change.regime == index]
         figures = growth.most_telling(own)
         witness = figures[0].witness

@@ -22,8 +22,9 @@ from ulpcheck.gate.changes import (
     UntriedFault,
 )
 from ulpcheck.model.gate import Finding, Gate
+from ulpcheck.model.harm import harm
 from ulpcheck.model.kernel import Kernel
-from ulpcheck.model.result import EXHAUSTIVE, Result
+from ulpcheck.model.result import EXHAUSTIVE, Example, Result
 from ulpcheck.report.gate.figures import (
     FIGURE_NAMES,
     build_sentence,
@@ -41,6 +42,7 @@ _MAY_BE_OLDER = (
     "a fault at one of them may be older than this change. To tell, record the baseline again "
     "before the change."
 )
+_MUCH_GRAVER = 1000  # A ratio of harms.
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,22 @@ def _on_result(detail: Detail, kernel: Kernel) -> Iterator[str]:
             yield f"The baseline has other coverage, so figures were compared on its own: {inputs}."
 
 
+def _gravest(change: Change) -> Example | None:
+    """The failure that matters most in the regime that a change is about, if the regime fails."""
+    regimes = change.about.regimes if isinstance(change.about, Result) else ()
+    return next((own.gravest for own in regimes if own.name == change.regime), None)
+
+
+def _graver_failure(change: Change, kernel: Kernel) -> str:
+    """The most ULP are often lost at 1e-38, and then an everyday input is named too."""
+    gravest = _gravest(change)
+    if not (gravest and isinstance(change.detail, Regression)):
+        return ""
+    if harm(gravest) <= max(_MUCH_GRAVER * harm(change.detail.example), 1 / _MUCH_GRAVER**2):
+        return ""
+    return f"The regime's gravest failure is this: {example_sentence(gravest, kernel)}"
+
+
 def _text(change: Change) -> str:
     sentences = ["Recorded:"] if change.recorded else []
     if isinstance(change.detail, Remark):
@@ -161,6 +179,7 @@ def _text(change: Change) -> str:
     else:
         assert isinstance(change.about, Result)
         sentences += _on_result(change.detail, change.about.definition)
+        sentences.append(_graver_failure(change, change.about.definition))
     return " ".join(sentence for sentence in sentences if sentence)
 
 

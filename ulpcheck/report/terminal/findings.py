@@ -50,16 +50,36 @@ def _alike_modes(modes: Sequence[Sequence[Finding]]) -> list[Text]:
     return lines
 
 
+def _shared_notes(every: Sequence[Finding]) -> list[list[Finding]]:
+    """The notes that several kernels or dtypes have word for word."""
+    by_text: dict[str, list[Finding]] = {}
+    for own in every:
+        if own.level == "note" and own.kernel and not (own.command or own.regime):
+            by_text.setdefault(own.text, []).append(own)
+    return [own for own in by_text.values() if len({(f.kernel, f.dtype) for f in own}) > 1]
+
+
+def _shared_lines(notes: Sequence[Finding]) -> list[Text]:
+    modes: dict[tuple[str, str], list[Finding]] = {}
+    for note in notes:
+        modes.setdefault((note.kernel, note.dtype), []).append(note)
+    places = (_place(own[0], [each.mode for each in own]) for own in modes.values())
+    return [BLANK, *paragraph("; ".join(places), "bold"), *_finding(notes[0])]
+
+
 def _findings(every: Sequence[Finding], verbose: bool) -> list[Text]:
-    """The findings' lines, grouped by result."""
+    """The findings' lines, grouped by result. A note on several kernels comes once, and last."""
+    shared = [] if verbose else _shared_notes(every)
+    apart = {id(note) for notes in shared for note in notes}
     by_result: dict[tuple[str, str, str], list[Finding]] = {}
-    for finding in every:
+    for finding in (own for own in every if id(own) not in apart):
         by_result.setdefault((finding.kernel, finding.dtype, finding.mode), []).append(finding)
     alike: dict[Hashable, list[list[Finding]]] = {}
     for (kernel, dtype, mode), own in by_result.items():
         said = tuple((f.level, f.regime, f.text, bool(f.command)) for f in own)
         alike.setdefault((kernel, dtype, verbose and mode, said), []).append(own)
-    return [line for modes in alike.values() for line in _alike_modes(modes)]
+    lines = [line for modes in alike.values() for line in _alike_modes(modes)]
+    return lines + [line for notes in shared for line in _shared_lines(notes)]
 
 
 def _zero_signs(report: Report) -> list[Finding]:

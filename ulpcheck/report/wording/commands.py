@@ -35,8 +35,9 @@ def eval_command(kernel: Kernel, mode: str, example: Example) -> str:
     """The command that runs one input again. It is empty for recorded outputs."""
     if not any(build.source.has_code for build in kernel.builds):
         return ""
+    options = ("--mode", mode, *kernel.origin.budget_words)
     if example.row:
-        return command("eval", kernel, example.row.name, "--mode", mode)
+        return command("eval", kernel, example.row.name, *options)
     dtypes, args = kernel.arguments.values(), example.args
     words = (hex_float(v) if d.is_float else str(int(v)) for d, v in zip(dtypes, args, strict=True))
-    return command("eval", kernel, *words, "--mode", mode)
+    return command("eval", kernel, *words, *options)

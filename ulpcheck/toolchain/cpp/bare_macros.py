@@ -23,10 +23,39 @@ _TYPE = re.compile(r"void|bool|char|short|int|long|float|double|unsigned|signed|
 _CLASS_KEYS = ("struct", "class", "union", "enum")
 _OPENERS = ("template", "namespace", "using", "typename", "for", "while", *_CLASS_KEYS)
 _NO_DECLARATOR = ("final", "operator", "and", "or", "xor")
+_STATEMENTS = ("return", "else", "do", "goto", "case")
 _BOUNDARIES = ("", ";", "{", "}")
 
 
 class _Finder(Brackets):
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        super().__init__(tokens)
+        self.openers = {closing: opening for opening, closing in self.partners.items()}
+        self.types = {"half", "__half", "__nv_bfloat16", *self._declared_types()}
+
+    def _declared_types(self) -> Iterator[str]:
+        words = self.words
+        for at, word in enumerate(words):
+            if word == "typedef":
+                while words[at] not in (";", ""):
+                    at = self.after(at)
+                named = words[at - 1]
+            elif word in ("typename", "using", *_CLASS_KEYS):
+                after = words[at + 2]
+                named = (
+                    "" if after == "(" or (is_name(after) and after != "final") else words[at + 1]
+                )
+            else:
+                continue
+            if is_name(named):
+                yield named
+
+    def _is_candidate(self, word: str) -> bool:
+        """Whether a word is spelt as macros are, and is neither a type nor the compiler's."""
+        if not _MACRO.fullmatch(word) or word in self.types:
+            return False
+        return not (_SPECIFIER.fullmatch(word) or _COMPILERS_OWN.fullmatch(word))
+
     def _after_name(self, at: int) -> int:
         """The index after a name such as `a::b<int>::c`."""
         while True:
@@ -51,15 +80,44 @@ class _Finder(Brackets):
         word = self.words[at := self._past_specifiers(at)]
         if _TYPE.fullmatch(word) or word in _OPENERS:
             return True
-        if not is_name(word) or word in _NO_DECLARATOR:
+        # A constructor and a conversion have no type before their names.
+        if word in self.types and self.words[at + 1] == "(":
+            return True
+        if word == "operator":
+            return is_name(self.words[at + 1]) and self.words[at + 1] not in ("new", "delete")
+        if not is_name(word) or word in (*_NO_DECLARATOR, *_STATEMENTS):
             return False
         after = self.words[self._past_specifiers(self._after_name(at))]
         return after in ("*", "&", "&&") or (is_name(after) and after not in _NO_DECLARATOR)
 
     def _follows_a_type(self, at: int) -> bool:
-        while _SPECIFIER.fullmatch(word := self.words[at - 1]):
+        while _SPECIFIER.fullmatch(word := self.words[at - 1]) or self._is_candidate(word):
             at -= 1
-        return word in ("*", "&", *_CLASS_KEYS) or bool(_TYPE.fullmatch(word))
+        is_type = _TYPE.fullmatch(word) or word in self.types or word.endswith("_t")
+        return bool(is_type) or word in ("*", "&", *_CLASS_KEYS)
+
+    def _precedes_a_name(self, at: int) -> bool:
+        """Whether what starts here is more macros, if any, and then the name being declared."""
+        while self._is_candidate(self.words[at]) and is_name(self.words[at + 1]):
+            at += 1
+        word = self.words[at]
+        is_reserved = _SPECIFIER.fullmatch(word) or _COMPILERS_OWN.fullmatch(word)
+        return is_name(word) and not (
+            is_reserved or word in _NO_DECLARATOR or self._is_candidate(word)
+        )
+
+    def _ends_a_signature(self, at: int, end: int) -> bool:
+        """Whether it stands between a function's parameters and its body."""
+        last = at - 2 if self.words[at - 1] == "const" else at - 1
+        if self.words[end] != "{" or self.words[last] != ")" or last not in self.openers:
+            return False
+        return self.words[self.openers[last] - 1] not in (
+            "if",
+            "for",
+            "while",
+            "switch",
+            "constexpr",
+        )
 
     def _before(self, at: int) -> str:
         while at and is_directive(self.tokens[at - 1]):
@@ -77,29 +135,14 @@ class _Finder(Brackets):
         if is_first and (following in ("", "}") or is_directive(self.tokens[end])):
             return self._before(at) in ("", ";", "}")
         if self._follows_a_type(at):
-            return is_name(following) and not (
-                _SPECIFIER.fullmatch(following)
-                or _COMPILERS_OWN.fullmatch(following)
-                or following in _NO_DECLARATOR
-                or _MACRO.fullmatch(following)
-            )
-        return self._starts_code(end)
+            return self._precedes_a_name(end)
+        return self._starts_code(end) or self._ends_a_signature(at, end)
 
     def uses(self) -> Iterator[tuple[str, range, bool]]:
         """Each name that looks like a macro, its tokens, and whether it cannot be anything else."""
-        words = self.words
-        declared = {
-            words[at + 1]
-            for at in range(len(self.tokens))
-            if words[at] in ("typename", "using", *_CLASS_KEYS)
-            and (words[at + 2] == "final" or not (is_name(words[at + 2]) or words[at + 2] == "("))
-        }
-        for at, token in enumerate(self.tokens):
-            word = token.text
-            if not _MACRO.fullmatch(word) or word in declared:
-                continue
-            if not (_SPECIFIER.fullmatch(word) or _COMPILERS_OWN.fullmatch(word)):
-                end = self.after(at + 1) if words[at + 1] == "(" else at + 1
+        for at, word in enumerate(self.words):
+            if self._is_candidate(word):
+                end = self.after(at + 1) if self.words[at + 1] == "(" else at + 1
                 yield word, range(at, end), self._is_bare(at, end)
 
 

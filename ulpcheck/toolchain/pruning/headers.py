@@ -22,8 +22,8 @@ _SYSTEM_HEADER = rf"({'|'.join(_SYSTEM.split())})\.h|(sys|arpa|netinet|linux)/.*
 # Spelt out, since projects have headers of their own with names like cublas_common.h.
 _LIBRARY_HEADER = (
     r"(cublas(_v2|_api|Lt|Xt)?|cudnn(_(v\d|frontend|backend|graph|ops|cnn|adv|version))?"
-    r"|cufft(Xt|w)?|cusolver(Dn|Sp|Rf|Mg|_common)|cusparse(_v2|Lt)?|curand|nccl|nvml|mpi|omp"
-    r"|nvtx3/\w+|nvToolsExt\w*)\.h"
+    r"|cufft(Xt|w)?|cusolver(Dn|Sp|Rf|Mg|_common)|cusparse(_v2|Lt)?|curand(_kernel)?|nccl|nvml"
+    r"|mpi|omp|nvtx3/\w+|nvToolsExt\w*)\.h"
 )
 # Headers that add nothing to the overloads of device code, with the macros that each may define.
 _KNOWN = {

@@ -6,6 +6,9 @@
 #define C10_DEVICE __device__
 #define C10_ALWAYS_INLINE __forceinline__
 #define C10_WARP_SIZE 32
+#define C10_LIKELY(condition) (condition)
+#define C10_UNLIKELY(condition) (condition)
+#define CUDA_KERNEL_ASSERT(condition) if (!(condition)) { __trap(); }
 
 namespace c10 {
 struct Half;
