@@ -210,3 +210,29 @@ def test_it_needs_a_kernel():
     done = invoke("fix")
     assert done.exit_code == 2
     assert "Name a kernel to fix" in done.stderr
+
+
+def test_a_polynomial_keeps_the_nan_that_the_formula_has_at_zero(short_search):
+    words = ("--expr", "(expf(x) - 1.f - x) / (x * x)", "--range=-0.4:0.4", "--max-ulp", 8)
+    fix = fixed(*words)
+    assert (fix["passed"], fix["float64"]) == (True, False)
+    np.testing.assert_allclose(run_code(fix, np.float32([0, 1e-40, -1e-9])), [np.nan, 0.5, 0.5])
+
+
+def test_a_bfloat16_gelu_keeps_its_subnormals_under_fast_math(short_search):
+    expr = "0.5f * (float)x * (1.f + erff((float)x * 0.70710678f))"
+    fix = fixed("--expr", expr, "--dtype", "bf16", "--mode", "fast", "--range=-20:1")
+    assert fix["passed"]
+    assert "1.0f *" not in fix["code"]
+
+
+def test_metal_s_softplus_is_mended_down_to_the_least_normal_result(short_search):
+    words = ("--language", "metal", "--expr", "log(1.f + exp(x))", "--range=-87.3:0")
+    fix = fixed(*words, "--max-ulp", 8, "--mode", "precise")
+    assert fix["passed"]
+
+
+def test_a_library_function_that_is_worse_than_the_model_does_not_lead_to_float64():
+    words = ("--expr", "x - asinhf(x)", "--range", "1e-10:1e10", "--max-ulp", 8)
+    (fix,) = document("fix", *words, "--samples", 200000, "--backend", "emulator")["fixes"]
+    assert (fix["passed"], fix["float64"]) == (True, False)

@@ -47,6 +47,12 @@ def piece_at(machine: Machine, program: Program) -> Array:
     return np.searchsorted(program.thresholds, _key_values(machine, program.key), side="right")
 
 
+def errors_of(machine: Machine, program: Program) -> Array:
+    """The program's error at each of the probe's inputs, in budgets."""
+    errors = [machine.errors(piece.term) for piece in program.pieces]
+    return np.asarray(np.choose(piece_at(machine, program), errors))
+
+
 @dataclass(frozen=True)
 class Taste:
     """What a program's length and its margin count for, against one failing input."""

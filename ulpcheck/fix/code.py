@@ -10,7 +10,7 @@ import numpy as np
 from ulpcheck.fix.branches import Program
 from ulpcheck.fix.languages import OPERATORS, TESTS, Language, Spelling
 from ulpcheck.fix.machine import constant
-from ulpcheck.floats.dtypes import F32, F64, Dtype
+from ulpcheck.floats.dtypes import BF16, F32, F64, Dtype
 from ulpcheck.formula.functions import CONDITIONS
 from ulpcheck.formula.terms import Term, negative
 from ulpcheck.model.kernel import Kernel
@@ -30,7 +30,7 @@ class Style:
     dtype: Dtype  # What it computes in.
     precise: frozenset[str] = frozenset()  # Operations that fast math must leave alone.
     unflushed: frozenset[Term] = frozenset()  # Steps that must keep subnormals.
-    unflushed_conversions: bool = False  # Between float32 and float64.
+    unflushed_conversions: bool = False  # To and from float64.
 
 
 def write(kernel: Kernel, language: Language, program: Program, style: Style) -> str:
@@ -115,6 +115,8 @@ class _Writer:
             return self._spelt(
                 self.language.unflushed["widen" if target is F64 else "narrow"], text
             )
+        if self.style.unflushed_conversions and (source, target) == (BF16, F64):
+            return self._converted(self._converted(text, BF16, F32), F32, F64)
         cast = f"{self.language.types[target.name]}({{}})"
         return self.language.conversions.get((source.name, target.name), cast).format(text)
 
@@ -147,6 +149,10 @@ class _Writer:
             return self._number(constant(term))
         if term in self.named:
             return self.named[term], _ATOM
+        if term.op == "multiply":  # Constants such as sqrt(2) * 0.70710678f round to 1.
+            for factor, other in itertools.permutations(term.operands):
+                if not factor.varies and self._number(constant(factor)) == self._number(1):
+                    return self._text(other)
         step, coefficients = _polynomial(term)
         if len(coefficients) >= _LONG_POLYNOMIAL and not self.style.unflushed & {*term.parts}:
             return self._horner(term, step, coefficients), _ATOM

@@ -81,6 +81,7 @@ class Machine:
     dtype: Dtype
     flushes: bool = False
     unflushed: Container[Term] | None = ()  # The steps that keep subnormals. None: all arithmetic.
+    caution: float = 1.0  # It multiplies the error of each library function.
 
     def errors(self, term: Term, known: Values | None = None) -> Array:
         """The term's error at each input, in budgets. `known` collects its steps' values."""
@@ -126,7 +127,7 @@ class Machine:
             return exact
         result = self._rounded(exact)
         if op not in ARITHMETIC:
-            moved = result + (exact - result) * _SPREADS.get(op, _USUAL_SPREAD)
+            moved = result + (exact - result) * _SPREADS.get(op, _USUAL_SPREAD) * self.caution
             is_normal = np.isfinite(moved) & (np.abs(result) >= self.dtype.smallest_normal)
             result = np.where(is_normal, self._rounded(moved), result)
         return flush(result)

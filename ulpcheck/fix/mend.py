@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ulpcheck.auditor.audit import audit_kernels
-from ulpcheck.fix.branches import Assembler, Program, Taste, keys_for
+from ulpcheck.fix.branches import Assembler, Program, Taste, errors_of, keys_for
 from ulpcheck.fix.machine import Machine
 from ulpcheck.fix.probe import Probe, first_inputs, make_probe, with_failures
 from ulpcheck.fix.search import Candidate, Search
@@ -72,8 +72,10 @@ class Mender:
     def best_in(self, dtype: Dtype) -> Audited | None:
         """The best code that computes in this dtype, if any is better than the kernel's."""
         best: Audited | None = None
+        caution = 1.0
         for rounds_left in reversed(range(_ROUNDS)):
-            trial = self._best_trial(self._machine(dtype))
+            machine = self._machine(dtype, caution)
+            trial = self._best_trial(machine)
             # The probe can miss where an intrinsic fails, so the last try keeps every precise form.
             if trial and (rounds_left or (best and best.passed)):
                 trial = self.bench.plainest(self._probe(), trial)
@@ -91,8 +93,11 @@ class Mender:
                 best = found
             if found.passed and (found.exhaustive or self._worst(found) <= _NEAR_THE_EDGE):
                 break
-            if trial.failing:
-                break  # The audit only confirmed what the probe had shown.
+            if trial.failing and (errors_of(machine, trial.program) > 1).any():
+                break  # The audit only confirmed what the model had shown.
+            informed = self._machine(dtype, caution)  # Its probe has the audit's failures too.
+            if not found.passed and (errors_of(informed, trial.program) <= 1).all():
+                caution *= 2  # A library function is less accurate here than the model has it.
         return best
 
     def _worst(self, found: Audited) -> float:
@@ -106,13 +111,13 @@ class Mender:
             self.probes[self.points.count] = probe
         return self.probes[self.points.count]
 
-    def _machine(self, dtype: Dtype) -> Machine:
+    def _machine(self, dtype: Dtype, caution: float) -> Machine:
         bench, kernel = self.bench, self.bench.kernel
         # A mode that may flush asks less than one that keeps subnormals, so it is not modelled.
         strict = (not budget.allow_flush for build in bench.flushing for budget in build.budgets)
         flushes = any(strict) or len(bench.flushing) == len(kernel.builds)
         unflushed = None if bench.language.unflushed else ()
-        return Machine(self._probe(), dtype, flushes, unflushed)
+        return Machine(self._probe(), dtype, flushes, unflushed, caution)
 
     def _programs(self, machine: Machine) -> Iterator[Program]:
         search = Search(machine, self.bench.language.operations, self.bench.note_search)

@@ -29,6 +29,7 @@ from ulpcheck.formula.terms import (
 from ulpcheck.reference.host import evaluate
 
 GUARD, FITTED, SYMMETRY = "a guard", "a fitted polynomial", "symmetry"
+UNDEFINED = "a NaN at x = 0, where the reference has one"
 
 # The search is limited by counts and never by time, so that its answer is the same everywhere.
 _CANDIDATES = 3000
@@ -154,6 +155,7 @@ class Search:
             polynomials = fitted(seeds[0], self.machine.probe, centres)
             self.others = [Candidate(term, (FITTED,)) for term in polynomials]
         self.others += _mirrored(seeds[0], self.machine.probe, [*self.widest, *self.others])
+        self.others += _undefined_at_zero(self.machine.probe, self.shortlist)
 
     def _last_steps(self, term: Term, zeros: Sequence[float]) -> Iterator[steps.Step]:
         """The changes whose results are not rewritten any further."""
@@ -188,6 +190,21 @@ def _guards(probe: Probe) -> list[Candidate]:
     common = np.argsort(-counts, kind="stable")[:3]
     found += [number(Fraction(values[i])) for i in common if counts[i] > 8]
     return [Candidate(term, (GUARD,)) for term in found]
+
+
+def _undefined_at_zero(probe: Probe, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """If the formula is 0 / 0 at x = 0, each polynomial with that NaN, which it would fill in."""
+    x = variable("x")
+    if not np.isnan(probe.rounded[(probe.values["x"] == 0) & ~probe.ignored]).any():
+        return []
+    found = []
+    for each in candidates if len(probe.args) == 1 else ():
+        if steps.SERIES in each.kinds or FITTED in each.kinds:
+            guarded = apply("where", apply("equal", x, number(0)), apply("nan"), each.term)
+            # Where subnormals flush, only a division can be made to tell them from zero.
+            divided = multiply(apply("divide", x, x), each.term)
+            found += [each.then(term, UNDEFINED) for term in (guarded, divided)]
+    return found
 
 
 @np.errstate(all="ignore")

@@ -13,7 +13,7 @@ from ulpcheck.formula.terms import Product, Term, apply, multiply, number, total
 from ulpcheck.reference.precision import working_precision
 
 _BITS, _LENGTH = 320, 28
-_TERMS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12)  # How many terms a candidate may have.
+_TERMS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16)  # How many terms a candidate may have.
 _ROOTS = {1: (), 2: ("sqrt",), 3: ("cbrt",), 4: ("sqrt", "sqrt")}  # How each degree is spelt.
 _HIGHEST_POWER = 8  # That a series may start with.
 _NEGLIGIBLE = 2.0**-200  # A coefficient within this of 0 is one that cancelled.

@@ -16,6 +16,7 @@ SERIES, LIMIT, FUSED = "a series", "a limit", "a fused multiply-add"
 Step = tuple[Term, str]  # The new formula, and the kind of change that made it.
 
 _MOST_MATCHES = 12  # Of one rule at one place.
+_LIKE_ARGUMENT_NEAR_ZERO = ("log1p", "expm1", "tanh", "arctanh", "sinh", "arcsinh")
 _ARITHMETIC = {"add", "multiply", "divide", "negative", "number", "variable"}
 
 
@@ -56,6 +57,8 @@ def approximations(term: Term, zeros: Sequence[float]) -> Iterator[Step]:
         if part.op in ("where", "fmin", "fmax"):
             for operand in part.operands[-2:]:
                 yield simplified(substituted(term, {part: operand})), LIMIT
+        if part.op in _LIKE_ARGUMENT_NEAR_ZERO:
+            yield simplified(substituted(term, {part: part.operands[0]})), LIMIT
         if part.op == "add":
             for index in range(len(part.summands)):
                 rest = total(part.summands[:index] + part.summands[index + 1 :])

@@ -9,12 +9,12 @@ import numpy as np
 from ulpcheck.auditor.judge.on_host import judge
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.runner import outputs
-from ulpcheck.fix.branches import Program, piece_at
+from ulpcheck.fix.branches import Program, errors_of
 from ulpcheck.fix.code import NAME, Style, write
 from ulpcheck.fix.languages import Language
 from ulpcheck.fix.machine import ARITHMETIC, Machine, loss
 from ulpcheck.fix.probe import Probe
-from ulpcheck.floats.dtypes import F32, F64, Array
+from ulpcheck.floats.dtypes import F32, F64
 from ulpcheck.formula.terms import Term
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.table import FRONT_ENDS
@@ -94,7 +94,7 @@ class Bench:
         """The style in which fast math changes none of the program's steps that matter."""
         if machine.dtype is F64:
             keeps = bool(self.language.unflushed and self.flushing)
-            return Style(F64, unflushed_conversions=keeps and F32 is self.kernel.dtype)
+            return Style(F64, unflushed_conversions=keeps)
         used = {part.op for part in program.parts if part.varies}
         precise = frozenset(used & self.language.precise.keys())
         return Style(F32, precise, self._unflushed(machine.probe, program))
@@ -103,11 +103,9 @@ class Bench:
         """The fewest steps that must keep subnormals, by the model."""
         if not (self.language.unflushed and self.flushing):
             return frozenset()
-        place = piece_at(Machine(probe, F32, flushes=True), program)
 
         def failing(kept: frozenset[Term]) -> float:
-            machine = Machine(probe, F32, True, kept)
-            errors: Array = np.choose(place, [machine.errors(p.term) for p in program.pieces])
+            errors = errors_of(Machine(probe, F32, True, kept), program)
             return float(loss(errors, probe)[0].sum())
 
         steps = [part for part in program.parts if part.op in ARITHMETIC and part.varies]

@@ -227,6 +227,7 @@ RULES = (
         Rule("exp(a) * b", "b * exp(a - 32) * exp(32)"),
         Rule("exp(a)", "exp(a + 32) * exp(-32)"),
         Rule("exp2(a)", "exp2(a + 32) * 0x1p-32"),
+        Rule("erfc(a)", "erfcx(a) * exp(-(a * a))"),
         Rule("exp10(a)", "exp10(a / 2) * exp10(a / 2)"),
         Rule("log(a)", "log(a * 0x1p24) - 24 * log(2)"),
         Rule("log2(a)", "log2(a * 0x1p24) - 24"),
