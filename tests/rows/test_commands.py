@@ -200,3 +200,10 @@ def test_eval_says_what_is_wrong_with_a_row(words, message, tmp_path):
     (tmp_path / "damaged.npy").write_bytes(b"\x93NUMPY\x01\x00\x10\x00{'descr': (((   \n")
     run = command("eval", "sum", *words)
     assert run.exit_code == 2 and message in run.stderr
+
+
+def test_eval_fits_a_row_of_doubles_in_its_table(tmp_path):
+    (tmp_path / "sums.py").write_text("def running(x):\n    return x.cumsum(-1)\n")
+    keys = ["--python", "sums:running", "--ref", "x.cumsum(-1)", "--dtype", "f64"]
+    text = command("eval", *keys, "ordinary:2000:-20").stdout
+    assert "verdict\nprecise  " in text

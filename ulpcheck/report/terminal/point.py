@@ -90,7 +90,7 @@ def _kernel(results: Sequence[Result]) -> list[Text]:
     rows: Table = [_row(result, example) for result, example in shown]
     if not any("noise" in example.errors for _, example in shown):
         rows = without(rows, [_NOISE])
-    for dispensable in ([_ABS, _REL], [_DISTANCE]):
+    for dispensable in ([_ABS, _REL], [_DISTANCE], [_HEX] if shown[0][1].row else []):
         if not fits(rows):
             rows = without(rows, dispensable)
     noted = dict.fromkeys(note for result in results for note in notes(result))
