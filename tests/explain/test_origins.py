@@ -1,6 +1,7 @@
 """The line where an error is born, and its cause."""
 
 import csv
+import shlex
 from pathlib import Path
 
 import pytest
@@ -218,3 +219,18 @@ def test_a_row_kernels_error_with_no_nan_behind_it_gets_no_origin():
     assert any(
         isinstance(own, Unexplained) and "not come from a NaN" in own.reason for own in found
     )
+
+
+def test_the_suggested_fix_has_the_same_modes_inputs_and_budget():
+    options = ("--range=-1:1", "--max-ulp", 9, "--allow-flush", "--mode", "fast", *QUICK_OPTIONS)
+    explained = ("explain", "--expr", "expf(x) - 1.f", *options, "--backend", "emulator")
+    suggested = invoke(*explained).stdout.partition("Try it: ulpcheck ")[2].splitlines()[0]
+    (before,) = document(*shlex.split(suggested), "--backend", "emulator")["results"]
+    (expected,) = document(*explained)["results"]
+    assert [before[key] for key in ("mode", "digest")] == ["fast", expected["digest"]]
+    assert "--max-ulp 9" in suggested and "--allow-flush" in suggested
+
+
+def test_an_intrinsic_that_is_far_off_at_a_subnormal_result_is_no_underflow():
+    found = origins(Kernel(expr="__expf(x)", range="-88:-87.4", max_ulp=4, **QUICK))
+    assert {origin.cause for origin in found} == {"approximation"}

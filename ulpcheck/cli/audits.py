@@ -95,7 +95,8 @@ def explain(names: Sequence[str], request: "Request", reports: Reports) -> int:
 
     with progress() as note:
         found = audits.explain(request, names, note)
-    emit(render(*found), reports, {"json": lambda: json_text(document(*found))})
+    repeated = [word for words in request.criteria_words("mode").values() for word in words]
+    emit(render(*found, repeated), reports, {"json": lambda: json_text(document(*found))})
     return 0
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.commands import overwrite
 from ulpcheck.commands.request import Progress, Request
-from ulpcheck.config.keys import option_words
 from ulpcheck.gate.check import check_project
 from ulpcheck.gate.measure.audits import CheckContext
 from ulpcheck.gate.project import open_project
@@ -60,8 +59,4 @@ def _options_to_repeat(request: Request, baseline: str | None) -> dict[str, tupl
     repeated: dict[str, tuple[str, ...]] = {
         name: (f"--{name}", value) for name, value in places.items() if value
     }
-    for section in ("coverage", "search", "budget"):
-        for name, key in request.options.declared_keys().items():
-            if key.section == section and request.written.get(name) is not None:
-                repeated[name] = tuple(option_words(name, key, request.written[name]))
-    return repeated
+    return repeated | request.criteria_words()

@@ -9,6 +9,7 @@ from typing import Any
 
 from ulpcheck.commands.overwrite import refuse_included_files, refuse_project_files
 from ulpcheck.config.file import Config, Declaration, find_config
+from ulpcheck.config.keys import option_words
 from ulpcheck.config.resolve import resolve
 from ulpcheck.config.selection import select
 from ulpcheck.config.settings import Settings, read_settings
@@ -36,6 +37,17 @@ class Request:
     @property
     def sets_budget(self) -> bool:
         return self.options.sets_bounds or self.options.signed_zero is not None
+
+    def criteria_words(self, *others: str) -> dict[str, tuple[str, ...]]:
+        """The words of the given options on inputs and budgets, and of these other keys."""
+        keys = self.options.declared_keys()
+        sections = ("coverage", "search", "budget")
+        names = (name for own in sections for name, key in keys.items() if key.section == own)
+        return {
+            name: tuple(option_words(name, keys[name], self.written[name]))
+            for name in (*others, *names)
+            if self.written.get(name) is not None
+        }
 
     def kernels(self, selection: Selection) -> list[Kernel]:
         if isinstance(selection, Declaration):

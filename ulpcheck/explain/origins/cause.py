@@ -95,6 +95,8 @@ def _out_of_range(replay: Replay, rounding: _Rounding) -> Verdict | None:
         return Verdict(Cause.OVERFLOW, fusion.product if fusion and is_product else index)
     lost = exact.difference(rounding.after[index], wanted)
     is_tiny = own and own.is_float and size < own.smallest_normal and type(wanted) is not float
+    if step.approximate and got:  # Its own error may be far more than a subnormal's rounding.
+        is_tiny = is_tiny and (exact.ulps(rounding.after[index], wanted, step.dtype) or 0) <= 2
     if own and is_tiny and abs(got) <= own.smallest_normal and lost > 2.0**-own.precision:
         product = abs(replay.got[fusion.product]) if fusion else math.inf
         is_product = fusion and product < own.smallest_normal and _loses(replay, fusion.product)

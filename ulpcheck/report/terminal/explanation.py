@@ -72,12 +72,12 @@ def _blames(explanation: Explanation) -> list[Text]:
     return _section("What fails, and why" if has_causes else "What fails", lines)
 
 
-def _origins(explanation: Explanation) -> list[Text]:
+def _origins(explanation: Explanation, options: Sequence[str]) -> list[Text]:
     results = [mode.result for mode in explanation.modes]
     lines = origin_lines(explanation.origins, explanation.unexplained, results)
     if explanation.origins and not explanation.kernel.rows:
         # Never wrapped, so that it can be copied.
-        lines.append(Text(f"Try it: {command('fix', explanation.kernel)}"))
+        lines.append(Text(f"Try it: {command('fix', explanation.kernel, *options)}"))
     return _section("Where the error is born", lines)
 
 
@@ -268,7 +268,7 @@ def advice_text(explanation: Explanation) -> list[str]:
     return sentences
 
 
-def _explanation(explanation: Explanation) -> list[Text]:
+def _explanation(explanation: Explanation, options: Sequence[str]) -> list[Text]:
     results = [mode.result for mode in explanation.modes]
     notes = dict.fromkeys(
         f"{printable(own.mode)}: {printable(note)}"
@@ -282,7 +282,7 @@ def _explanation(explanation: Explanation) -> list[Text]:
         *(line for note in notes for line in paragraph(note)),
         *paragraph(formula_note(explanation.kernel)),
         *_blames(explanation),
-        *_origins(explanation),
+        *_origins(explanation, options),
         *_effects(explanation),
         *(line for mode in listings for line in _code(mode)),
         *_halves(explanation),
@@ -291,5 +291,9 @@ def _explanation(explanation: Explanation) -> list[Text]:
     ]
 
 
-def render(report: Report, explanations: Sequence[Explanation]) -> list[Text]:
-    return [*run.heading(report), *(ln for own in explanations for ln in _explanation(own))]
+def render(
+    report: Report, explanations: Sequence[Explanation], options: Sequence[str] = ()
+) -> list[Text]:
+    """`options` are the words that `fix` needs, to have the same modes, inputs and budget."""
+    lines = (line for own in explanations for line in _explanation(own, options))
+    return [*run.heading(report), *lines]
