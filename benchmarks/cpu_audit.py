@@ -95,7 +95,7 @@ def time_audits():
 
 def time_commands(folder):
     compileall.compile_dir(PACKAGE, quiet=1)  # As pip does.
-    edits = itertools.count(2)
+    cutoffs = itertools.count(120)
 
     def run(*words):
         command = [sys.executable, "-m", "ulpcheck", "run", *words]
@@ -107,7 +107,7 @@ def time_commands(folder):
         run()
 
     def edited(*reference):
-        run("--expr", f"x / (1.0f + expf(-x)) * (1 + {next(edits)} * 0x1p-23f)", *reference)
+        run("--expr", f"x < -{next(cutoffs)} ? -0.0f : x / (1 + expf(-x))", *reference)
 
     actions = {
         "ulpcheck run --help": lambda: run("--help"),
