@@ -236,3 +236,10 @@ def test_a_library_function_that_is_worse_than_the_model_does_not_lead_to_float6
     words = ("--expr", "x - asinhf(x)", "--range", "1e-10:1e10", "--max-ulp", 8)
     (fix,) = document("fix", *words, "--samples", 200000, "--backend", "emulator")["fixes"]
     assert (fix["passed"], fix["float64"]) == (True, False)
+
+
+def test_the_terminal_gives_the_range_and_the_formula_that_the_code_was_judged_by():
+    words = ("--expr", "expf(x) - 1.f", "--range=-0.5:0.25", "--mode", "precise", *QUICK_OPTIONS)
+    said = " ".join(invoke("fix", *words, "--backend", "emulator").stdout.split())
+    assert "may be wrong outside the range: -0.5 ≤ x ≤ 0.25." in said
+    assert "own formula: np.exp(x) - 1 Give that as ref" in said

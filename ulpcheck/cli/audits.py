@@ -95,8 +95,7 @@ def explain(names: Sequence[str], request: "Request", reports: Reports) -> int:
 
     with progress() as note:
         found = audits.explain(request, names, note)
-    repeated = [word for words in request.criteria_words("mode").values() for word in words]
-    emit(render(*found, repeated), reports, {"json": lambda: json_text(document(*found))})
+    emit(render(*found, _repeated(request)), reports, {"json": lambda: json_text(document(*found))})
     return 0
 
 
@@ -119,8 +118,13 @@ def fix(names: Sequence[str], request: "Request", reports: Reports) -> int:
 
     with progress() as note:
         found = audits.fix(request, names, note)
-    emit(render(*found), reports, {"json": lambda: json_text(document(*found))})
+    emit(render(*found, _repeated(request)), reports, {"json": lambda: json_text(document(*found))})
     return 0
+
+
+def _repeated(request: "Request") -> list[str]:
+    """The options that give a suggested command the same modes, inputs and budget."""
+    return [word for words in request.criteria_words("mode").values() for word in words]
 
 
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d.*|(inf(inity)?|nan)(,.*)?)", re.IGNORECASE)

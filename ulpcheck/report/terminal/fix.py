@@ -4,18 +4,23 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from ulpcheck.config.regimes import describe_range
 from ulpcheck.fix.fixes import MOST_STEPS, Cost, Fix, Outcome
+from ulpcheck.floats.text import shortest
+from ulpcheck.model.kernel import Kernel
 from ulpcheck.model.result import RegimeResult, Report, Result
 from ulpcheck.report.tables import INPUTS, MODE, REGIME, Column, Row, Verdict
 from ulpcheck.report.terminal.explanation import speedup_text
 from ulpcheck.report.terminal.layout import BLANK, paragraph, paragraphs, table
 from ulpcheck.report.wording import numbers, results
 from ulpcheck.report.wording.commands import command
+from ulpcheck.report.wording.notes import formula_note
 from ulpcheck.report.wording.text import brief, listed, printable
 
 _BEFORE, _AFTER = Column("max ULP before"), Column("max ULP after")
 
 _LAST_RESORT = "It computes in float64. That is the last resort, and is slow on most GPUs."
+_KEEP_FORMULA = "Give that as ref when you take this code, or it will be judged against itself."
 _NO_CODE = {
     Outcome.ALREADY_PASSES: "It meets its budget as it stands, so there is nothing to fix.",
     Outcome.NOT_FOUND: "No code was found that does better without making a passing regime fail.",
@@ -77,6 +82,15 @@ def _proof(fix: Fix) -> str:
     return f"{audited} The proof is sampled: {judged:,} inputs were judged, and others may fail."
 
 
+def _limits(kernel: Kernel) -> str:
+    """The kernel's range. Code may rely on it, as a series with no branch does."""
+    ranges = [
+        describe_range(name, *(shortest(end, kernel.arguments[name]) for end in ends))
+        for name, ends in kernel.domain.items()
+    ]
+    return f"It may be wrong outside the range: {listed(ranges)}." if ranges else ""
+
+
 def _cost(cost: Cost) -> str:
     text = (
         f"Cost in {printable(cost.mode)} mode: {cost.instructions_after} floating-point "
@@ -114,9 +128,12 @@ def _with_code(fix: Fix) -> list[Text]:
     rules = [rule for result in fix.after for rule in result.broken_rules]
     sentences = [
         f"It still fails in {still}." if still else "",
-        *map(printable, rules),
+        *map(printable, dict.fromkeys(rules)),
         _LAST_RESORT if fix.float64 else "",
         _proof(fix),
+        _limits(fix.kernel),
+        formula_note(fix.kernel),
+        _KEEP_FORMULA if fix.kernel.reference_is_formula else "",
         *map(_cost, fix.costs),
     ]
     return [
@@ -131,20 +148,21 @@ def _with_code(fix: Fix) -> list[Text]:
     ]
 
 
-def _without_code(fix: Fix) -> list[Text]:
-    lines = paragraph(_NO_CODE[fix.outcome])
+def _without_code(fix: Fix, options: Sequence[str]) -> list[Text]:
+    lines = paragraphs([_NO_CODE[fix.outcome], formula_note(fix.kernel)])
     if fix.passed:
         return lines
     if failing := _failing(fix.before):
         lines += paragraph(f"It fails in {failing}.")
-    return [*lines, Text(f"See why: {command('explain', fix.kernel)}")]
+    return [*lines, Text(f"See why: {command('explain', fix.kernel, *options)}")]
 
 
-def render(report: Report, fixes: Sequence[Fix]) -> list[Text]:
+def render(report: Report, fixes: Sequence[Fix], options: Sequence[str] = ()) -> list[Text]:
+    """`options` are the words that `explain` needs, to have the same modes, inputs and budget."""
     lines = [Text(results.heading(report))]
     for fix in fixes:
         lines += [BLANK, Text(f"{brief(fix.kernel.name)} · {fix.kernel.dtype.name}", "bold")]
-        lines += _with_code(fix) if fix.code else _without_code(fix)
+        lines += _with_code(fix) if fix.code else _without_code(fix, options)
         warnings = (warning for result in fix.results for warning in result.warnings)
         lines += paragraphs(map(printable, dict.fromkeys(warnings)), "yellow")
     return lines
