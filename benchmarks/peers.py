@@ -13,10 +13,10 @@ from ulpcheck.frontends.builder import open_builder
 FUNCTIONS = ("expm1", "sin", "log", "tanh")
 
 
-def sweeper_for(backend, work=None, names=(), **given):
+def sweeper_for(backend, names=(), **given):
     (kernel,) = read_request(given, "The benchmark").kernels(names)
     opened = open_builder(backend)
-    return Sweeper(kernel, [opened.runner(kernel, b) for b in kernel.builds], work or Scheduler())
+    return Sweeper(kernel, [opened.runner(kernel, b) for b in kernel.builds], Scheduler())
 
 
 def seconds(action, repeats=3, warm=True):

@@ -91,7 +91,7 @@ def buffered_sweep(kernel, backend, monkeypatch):
     sweeper = sweeper_for(kernel, backend)
     if backend == "cuda":
         return sweeper, sweeper.buffered_function()
-    source = buffered.buffered_source(kernel, reference_source(kernel), True)
+    source = buffered.buffered_source(kernel, reference_source(kernel))
     module = joined(fused.compile_parts(kernel, source, NO_WARP_SUMS, Scheduler()))
     return sweeper, sweeper.stages.device.load(module, fused.ENTRY)
 

@@ -25,15 +25,15 @@ def _plane() -> int:
     return CHUNK + TILE
 
 
-def buffered_source(kernel: Kernel, reference: str, digest: bool) -> str:
-    return device_source.buffered_source(kernel, reference, digest, RUN, _plane())
+def buffered_source(kernel: Kernel, reference: str) -> str:
+    return device_source.buffered_source(kernel, reference, RUN, _plane())
 
 
 def load_buffered(
     kernel: Kernel, device: Device, reference: str, scheduler: Scheduler
 ) -> Function | None:
     """The buffered sweep, or None if it cannot be linked here."""
-    source = buffered_source(kernel, reference, scheduler.digest)
+    source = buffered_source(kernel, reference)
     parts = compile_parts(kernel, source, device.arch, scheduler)
     try:
         module = link(parts, device.arch)

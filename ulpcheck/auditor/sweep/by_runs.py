@@ -42,11 +42,11 @@ class RunStages(Stages):
 
     def _precheck(self) -> Function:
         bounded = device_source.bounded_metrics(self.kernel.builds)
-        source = device_source.run_judge_source(self.scheduler.digest, bounded, RUN)
+        source = device_source.run_judge_source(bounded, RUN)
         return load(self.device, source, "precheck")
 
     def _judge(self, inputs: InputSet) -> Function:
-        source = device_source.run_judge_source(self.scheduler.digest, 0, RUN)
+        source = device_source.run_judge_source(0, RUN)
         return load(self.device, source, "judge")
 
     def _worker(self, inputs: InputSet, by_mode: Mapping[int, Results], by_box: bool) -> Worker:

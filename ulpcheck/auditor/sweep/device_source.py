@@ -78,13 +78,12 @@ def generator_source(dtype: Dtype) -> str:
     return "\n".join([_file("format.cuh"), _format("Argument", dtype), _file("generate.cu")])
 
 
-def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> list[str]:
+def _judging(dtype: Dtype, on_gpu: bool, bounded: int, run: int) -> list[str]:
     """The judge's source. `bounded` has a bit for each bounded metric, or is 0 for no precheck."""
     columns: Mapping[str, Iterable[str]] = {"COUNT": COUNTS, "WITNESS": WITNESSES}
     return [
         _defines(
             ON_GPU=int(on_gpu),
-            DIGEST=int(digest),
             PRECHECK=int(bool(bounded)),
             BOUNDED=bounded,
             RUN=run,
@@ -109,17 +108,17 @@ def _judging(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -
     ]
 
 
-def staged_source(dtype: Dtype, on_gpu: bool, digest: bool, bounded: int, run: int) -> str:
+def staged_source(dtype: Dtype, on_gpu: bool, bounded: int, run: int) -> str:
     head = [cuda_exact(), _file("format.cuh"), _format("Result", dtype)]
-    judging = _judging(dtype, on_gpu, digest, bounded, run)
+    judging = _judging(dtype, on_gpu, bounded, run)
     return "\n".join([*head, *judging, _file("staged.cuh"), _file("staged.cu")])
 
 
-def run_judge_source(digest: bool, bounded: int, run: int) -> str:
+def run_judge_source(bounded: int, run: int) -> str:
     """The precheck of a sweep by runs, or with a `bounded` of 0 its judge."""
     head = [cuda_exact(), _file("format.cuh"), _format("Result", F32)]
     files = ("runs.cuh", *(["precheck_runs.cu"] if bounded else ["staged.cuh", "judge_runs.cu"]))
-    return "\n".join([*head, *_judging(F32, False, digest, bounded, run), *map(_file, files)])
+    return "\n".join([*head, *_judging(F32, False, bounded, run), *map(_file, files)])
 
 
 def reference_source(kernel: Kernel) -> str | None:
@@ -213,12 +212,12 @@ def suits_fused_sweep(kernel: Kernel) -> bool:
     return is_unary_f32(kernel) and _steadiness(kernel) is not None
 
 
-def _fused_source(kernel: Kernel, reference: str, digest: bool, run: int, outputs: str) -> str:
+def _fused_source(kernel: Kernel, reference: str, run: int, outputs: str) -> str:
     """A fused sweep's source. `outputs` is the code that gives it the kernel's outputs."""
     return "\n".join(
         [
             *_describing(kernel, reference),
-            *_judging(F32, True, digest, bounded_metrics(kernel.builds), run),
+            *_judging(F32, True, bounded_metrics(kernel.builds), run),
             _defines(
                 MODES=len(kernel.builds), REGIMES=len(kernel.regimes), STEADY=_steadiness(kernel)
             ),
@@ -229,7 +228,7 @@ def _fused_source(kernel: Kernel, reference: str, digest: bool, run: int, output
     )
 
 
-def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str:
+def linked_source(kernel: Kernel, reference: str, run: int) -> str:
     names = [mode_function(mode) for mode in range(len(kernel.builds))]
     calls = "".join(f"mode == {mode} ? {name}(x) : " for mode, name in enumerate(names[:-1]))
     outputs = [
@@ -237,12 +236,12 @@ def linked_source(kernel: Kernel, reference: str, digest: bool, run: int) -> str
         _defines(RUN_MODE=f"{calls}{names[-1]}(x)"),
         _file("linked.cuh"),
     ]
-    return _fused_source(kernel, reference, digest, run, "\n".join(outputs))
+    return _fused_source(kernel, reference, run, "\n".join(outputs))
 
 
-def buffered_source(kernel: Kernel, reference: str, digest: bool, run: int, plane: int) -> str:
+def buffered_source(kernel: Kernel, reference: str, run: int, plane: int) -> str:
     outputs = "\n".join([_defines(PLANE=plane), _file("buffered.cuh")])
-    return _fused_source(kernel, reference, digest, run, outputs)
+    return _fused_source(kernel, reference, run, outputs)
 
 
 def mode_function(mode: int) -> str:

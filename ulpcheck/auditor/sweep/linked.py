@@ -31,7 +31,7 @@ def linked_parts(
         assert isinstance(build.source, Inlinable)
         return build.source.compile_function(kernel, build, arch, device_source.mode_function(mode))
 
-    source = device_source.linked_source(kernel, reference, scheduler.digest, RUN)
+    source = device_source.linked_source(kernel, reference, RUN)
     modes = [functools.partial(compile_mode, mode) for mode in range(len(kernel.builds))]
     return compile_parts(kernel, source, arch, scheduler, modes)
 

@@ -50,11 +50,8 @@ class _Totals:
 class Scheduler:
     """Runs an audit's work on threads, and holds the locks at which they take turns."""
 
-    def __init__(
-        self, threads: int | None = None, progress: Progress | None = None, digest: bool = True
-    ) -> None:
+    def __init__(self, threads: int | None = None, progress: Progress | None = None) -> None:
         self.threads = threads or cores()
-        self.digest = digest  # Only a benchmark goes without.
         # One staged or buffered sweep at a time bounds the device's memory.
         self.staged_lock = threading.Lock()
         # With more linked sweeps queued, every thread would wait for all of them, and then all

@@ -126,9 +126,7 @@ class Stages:
             and not device_source.limits_vary(kernel)
         )
         bounded = device_source.bounded_metrics(kernel.builds) if precheck else 0
-        source = device_source.staged_source(
-            kernel.dtype, self.on_gpu, self.scheduler.digest, bounded, RUN
-        )
+        source = device_source.staged_source(kernel.dtype, self.on_gpu, bounded, RUN)
         return load(self.device, source, "judge")
 
     def _generate(

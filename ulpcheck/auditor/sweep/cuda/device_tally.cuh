@@ -38,15 +38,14 @@ INLINE void add_counts(u64* row, u32 inputs, u32 failing, u64 digest) {
         const u32 both = __reduce_add_sync(lanes, inputs | failing << 16);
         inputs = both & 0xffff;
         failing = both >> 16;
-        if (DIGEST)
-            digest = __reduce_add_sync(lanes, u32(digest) & 0xffff) +
-                     (u64(__reduce_add_sync(lanes, u32(digest) >> 16)) << 16) +
-                     (u64(__reduce_add_sync(lanes, u32(digest >> 32))) << 32);
+        digest = __reduce_add_sync(lanes, u32(digest) & 0xffff) +
+                 (u64(__reduce_add_sync(lanes, u32(digest) >> 16)) << 16) +
+                 (u64(__reduce_add_sync(lanes, u32(digest >> 32))) << 32);
         if (threadIdx.x % 32 != __ffs(lanes) - 1) return;
     }
 #endif
     atomicAdd(row + COUNT_INPUTS, u64(inputs));
-    if (DIGEST) atomicAdd(row + COUNT_DIGEST, digest);
+    atomicAdd(row + COUNT_DIGEST, digest);
     if (failing) atomicAdd(row + COUNT_FAILING, u64(failing));
 }
 

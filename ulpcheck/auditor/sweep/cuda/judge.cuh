@@ -229,7 +229,6 @@ INLINE Verdict verdict_on(Word got, bool subnormal, const Budget& budget, Refere
 }
 
 INLINE u64 digest_summand(u64 key, Word got) {
-    if (!DIGEST) return 0;
     if (ON_GPU && Result::BITS == 32) {
         // Adding -0 turns every NaN into 0x7fffffff, and changes nothing else.
         float canonical;

@@ -17,7 +17,7 @@ extern "C" __global__ void __launch_bounds__(128)
             const u32 at = first + 32 * j;
             any |= tags[at], all &= tags[at];
             const Exact exact = {planes[HI * stride + at], 0, planes[RADIUS * stride + at], 0};
-            errors.add(targets.add(exact), outputs[at], DIGEST ? keys[at] : 0);
+            errors.add(targets.add(exact), outputs[at], keys[at]);
         }
     };
     BinadeTargets binade;
