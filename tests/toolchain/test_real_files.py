@@ -202,6 +202,10 @@ IF_NCCL = "#include <nccl.h>\n#if NCCL_MAJOR > 1\n{}\n#endif\n\n"
             + IF_NCCL.format("template <> __device__ float f<float>(float) { return 0; }"),
             ["NCCL_MAJOR"],
         ),
+        (
+            "#if !__has_include(<nccl.h>)\n#error old\n#endif\n\n" + CHOICE.format("FAST"),
+            ["#error old (code:2)"],
+        ),
         (CHOICE.format("__NVCC__"), ["__NVCC__ (code:2)", "--compiler nvcc"]),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 
 import ulpcheck
 from tests.kernels import QUICK, QUICK_OPTIONS
+from ulpcheck.errors import UsageError
 from ulpcheck.frontends.metal.options import read_options
 from ulpcheck.model.source import Mode
 
@@ -34,6 +35,14 @@ def apple_modes(command, tmp_path):
         '[modes.careful]\nflags = ["-fmetal-math-fp32-functions=precise"]\n'
         '[modes.cuda]\nflags = ["--ftz=false"]\n'
     )
+
+
+def test_a_header_that_has_include_does_not_find_is_never_passed_silently(command):
+    code = '#if !__has_include("tuning.h")\n{}\n#endif'
+    words = ("x", "--ref", "x", "--mode", "precise", "--code")
+    assert '"tuning.h"' in remarks(command, *words, code.format("#define SLOW"))
+    with pytest.raises(UsageError, match="It is needed"):
+        modelled("x", [1], code=code.format("#error It is needed"))
 
 
 def test_fast_tanh_is_zero_and_then_nan_as_burn_saw(backend):

@@ -149,15 +149,17 @@ def build_native(source: WholeKernel, kernel: Kernel, unit: Unit) -> Built:
             contents,
             names,
             source.grid,
+            unit.program.warnings,
         )
     elif isinstance(source.block, tuple):
         raise UsageError("only a row kernel's `block` may have several sizes or an expression.")
     else:
         sized = _sized(pipeline, source, unit, {"n": TILE})
         per_group = source.per_block or sized.threads[0]
-        runner = shader.ShaderRunner(
+        tried = shader.ShaderRunner(
             sized, contents, kernel.dtype, per_group, host_device(), grid=source.grid
         ).tried_out(kernel, names)
+        runner = dataclasses.replace(tried, warnings=(*unit.program.warnings, *tried.warnings))
     device = f"{gpu.name}, {gpu.driver}"
     placement = Placement(
         "metal", device, "Metal kernels", compiler="Metal", family=f"metal on {gpu.name}"

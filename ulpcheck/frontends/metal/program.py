@@ -18,6 +18,7 @@ from ulpcheck.toolchain.cpp.preprocess import Library, Preprocessor
 from ulpcheck.toolchain.cpp.reach import keeping, reached
 from ulpcheck.toolchain.cpp.tokens import Token, is_directive, is_name, tokenize
 from ulpcheck.toolchain.includes import include_lines, shown
+from ulpcheck.toolchain.pruning.doubts import sought_warnings
 
 _APPLES_HEADER = re.compile(r"metal_\w+|simd/\w+\.h|MetalPerformancePrimitives/.*")
 _CONSTANT_NAME = re.compile(r"(\w+)\s*\[\[\s*function_constant\s*\([^\]]*\]\]\s*;")
@@ -62,6 +63,11 @@ class Program:
     def read_more(self, text: str, name: str) -> list[Token]:
         """The tokens of text that follows the user's, and may use its macros."""
         return self.preprocessor.copy().read(text, name)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        sought = [own for group in self.preprocessor.groups for own in group.sought]
+        return tuple(sought_warnings(sought))
 
     @property
     def texts(self) -> dict[str, str]:

@@ -165,7 +165,7 @@ class MetalSource(WholeKernel, HasFormula, HasSettings):
             kernel,
             assembled(module) if device.backend == "cuda" else module,
             device,
-            list(caveats.warnings(unit.options)),
+            [*unit.program.warnings, *caveats.warnings(unit.options)],
         )
         placement = Placement(
             BACKEND,

@@ -84,20 +84,15 @@ class TritonLaunches:
         self._settings = settings
         self._pretends = pretends  # The callable is told that the CPU is a GPU.
         self._emulator = TritonEmulator(settings.arch, settings.has_rows)
-        self._runs = 0
+        self._has_launched = False
         self._configs: dict[str, int] = {}  # How many each autotuned kernel has, by its name.
         self._chosen: dict[str, str] = {}
         self._expected_configs = sys.maxsize
         self._warnings: set[str] = set()
 
     @property
-    def _count(self) -> int:
-        """It grows with each launch."""
-        return self._runs + self._emulator.launches
-
-    @property
     def has_launched(self) -> bool:
-        return self._count > 0
+        return self._has_launched or self._emulator.launches > 0
 
     def after_trials(self) -> TritonUse | None:
         """What was launched so far. A later kernel with more configs than these is warned of."""
@@ -123,7 +118,7 @@ class TritonLaunches:
 
     def _run(self, run: Callable[..., Any], kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
         """What `kernel[grid](...)` does. `run` is Triton's own method."""
-        self._runs += 1
+        self._has_launched = True
         if self._settings.fusion is not None:
             kwargs["enable_fp_fusion"] = self._settings.fusion
         on_host = set(map(is_in_host_memory, _tensors((*args, *kwargs.values()))))
@@ -180,9 +175,9 @@ class TritonLaunches:
                 stack.enter_context(cpu_as_cuda(self._emulator.capability))
             if self.has_launched and "torch" in sys.modules:
                 stack.enter_context(marking_empty_tensors())
-            before = self._count
+            before = self._emulator.launches  # On a GPU, not every launch is seen.
             yield
-            if before and self._count == before:
+            if before and self._emulator.launches == before:
                 self._warnings.add(_NO_LAUNCH)
 
 

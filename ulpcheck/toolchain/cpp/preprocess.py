@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 from ulpcheck.errors import UsageError
 from ulpcheck.toolchain.cpp.conditions import SYNONYMS, holds
@@ -35,6 +36,8 @@ _HEADER = re.compile(r'"(?P<quoted>[^"]+)"|<(?P<angled>[^>]+)>')
 
 class Library:
     """The headers and macros that the compiler has itself. This one has none."""
+
+    tolerates_missing_headers: ClassVar[bool] = False
 
     def has(self, header: str) -> bool:
         return False
@@ -185,7 +188,9 @@ class _Reading:
 
     def _rests_on_a_missing_header(self, group: _OpenGroup) -> bool:
         """Whether a missing header could have made this group take another branch."""
-        return bool(group.sought) or any(
+        if group.sought and self.state.library.tolerates_missing_headers:
+            return True
+        return any(
             self.state.library.could_define(include, macro)
             for include in self.state.missing[: group.after]
             for macro in group.unknown

@@ -75,7 +75,8 @@ def _named(includes: Sequence[Include]) -> str:
     return headers.some_of([headers.placed(each) for each in headers.once_each(includes)])
 
 
-def _on_sought(sought: Sequence[Include]) -> Iterator[str]:
+def sought_warnings(sought: Sequence[Include]) -> Iterator[str]:
+    """A sentence on the headers that a __has_include did not find, if there are any."""
     if sought:
         yield (
             f"__has_include did not find {_named(sought)}, and that could change the kernel, and "
@@ -124,7 +125,7 @@ def warnings(reading: Reading, kept: Sequence[Declaration], tail: Sequence[Token
         yield f"It was built in spite of {error}, which a missing header may have prevented."
     groups = _groups_that_matter(reading, kept, tail)
     yield from _on_missing(reading, groups, kept)
-    yield from _on_sought([own for group in groups for own in group.sought])
+    yield from sought_warnings([own for group in groups for own in group.sought])
     if places := [f"{own.file}:{own.lines.start}" for own in groups if NVCC in own.unknown]:
         yield (
             f"The kernel's code tests {NVCC} ({headers.some_of(places)}), which NVRTC does not "
@@ -137,6 +138,6 @@ def nvcc_warnings(
 ) -> Iterator[str]:
     """The same for nvcc, which builds only if it finds every header that is included."""
     sought = (own for group in _groups_that_matter(reading, kept, tail) for own in group.sought)
-    yield from _on_sought(
+    yield from sought_warnings(
         [own for own in sought if own.is_quoted or not headers.is_standard(own.header)]
     )

@@ -56,6 +56,8 @@ def compile_text(text: str, job: Job, *, cubin: bool = False, only_check: bool =
 class _NvrtcLibrary(Library):
     """NVRTC's headers and macros. It guesses what it has not been told, and lists the guesses."""
 
+    tolerates_missing_headers = True
+
     unusable: set[str] = field(default_factory=set)  # Headers that NVRTC cannot compile.
     answers: dict[tuple[str, ...], dict[int, bool]] = field(default_factory=dict)
     given: dict[Question, bool] = field(default_factory=dict)
