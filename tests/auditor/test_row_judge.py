@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from tests.kernels import declare
-from ulpcheck.auditor.judge.rows import confirm_result, describe_rows, judge_rows
+from ulpcheck.auditor.judge.row_facts import describe_rows
+from ulpcheck.auditor.judge.rows import confirm_result, judge_rows
 from ulpcheck.floats.dtypes import BF16, E4M3, F16, F32, F64, I8
 from ulpcheck.model.budget import Bound, Budget
 from ulpcheck.model.recipe import Recipe, RowWitness

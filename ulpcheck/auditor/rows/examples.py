@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ulpcheck.auditor.judge.rows import RowFacts, confirm_result, describe_rows
+from ulpcheck.auditor.judge.row_facts import RowFacts, describe_rows
+from ulpcheck.auditor.judge.rows import confirm_result
 from ulpcheck.auditor.rows.making import Batch, RowMaker
 from ulpcheck.auditor.rows.patterns import condition
 from ulpcheck.auditor.rows.tallying import largest_entries

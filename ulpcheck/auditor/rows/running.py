@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ulpcheck.auditor.judge.rows import describe_rows, judge_rows
+from ulpcheck.auditor.judge.row_facts import describe_rows
+from ulpcheck.auditor.judge.rows import judge_rows
 from ulpcheck.auditor.rows.making import BATCH, Batch, RowMaker
 from ulpcheck.auditor.rows.tallying import RowFigures, row_figures
 from ulpcheck.auditor.sweep.scheduler import Scheduler
