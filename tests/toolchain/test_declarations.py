@@ -1,5 +1,5 @@
 from tests.toolchain.driving import results
-from ulpcheck.toolchain.declarations import Kind, Parameter, declarations
+from ulpcheck.toolchain.declarations import Kind, declarations
 
 SOURCE = """\
 // µ: float commented(float x) { return x; }
@@ -29,13 +29,13 @@ def named(name):
     return found
 
 
-def test_each_declaration_is_listed_with_its_kind_scope_and_line():
-    assert [(d.kind, "::".join([*d.scope, d.name]), d.line) for d in declarations(SOURCE)] == [
+def test_each_declaration_is_listed_with_its_kind_and_line():
+    assert [(d.kind, d.name, d.line) for d in declarations(SOURCE)] == [
         (Kind.MACRO, "INLINE", 2),
-        (Kind.FUNCTION, "ops::math::scale", 7),
-        (Kind.CLASS, "ops::math::Gelu", 10),
-        (Kind.VARIABLE, "ops::math::Gelu::slope", 11),
-        (Kind.FUNCTION, "ops::math::Gelu::operator()", 12),
+        (Kind.FUNCTION, "scale", 7),
+        (Kind.CLASS, "Gelu", 10),
+        (Kind.VARIABLE, "slope", 11),
+        (Kind.FUNCTION, "operator()", 12),
         (Kind.FUNCTION, "run", 15),
         (Kind.PROTOTYPE, "declared", 16),
         (Kind.VARIABLE, "pointer", 17),
@@ -44,23 +44,15 @@ def test_each_declaration_is_listed_with_its_kind_scope_and_line():
     ]
 
 
-def test_a_function_has_its_qualifiers_and_parameters():
-    scale = named("scale")
-    assert scale.qualifiers == ("static", "INLINE", "T")
-    assert scale.template_parameters == (Parameter("T", "class"), Parameter("N", "int", "4"))
-    assert scale.parameters == (
-        Parameter("x", "const T* __restrict__"),
-        Parameter("table", "float (&)[3]"),
-        Parameter("", "int", "1"),
-    )
-    assert "__global__" in named("run").qualifiers and named("run").parameters == ()
+def test_a_function_has_its_qualifiers():
+    assert named("scale").qualifiers == ("static", "INLINE", "T")
+    assert "__global__" in named("run").qualifiers
 
 
 def test_a_span_holds_the_whole_declaration_whatever_its_body_is():
     lines = SOURCE.splitlines()
     assert SOURCE.encode()[named("scale").span].decode() == "\n".join(lines[5:9])
     assert SOURCE.encode()[named("INLINE").span].decode() == "\n".join(lines[1:3])
-    assert (named("scale").last_line, named("INLINE").last_line) == (9, 3)
 
 
 def test_a_warm_run_parses_nothing_and_still_sees_an_edit(tmp_path):

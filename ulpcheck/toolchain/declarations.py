@@ -24,23 +24,12 @@ class Kind(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Parameter:
-    name: str  # Empty if it has none.
-    type: str  # As written, such as "const float*". For a template's type, "typename" or "class".
-    default: str = ""
-
-
-@dataclass(frozen=True)
 class Declaration:
     kind: Kind
     name: str
     line: int  # That of its name, from 1.
-    last_line: int
     span: slice  # Its bytes in the text's UTF-8, with any `template <...>`.
     qualifiers: tuple[str, ...] = ()  # The words before its name: __device__, macros, its type.
-    template_parameters: tuple[Parameter, ...] = ()
-    parameters: tuple[Parameter, ...] = ()
-    scope: tuple[str, ...] = ()  # The namespaces and classes around it, outermost first.
 
 
 _LANGUAGE = Language(tree_sitter_cuda.language())
@@ -95,32 +84,7 @@ def _layers(node: Node | None) -> Iterator[Node]:
         node = inner
 
 
-def _parameter(node: Node) -> Parameter:
-    default = node.child_by_field_name("default_value") or node.child_by_field_name("default_type")
-    layers = list(_layers(node))[1:]
-    if "type_parameter" in node.type and not layers:
-        layers = node.named_children
-    name = next((layer for layer in layers if layer.type.endswith("identifier")), None)
-    written = node.text or b""
-    if default:
-        written = written[: default.start_byte - node.start_byte].rstrip(b"= \t\n")
-    if name:
-        start, end = name.start_byte - node.start_byte, name.end_byte - node.start_byte
-        written = written[:start] + written[end:]
-    return Parameter(_text(name), " ".join(written.decode().split()), _text(default))
-
-
-def _parameters(node: Node | None) -> tuple[Parameter, ...]:
-    """Those of a template, or of a function's declarator."""
-    listed = node.child_by_field_name("parameters") if node else None
-    if not listed:
-        return ()
-    return tuple(_parameter(each) for each in listed.named_children if _text(each) != "void")
-
-
-def _declared(
-    code: bytes, node: Node, outer: Node, after: int, scope: tuple[str, ...]
-) -> Iterator[Declaration]:
+def _declared(code: bytes, node: Node, outer: Node, after: int) -> Iterator[Declaration]:
     """What one statement declares. `outer` is `node` with its wrappers, and follows `after`."""
     declarators = node.children_by_field_name("declarator") or node.children_by_field_name("name")
     for declarator in declarators:
@@ -145,17 +109,13 @@ def _declared(
         yield Declaration(
             kind=kind,
             name=_text(name),
-            scope=scope,
             qualifiers=tuple(re.findall(r"\w+|[*&]", head.decode())),
-            template_parameters=_parameters(template),
-            parameters=_parameters(calls[-1] if calls else None),
             line=name.start_point.row + 1,
-            last_line=outer.end_point.row + 1,
             span=slice(outer.start_byte, outer.end_byte),
         )
 
 
-def _within(code: bytes, parent: Node, scope: tuple[str, ...]) -> Iterator[Declaration]:
+def _within(code: bytes, parent: Node) -> Iterator[Declaration]:
     for outer in parent.named_children:
         node = outer
         while node.type in _WRAPPERS:
@@ -163,15 +123,14 @@ def _within(code: bytes, parent: Node, scope: tuple[str, ...]) -> Iterator[Decla
         # Macros that the grammar did not take as part of it may still be, so they count too.
         after = max(code.rfind(mark, 0, outer.start_byte) for mark in (b";", b"{", b"}")) + 1
         if node.type in _CONTAINERS:
-            yield from _within(code, node, scope)
+            yield from _within(code, node)
         elif node.type in _KINDS and (
             node.type not in _CLASSES or node.child_by_field_name("body")
         ):
-            yield from _declared(code, node, outer, after, scope)
+            yield from _declared(code, node, outer, after)
         holder = node.child_by_field_name("type") or node  # As in `struct A {...} a;`.
         if holder.type in _SCOPES and (body := holder.child_by_field_name("body")):
-            name = _text(holder.child_by_field_name("name"))
-            yield from _within(code, body, (*scope, *re.findall(r"(?:^|::) ?(\w+)", name)))
+            yield from _within(code, body)
 
 
 def only_code(text: str) -> bytes:
@@ -197,9 +156,7 @@ def _macros(text: str) -> Iterator[Declaration]:
         line += directive.string.count(b"\n", counted, directive.start())
         counted = directive.start()
         if define := _DEFINE.match(directive[0]):
-            last_line = line + directive[0].count(b"\n")
-            span = slice(*directive.span())
-            yield Declaration(Kind.MACRO, define[1].decode(), line, last_line, span)
+            yield Declaration(Kind.MACRO, define[1].decode(), line, slice(*directive.span()))
 
 
 def _outline(code: bytes) -> bytes:
@@ -221,5 +178,5 @@ def declarations(text: str) -> tuple[Declaration, ...]:
     """What the text declares, in order. A class comes before its members."""
     code = only_code(text)
     tree = Parser(_LANGUAGE).parse(_outline(code))
-    found = [*_macros(text), *_within(code, tree.root_node, ())]
+    found = [*_macros(text), *_within(code, tree.root_node)]
     return tuple(sorted(found, key=lambda each: each.span.start))
