@@ -190,6 +190,11 @@ def test_a_formula_is_read_through_the_users_own_code(header, keys, expected):
     np.testing.assert_allclose(value(include=header, **keys), expected, rtol=1e-13)
 
 
+def test_metal_s_powr_has_no_value_below_zero():
+    found = value(language="metal", expr="powr(x, y)")
+    np.testing.assert_allclose(found, [np.nan, np.nan, 0, 0.25**0.25, 3**3.5], rtol=1e-13)
+
+
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_metal_has_a_formula(dtype):
     code = "template <typename T> T soft(T v) { return v > 2 ? v : log(1 + exp(v)) / T(2); }"

@@ -51,3 +51,10 @@ def test_an_overflow_that_a_rounding_error_decides_is_as_harmless_as_that_error(
     early = audit(expr="hexp2(x) * __half(2) / __half(2)", **keys)
     assert worst_first(edge)[0].gravest.got == math.inf
     assert result_harm(edge) < 0.001 and result_harm(early) == 10
+
+
+def test_a_wrong_class_where_no_number_is_due_comes_after_a_lost_everyday_result():
+    keys = {"ref": "np.sqrt(x)", "dtype": "f16"}
+    outside = audit(expr="hsqrt(__habs(x))", **keys)
+    lost = audit(expr="x == __half(4) ? __half(0) : hsqrt(x)", **keys)
+    assert 0 < result_harm(outside) < result_harm(lost)

@@ -13,6 +13,7 @@ _LARGEST_EVERYDAY_RESULT = 1e6
 # An error is taken relative to the exact value plus this, so tiny results need a large one.
 SMALL_RESULT = 1e-3
 WRONG_CLASS_HARM = 10.0  # That of a result with no right digit is at most 1.
+_UNDEFINED_HARM = 0.01  # Of a wrong class at a pole or outside the domain, where few callers go.
 _EDGE = 0.03  # An overflow this near to the largest number counts as a relative error.
 _LEAST_WEIGHT = 1e-6  # So that a NaN at 1e38 still comes before a flush.
 
@@ -45,7 +46,8 @@ def harm(example: Example) -> float:
         if shortfall < _EDGE and is_near and (example.got < 0) == example.exact.startswith("-"):
             return counts * shortfall
     if any(kind in example.events for kind in WRONG_CLASSES):
-        return counts * WRONG_CLASS_HARM
+        is_undefined = example.exact.lstrip("-") in ("inf", "nan") and not example.row
+        return counts * (_UNDEFINED_HARM if is_undefined else WRONG_CLASS_HARM)
     if not example.errors.get("abs") or not math.isfinite(exact):
         return 0.0
     return counts * min(example.errors["abs"] / (exact + SMALL_RESULT), 1.0)

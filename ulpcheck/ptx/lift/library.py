@@ -3,14 +3,16 @@
 A debug build calls each of them, where an optimised one has only their polynomials.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ulpcheck.formula.expression import arity
 from ulpcheck.model.formula import CONDITION, INTEGER
+from ulpcheck.ptx.lift.floats import compare
 from ulpcheck.ptx.lift.memory import Memory
-from ulpcheck.ptx.lift.steps import Steps, size_of
+from ulpcheck.ptx.lift.steps import Steps, size_of, to_bits
 from ulpcheck.ptx.lift.values import Value, for_each, join, part
 from ulpcheck.ptx.syntax import Program, Routine, callee
 
@@ -201,6 +203,9 @@ def call(
             lanes.append(steps.add(op, own, operands, function.written, ptx, function.approximate))
         return join([(lane, size) for lane in lanes])
 
+    if function.stem == "powr":  # It is defined only from zero up.
+        is_negative = compare(steps, "lt", dtype, values[0], 0)
+        return steps.select(is_negative, to_bits(math.nan, dtype), result(ops[0], None))
     if not outputs:
         return result(ops[0], None)
     for op, output in zip(ops, outputs, strict=True):
