@@ -10,7 +10,7 @@ from ulpcheck.fix.code import Style, write
 from ulpcheck.fix.languages import LANGUAGES
 from ulpcheck.fix.search import Candidate
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.formula.expression import arity
+from ulpcheck.formula.parser import arity
 from ulpcheck.formula.terms import apply, to_expression, total, variable
 from ulpcheck.reference.host import evaluate
 

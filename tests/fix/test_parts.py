@@ -9,7 +9,7 @@ from ulpcheck.fix.mend import is_better
 from ulpcheck.fix.scaling import rescaled
 from ulpcheck.fix.series import expand
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.formula.expression import parse
+from ulpcheck.formula.parser import parse
 from ulpcheck.formula.terms import to_expression, to_term, variable
 from ulpcheck.reference.host import evaluate
 

@@ -6,7 +6,8 @@ import pytest
 import scipy.special
 
 from ulpcheck.errors import UsageError
-from ulpcheck.formula.expression import MAX_LENGTH, parse
+from ulpcheck.formula.parser import parse
+from ulpcheck.formula.syntax import MAX_LENGTH
 from ulpcheck.reference.host import evaluate
 
 X = np.array([-3.0, -0.5, 0.0, 0.25, 2.5, 40.0])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ulpcheck
-from ulpcheck.formula.expression import parse
+from ulpcheck.formula.parser import parse
 from ulpcheck.formula.rules import RULES, side
 from ulpcheck.formula.stable import stable_form
 from ulpcheck.formula.terms import to_expression

@@ -7,8 +7,8 @@ import numpy as np
 
 from ulpcheck.backends.device import Launch
 from ulpcheck.floats.dtypes import F32, F64
-from ulpcheck.formula.expression import arity
 from ulpcheck.formula.functions import DEFINITIONS, PRIMITIVES, ROUNDINGS
+from ulpcheck.formula.parser import arity
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.device import cuda_prelude, cuda_reference
 from ulpcheck.reference.enclosure import UNJUDGED, Enclosure

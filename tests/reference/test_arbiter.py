@@ -13,7 +13,7 @@ import scipy.special
 
 from tests.reference.evaluators import FUNCTIONS, SPECIALS, call_of, reference, sample, truth
 from ulpcheck.floats.dtypes import F64
-from ulpcheck.formula.expression import arity
+from ulpcheck.formula.parser import arity
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate, decimal
 from ulpcheck.reference.enclosure import UNJUDGED
 

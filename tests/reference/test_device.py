@@ -25,7 +25,7 @@ from tests.reference.evaluators import (
     truth,
 )
 from ulpcheck.floats.dtypes import F32, F64, I32
-from ulpcheck.formula.expression import parse
+from ulpcheck.formula.parser import parse
 from ulpcheck.reference.device import cuda_expression, cuda_reference
 from ulpcheck.reference.host import evaluate
 

@@ -17,7 +17,8 @@ from ulpcheck.config.spec_function import functions, named
 from ulpcheck.config.spec_tables import clause_condition, row_bounds, spec_document
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.formula.expression import ARGUMENTS, Builder, Expression, Step, parse
+from ulpcheck.formula.expression import ARGUMENTS, Expression, Step
+from ulpcheck.formula.parser import Builder, parse
 
 NAME = re.compile(r"\binherited_(wgsl|metal_fast)_(\w+)")
 

@@ -13,7 +13,8 @@ from ulpcheck.config.settings import Regimes, RegimeSettings
 from ulpcheck.errors import UsageError, suggest, within
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.floats.text import hex_float
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.parser import parse
 from ulpcheck.model.budget import NEAR_OVERFLOW
 from ulpcheck.model.kernel import Range, Regime
 from ulpcheck.model.rows import FAMILIES

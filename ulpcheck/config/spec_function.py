@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ulpcheck.config.keys import Table
 from ulpcheck.errors import UsageError, suggest
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.parser import parse
 from ulpcheck.model.kernel import ARGUMENTS
 
 FOLDER = Path(__file__).parent / "specs"

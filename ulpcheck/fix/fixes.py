@@ -15,7 +15,8 @@ from ulpcheck.fix.mend import Audited, mend
 from ulpcheck.fix.simplify import with_c_functions
 from ulpcheck.fix.trials import Bench, Progress
 from ulpcheck.floats.dtypes import F32, F64
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.parser import parse
 from ulpcheck.formula.terms import Term, to_term
 from ulpcheck.frontends.builder import Builder
 from ulpcheck.frontends.protocol import HasPtx

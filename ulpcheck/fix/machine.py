@@ -10,8 +10,8 @@ import numpy as np
 
 from ulpcheck.fix.probe import Probe
 from ulpcheck.floats.dtypes import F32, Array, Dtype
-from ulpcheck.formula.expression import formula
 from ulpcheck.formula.functions import DEFINITIONS
+from ulpcheck.formula.parser import formula
 from ulpcheck.formula.terms import Term, to_expression
 from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.host import WIDEST, evaluate

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable
 from fractions import Fraction
 
 from ulpcheck.fix.machine import cost
-from ulpcheck.formula.expression import arity
 from ulpcheck.formula.functions import DEFINITIONS
 from ulpcheck.formula.matching import matches
+from ulpcheck.formula.parser import arity
 from ulpcheck.formula.rules import RULES, SIMPLIFYING, side, without_marks
 from ulpcheck.formula.terms import (
     Product,

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ulpcheck.formula.expression import FILLS, Builder, Expression, parse
+from ulpcheck.formula.expression import Expression
 from ulpcheck.formula.functions import ALIASES, DEFINITIONS, PRIMITIVES
+from ulpcheck.formula.parser import FILLS, Builder, parse
 from ulpcheck.formula.row_calls import REDUCTIONS, reduction_formula
 
 # The function has already rounded its constants. These are the ones that people mean exactly.

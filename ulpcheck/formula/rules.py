@@ -8,7 +8,8 @@ import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.parser import parse
 from ulpcheck.formula.terms import Term, apply, rebuilt, substituted, to_term, variable
 
 

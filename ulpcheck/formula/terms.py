@@ -8,8 +8,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from ulpcheck.formula.expression import Builder, Expression, Step
+from ulpcheck.formula.expression import Expression, Step
 from ulpcheck.formula.functions import DEFINITIONS
+from ulpcheck.formula.parser import Builder
 
 # A longer sum or product is read as one factor. Repeated squaring would make a vast one.
 _MOST_PARTS = 16

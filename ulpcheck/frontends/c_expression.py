@@ -11,7 +11,9 @@ from fractions import Fraction
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.formula.expression import ARGUMENTS, MAX_EXPONENT, MAX_LENGTH, parse
+from ulpcheck.formula.expression import ARGUMENTS
+from ulpcheck.formula.parser import parse
+from ulpcheck.formula.syntax import MAX_EXPONENT, MAX_LENGTH
 
 _TOKEN = re.compile(
     r"\s*(0[xX][\da-fA-F.]+[pP][-+]?\d+[fFlL]?|0[xX][\da-fA-F]+|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"

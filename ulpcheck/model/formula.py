@@ -1,8 +1,9 @@
 """A kernel's formula: what its code computes, step by step, with every rounding left out."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ulpcheck.errors import UsageError
+from ulpcheck.formula.expression import steps_leading_to
 from ulpcheck.model.location import Location
 
 CONDITION = "bool"  # The dtype of a comparison.
@@ -44,15 +45,7 @@ class Formula:
 
     def part(self, index: int) -> "Formula":
         """The formula whose result is one of this one's steps."""
-        used = {index}
-        for at in range(index, -1, -1):
-            if at in used:
-                used.update(self.steps[at].operands)
-        place = {old: new for new, old in enumerate(sorted(used))}
-        kept = (self.steps[old] for old in place)
-        return Formula(
-            tuple(replace(step, operands=tuple(place[i] for i in step.operands)) for step in kept)
-        )
+        return Formula(steps_leading_to(self.steps, index))
 
 
 class NoFormula(UsageError):

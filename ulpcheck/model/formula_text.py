@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from ulpcheck.floats.dtypes import F32
-from ulpcheck.formula.expression import MAX_LENGTH
+from ulpcheck.formula.syntax import MAX_LENGTH
 from ulpcheck.model.formula import CONDITION, INTEGER, Formula, NoFormula, Operation
 
 # How tightly each kind of text binds. A comparison is always in brackets beside & and |.

@@ -13,8 +13,9 @@ import numpy as np
 from flint import arb, ctx, fmpq
 
 from ulpcheck.floats.dtypes import Dtype
-from ulpcheck.formula.expression import Step, formula
+from ulpcheck.formula.expression import Step
 from ulpcheck.formula.functions import PRIMITIVES, ROUNDINGS
+from ulpcheck.formula.parser import formula
 from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.precision import working_precision
 

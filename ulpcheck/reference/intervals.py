@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.formula.expression import Step, formula
+from ulpcheck.formula.expression import Step
 from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.formula.parser import formula
 from ulpcheck.reference import numpy_ops
 
 # glibc's longdouble functions are within 3 ULP.

@@ -8,7 +8,7 @@ import numpy as np
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.formula.expression import count_arguments
+from ulpcheck.formula.parser import count_arguments
 from ulpcheck.reference.enclosure import UNJUDGED
 from ulpcheck.reference.neighbours import depends_on_neighbours, not_elementwise
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ulpcheck.errors import UsageError
 from ulpcheck.floats.dtypes import Array
-from ulpcheck.formula.expression import Expression, count_arguments, parse
+from ulpcheck.formula.expression import Expression
+from ulpcheck.formula.parser import count_arguments, parse
 from ulpcheck.reference import numpy_ops
 from ulpcheck.reference.host import evaluate
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ulpcheck.floats.dtypes import Dtype
 from ulpcheck.formula.exactness import Point, always_exact, exact_on_integers, exact_product
-from ulpcheck.formula.expression import Expression, Step, formula
+from ulpcheck.formula.expression import Expression, Step
 from ulpcheck.formula.functions import CONDITIONS, PRIMITIVES
+from ulpcheck.formula.parser import formula
 from ulpcheck.reference import numpy_ops, tables
 from ulpcheck.reference.arbiter import PRECISIONS, arbitrate
 from ulpcheck.reference.cpp import call, literal, plainly, read

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from flint import arb, fmpq
 
 from ulpcheck.floats.dtypes import DTYPES, Dtype
-from ulpcheck.formula.expression import Expression, parse
+from ulpcheck.formula.expression import Expression
 from ulpcheck.formula.functions import LOGICAL
+from ulpcheck.formula.parser import parse
 from ulpcheck.model.formula import Operation
 from ulpcheck.model.formula_text import step_text
 from ulpcheck.model.origin import UNDECIDED

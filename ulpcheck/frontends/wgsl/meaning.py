@@ -5,7 +5,7 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from ulpcheck.floats.dtypes import F16
-from ulpcheck.formula.expression import MAX_LENGTH
+from ulpcheck.formula.syntax import MAX_LENGTH
 from ulpcheck.frontends import c_expression
 from ulpcheck.frontends.wgsl.declarations import closing, split_list, without_comments
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ulpcheck.formula.expression import arity
+from ulpcheck.formula.parser import arity
 from ulpcheck.model.formula import CONDITION, INTEGER
 from ulpcheck.ptx.lift.floats import compare
 from ulpcheck.ptx.lift.memory import Memory
