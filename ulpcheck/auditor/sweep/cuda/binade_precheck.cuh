@@ -22,7 +22,8 @@ struct BinadeTargets {
         Targets t;
         t.least = least & 0x7fffffff, t.most = most & 0x7fffffff, t.any = t.all = most;
         const bool flat = (least ^ most) >> 20 == 0 && radius < INFINITE_WORD;
-        t.radius = !flat ? ~0u : radius ? __double2hiint(in_ulp(radius + 1)) : 0;
+        // A high word of 0 may be that of a tiny radius, which still leaves a zero's sign in doubt.
+        t.radius = flat ? __double2hiint(in_ulp(radius + 1)) : ~0u;
         t.lowest = in_ulp(t.least);
         return t;
     }

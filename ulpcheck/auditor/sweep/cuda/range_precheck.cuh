@@ -156,6 +156,7 @@ INLINE bool add_run(const TallyBuffers& buffers, u32 tag, u32 start, const Targe
                              !(bounded(DISTANCE) && near_tie);
         if (!passes && !fails && !(on_grid && e.counted_for(limit))) return false;
         failing = passes ? 0 : fails ? RUN : e.must_fail;
+        if (failing && budget.allowances & ALLOW_ZERO) return false;  // Some of them may be zeros.
 
         const u32 end = start + 32 * (RUN - 1);
         bool sets_record = failing && witness(e.most[ULP] + 1, start) > record(row, WITNESS_FAILING);
