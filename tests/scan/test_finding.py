@@ -133,6 +133,7 @@ def test_templates_get_the_values_of_their_enums_and_classes_their_own_aliases()
         template <class Acc_t> __device__ float summed(float a) { return Acc_t(a) + a; }
         struct A { using own = float; static __device__ own f(own a) { return a; } };
         struct B { using own = double; static __device__ own f(own a) { return a; } };
+        #include <cutlass/cutlass.h>
         CUTLASS_DEVICE float marked(float a) { return a; }
     """)
     scored, summed, first, second, marked = ([own.code for own in each.calls] for each in found)
@@ -155,6 +156,12 @@ def test_a_function_under_a_false_condition_is_listed_with_that_reason():
             return a;
         }
         #endif
+        #if A
+        void twice_opened(int) {
+        #else
+        void twice_opened() {
+        #endif
+        }
     """)
     assert (here.location.line, here.error) == (6, None)
     assert other.location.line == 3 and "#if that is false" in str(other.error)

@@ -131,6 +131,17 @@ def test_metal_functions_share_a_compile_in_each_dtype_that_they_compile_for(tmp
     assert len(compiles) == 2
 
 
+def test_a_large_error_in_every_mode_comes_before_one_that_needs_fast_math(tmp_path):
+    (tmp_path / "a.cu").write_text("""
+        #include <cuda_fp16.h>
+        __device__ __half cube(__half x) { return powf(-fabsf(x), 3.f); }
+        __device__ __half silu(__half x) { return x / (__half(1.f) + hexp(-x)); }
+    """)
+    findings = json.loads(invoke("scan", "a.cu", *QUICK, "--json", "-").stdout)["findings"]
+    listed = [(own["kernel"], own["mode"], own["serious"]) for own in findings]
+    assert listed == [("silu", "precise", True), ("cube", "fast", True)]
+
+
 def test_halves_kept_as_integers_are_audited_and_a_missing_body_costs_only_its_caller(tmp_path):
     (tmp_path / "a.cu").write_text("""
         #include <cuda_fp16.h>

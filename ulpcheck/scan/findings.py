@@ -77,7 +77,8 @@ def ranked(functions: Iterable[AuditedFunction]) -> list[AuditedFunction]:
     """The functions with the worst first.
 
     Many kernels may call one inaccurate function. So among the serious findings, those that repeat
-    the origin of an earlier one come last.
+    the origin of an earlier one come last. Those that need fast math come after those that do not,
+    since the project may never be built with it.
     """
 
     def by_harm(own: AuditedFunction) -> tuple[float, int, str, int]:
@@ -94,6 +95,11 @@ def ranked(functions: Iterable[AuditedFunction]) -> list[AuditedFunction]:
             function = replace(function, is_repeat=origin in origins)
             origins.add(origin)
         marked.append(function)
-    return sorted(
-        marked, key=lambda own: (not (own.finding and own.finding.is_serious), own.is_repeat)
-    )
+    return sorted(marked, key=_tier)
+
+
+def _tier(function: AuditedFunction) -> tuple[bool, bool, bool]:
+    finding = function.finding
+    if not (finding and finding.is_serious):
+        return True, False, False
+    return False, function.is_repeat, finding.only_in_mode

@@ -24,6 +24,8 @@ class Code:
     tokens: Sequence[Token]
     declarations: Sequence[Declaration]
     texts: Mapping[str, str]  # Of the files that were read, by the names that tokens have.
+    # The tokens that followed a missing header's macro for device code, such as CUTLASS_DEVICE.
+    marked: frozenset[int] = frozenset()
 
 
 class Together(Protocol):
@@ -48,7 +50,8 @@ class Language:
 def _read_cuda(unit: Unit, arch: str) -> Code:
     code = UserCode(include=unit.include, include_dirs=unit.include_dirs, defines=unit.defines)
     reading = read(make_job(code, unit.modes[0], arch))
-    return Code(reading.tokens, reading.declarations, reading.state.texts)
+    marked = frozenset(at for macro, at in reading.dropped if "DEVICE" in macro.text)
+    return Code(reading.tokens, reading.declarations, reading.state.texts, marked)
 
 
 def _read_metal(unit: Unit, arch: str) -> Code:

@@ -1,8 +1,8 @@
 """Lists the functions of a unit that compute with floats, each with its calls."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from ulpcheck.errors import UsageError
@@ -13,7 +13,7 @@ from ulpcheck.scan.languages import LANGUAGES, Code
 from ulpcheck.scan.units import DEVICE_WORDS, Unit
 from ulpcheck.toolchain.cpp.functions import Function
 from ulpcheck.toolchain.cpp.outline import split
-from ulpcheck.toolchain.cpp.tokens import logical_lines
+from ulpcheck.toolchain.cpp.tokens import Token, logical_lines
 
 _SWITCHED_OFF = (
     "It is under an #if that is false here. If your build has it, set the macro with -D."
@@ -36,10 +36,11 @@ def _name(function: Function) -> str:
     return f"{function.owner}::{function.name}" if function.owner else function.name
 
 
-def _target(index: Index, function: Function) -> Target | None:
+def _target(index: Index, function: Function, marked: Set[int] = frozenset()) -> Target | None:
     """None for a function that is not device code, or that takes and returns no float."""
     is_marked = function.is_kernel or not DEVICE_WORDS.isdisjoint(function.qualifiers)
-    if index.language.marks_device_code and not is_marked:
+    head = range(function.declaration.span.start, function.declaration.name_at + 1)
+    if index.language.marks_device_code and not is_marked and marked.isdisjoint(head):
         return None
     if function.qualifiers[-1:] == ("::",):  # A member that is defined outside its class.
         owner = function.qualifiers[-2]
@@ -61,7 +62,10 @@ def _switched_off(unit: Unit, file: str, text: str, compiled: set[int]) -> Itera
     """
     lines = logical_lines(text, file)
     tokens = [token for line in lines if line[0].text != "#" for token in line]
-    with contextlib.suppress(UsageError):  # With every branch in, the braces may not match.
+    # With every branch in, a brace may be opened twice and closed once.
+    words = Counter(token.text for token in tokens)
+    tokens += [Token("}", file)] * (words["{"] - words["}"])
+    with contextlib.suppress(UsageError):
         index = Index(LANGUAGES[unit.language], tokens, split(tokens))
         for function in index.functions:
             body = function.declaration.body
@@ -98,7 +102,7 @@ def find_targets(unit: Unit, code: Code) -> list[Target]:
     """The functions in the unit's own files that take or return floats."""
     index = Index(LANGUAGES[unit.language], code.tokens, code.declarations)
     files = [path.as_posix() for path in unit.files if path.as_posix() in code.texts]
-    found = (_target(index, each) for each in index.functions if each.file in files)
+    found = (_target(index, each, code.marked) for each in index.functions if each.file in files)
     targets = list(_merged([target for target in found if target]))
     lines: defaultdict[str, set[int]] = defaultdict(set)
     for token in code.tokens:
