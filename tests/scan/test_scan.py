@@ -84,6 +84,7 @@ def test_a_file_is_scanned_ranked_and_saved_as_a_config_that_gates(tmp_path, com
     ]
     assert lines[1].endswith("returns 0 at x = -11.1 (-1.69e-4 is due) overflow in hexp")
     assert "5 functions audited, 3 with findings; 2 skipped and 2 row kernels need" in done.stdout
+    assert 'Some were built without "missing.h"' in done.stdout
 
     report = json.loads((tmp_path / "s.json").read_text())
     places = {own["kernel"]: (own["file"], own["line"], own["passed"]) for own in report["results"]}
@@ -168,6 +169,23 @@ def test_halves_kept_as_integers_are_audited_and_a_missing_body_costs_only_its_c
     assert formulas["widened", "f32"] == "x"
     assert report["findings"][0]["kernel"] == "grown"
     assert [(own["name"], own["dtype"]) for own in report["skipped"]] == [("narrow", "f64")]
+
+
+def test_a_class_for_the_host_may_give_a_function_a_constant(tmp_path):
+    (tmp_path / "a.cu").write_text("""
+        #include <string>
+        #include <variant>
+        #include <torch/all.h>
+        struct Format {
+            int bits;
+            static constexpr Format of(int bits) { TORCH_CHECK(bits > 0, "none"); return {bits}; }
+            constexpr std::variant<long, double> largest() const { return {bits}; }
+        };
+        __device__ float scaled(float x) { constexpr int n = Format::of(8).bits; return n * x; }
+    """)
+    words = ("--mode", "precise", "--samples", 1024, "--json", "-")
+    (result,) = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)["results"]
+    assert (result["kernel"], result["formula"]) == ("scaled", "8 * x")
 
 
 def test_a_project_is_audited_with_its_own_flags_in_child_processes(tmp_path, backend):

@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
@@ -20,6 +21,7 @@ from ulpcheck.report.wording.text import brief, listed, printable
 
 _MOST_UNASKED = 10  # The reasons that are shown without --verbose, if nothing was audited.
 _WIDEST_PADDING = 32  # A longer cell does not widen its column.
+_WITHOUT = re.compile("built without (.*?), which could not be found")
 
 Place = Callable[[Location], str]
 
@@ -124,7 +126,12 @@ def _warnings(scan: Scan, verbose: bool) -> list[str]:
     warned = {name: None for own in names.values() for name in own}
     if not warned:
         return []
-    return [f"The audits of {listed(list(warned), 4)} have warnings, which --verbose shows."]
+    lines = [f"The audits of {listed(list(warned), 4)} have warnings, which --verbose shows."]
+    clauses = (found[1] for text in names if (found := _WITHOUT.search(text)))
+    if headers := list(dict.fromkeys(re.findall(r'"[^"]+"', " ".join(clauses)))):
+        missing = printable(listed(headers, 4))
+        lines.append(f"Some were built without {missing}. Give each header's folder with -I.")
+    return lines
 
 
 def _conclusion(scan: Scan, verbose: bool) -> str:

@@ -6,6 +6,9 @@
 #define C10_DEVICE __device__
 #define C10_ALWAYS_INLINE __forceinline__
 #define C10_WARP_SIZE 32
+// These only throw. A constexpr function that has one may give a kernel its template arguments.
+#define TORCH_CHECK(...) ((void)0)
+#define STD_TORCH_CHECK(...) ((void)0)
 #define C10_LIKELY(condition) (condition)
 #define C10_UNLIKELY(condition) (condition)
 #define CUDA_KERNEL_ASSERT(condition) if (!(condition)) { __trap(); }

@@ -28,6 +28,7 @@ template <class...> struct function {};
 template <class...> struct atomic {};
 template <class...> struct optional {};
 template <class...> struct tuple {};
+template <class...> struct variant {};
 
 // Device code does use this one, for tables of coefficients.
 template <class T, size_t N> struct array {
