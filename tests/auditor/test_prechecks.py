@@ -48,3 +48,17 @@ def test_an_allowed_zero_does_not_fail_beside_a_larger_error(agreed_tally):
     budgets = tuple(dataclasses.replace(each, allow_zero=True) for each in build.budgets)
     kernel = dataclasses.replace(kernel, builds=(dataclasses.replace(build, budgets=budgets),))
     assert agreed_tally(kernel).total("failing") == 1
+
+
+def test_the_sign_of_a_half_precision_zero_stays_in_doubt_too(monkeypatch):
+    kernel = declare(
+        expr="x == __half(1) && y == __half(1) ? x : x - x",
+        ref="np.exp(-800 * x) * np.exp(-800 * y) - 2 * np.exp(-900 * x) * np.exp(-900 * y)",
+        dtype="f16",
+        range={"x": "1:1.01", "y": "1:8"},
+        signed_zero=True,
+        mode="precise",
+    )
+    monkeypatch.setattr(staged, "PRECHECK_FROM", 0)
+    (screened,) = sweeper_for(kernel, "emulator").staged(domain(kernel), [0])
+    assert screened.tally.total("doubtful") == screened.tally.total("inputs") - 1

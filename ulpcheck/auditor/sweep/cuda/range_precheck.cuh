@@ -51,6 +51,8 @@ struct Targets {
         const u32 binade = max(word & INFINITE_WORD, high_word(Result::MIN_EXPONENT));
         const double per_ulp = ::per_ulp(binade);
         radius = max(radius, u32(__double2hiint(exact.radius * per_ulp)));
+        // Half precision's least ULP is too large to lift every radius into the high word.
+        if (Result::LEAST_EXPONENT > -32) radius |= exact.radius != 0;
         const double high = magnitude(exact.hi) * per_ulp, whole = high + 0x1p52;
         if (bounded(DISTANCE))
             off_grid = greater(off_grid, fabsf(__int_as_float(__double2hiint(high - (whole - 0x1p52)))));
