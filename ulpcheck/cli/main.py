@@ -11,6 +11,7 @@ import click
 
 from ulpcheck.cli.audits import check, evaluate, explain, fix, run
 from ulpcheck.cli.failures import end_on_thread_failure, reporting_failures
+from ulpcheck.cli.options import OWN_PROCESS
 from ulpcheck.cli.recordings import inputs, judge
 from ulpcheck.cli.scan import scan
 from ulpcheck.cli.setting_up import doctor, init, listing
@@ -56,4 +57,4 @@ def main() -> Any:
     gc.set_threshold(100_000)  # Imports make many objects that live to the end, and few cycles.
     prepare_streams()
     threading.excepthook = end_on_thread_failure
-    return cli(prog_name="ulpcheck")
+    return cli(prog_name="ulpcheck", obj=OWN_PROCESS)

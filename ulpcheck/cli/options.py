@@ -15,6 +15,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 EVERY_SECTION: tuple[Section, ...] = ("kernel", "coverage", "search", "budget")
 
 
+OWN_PROCESS = object()  # The object of click's context, if the process ends with the command.
+
+
 class RequestCommand(click.Command):
     """A command that has an option for each key in its `sections` or `keys`, before --config.
 
@@ -34,7 +37,8 @@ class RequestCommand(click.Command):
             ctx.meta["ulpcheck.keys"] = _key_options(self.sections, self.keys)
             # Python takes long to collect these modules as it exits. The user's own come later, so
             # their open files are still closed.
-            gc.freeze()
+            if ctx.obj is OWN_PROCESS:
+                gc.freeze()
         own = super().get_params(ctx)
         at = [param.name for param in own].index("config")
         return [*own[:at], *ctx.meta["ulpcheck.keys"], *own[at:]]

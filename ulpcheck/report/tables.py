@@ -20,6 +20,7 @@ ELSEWHERE = "†"  # Marks a maximum that is not at the input shown.
 class Column:
     title: str
     numeric: bool = False  # Numbers are aligned to the right, and never wrapped.
+    prose: bool = False  # It holds sentences, which HTML may wrap.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ MAX_ERROR = Column("max error", numeric=True)
 WRONG_CLASS = Column("wrong class", numeric=True)
 GOT = Column("got", numeric=True)
 EXACT = Column("exact", numeric=True)
-WHAT_HAPPENS = Column("what happens")
+WHAT_HAPPENS = Column("what happens", prose=True)
 BUDGET = Column("budget")
 VERDICT = Column("verdict")
 GATE = Column("gate")
