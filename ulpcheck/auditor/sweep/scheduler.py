@@ -5,7 +5,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 # Takes the number of results so far, and the number expected.
 Progress = Callable[[float, float], None]
+
+_WAKE_SECONDS = 0.1
 
 
 class _Abandoned(Exception):
@@ -95,9 +97,13 @@ class Scheduler:
         pool = ThreadPoolExecutor(threads or self.threads)
         try:
             futures: list[Future[T]] = [pool.submit(function, item) for item in items]
-            for future in as_completed(futures):
-                if not isinstance(future.exception(), _Abandoned):
-                    future.result()
+            running = set(futures)
+            while running:
+                # A wait with no timeout can sleep through Ctrl-C, as it does after a compile.
+                ended, running = wait(running, _WAKE_SECONDS, FIRST_EXCEPTION)
+                for future in ended:
+                    if not isinstance(future.exception(), _Abandoned):
+                        future.result()
             return [future.result() for future in futures]
         except BaseException:
             self._abandoned[-1].set()
