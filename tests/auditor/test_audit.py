@@ -97,7 +97,9 @@ def test_the_search_finds_what_the_sample_misses(backend):
 
 
 def results_of(*names, **options):
-    return [json_document(audit(name, **options))["results"] for name in names]
+    """The results as JSON, without the field that says where each ran."""
+    documents = [json_document(audit(name, **options)) for name in names]
+    return [own | {"environment": None} for each in documents for own in each["results"]]
 
 
 def test_the_report_is_the_same_for_any_number_of_threads():
