@@ -7,6 +7,7 @@ The peer launches the same compiled kernels, and keeps one measure of error and 
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -97,6 +98,7 @@ def main():
         os.environ["ULPCHECK_CACHE_DIR"] = folder
         time_audits(Path(folder))
         if options.commands:
+            compileall.compile_dir(Path(ulpcheck.__file__).parent, quiet=1)  # As pip does.
             time_command(folder, "run")
             time_command(folder, "run", "unary")
 

@@ -76,8 +76,9 @@ def test_the_wide_screen_encloses_the_exact_value(text):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("wide", [False, True])
-def test_both_screens_enclose_every_function_on_a_gpu(wide):
-    for text in EVERYTHING:
+@pytest.mark.parametrize("part", range(6))
+def test_both_screens_enclose_every_function_on_a_gpu(wide, part):
+    for text in EVERYTHING[part::6]:
         check(text, wide, "cuda", count=400)
 
 

@@ -181,8 +181,10 @@ class Dtype:
 
     def differ(self, one: Array, other: Array) -> Array:
         """Where two arrays of bit patterns are unlike. All NaNs count as one value."""
-        both_nan = np.isnan(self.widen(one)) & np.isnan(self.widen(other))
-        return np.asarray((one != other) & ~both_nan)
+        unlike = np.asarray(one != other)
+        if not unlike.any():
+            return unlike
+        return np.asarray(unlike & ~(np.isnan(self.widen(one)) & np.isnan(self.widen(other))))
 
     def round(self, values: ArrayLike) -> Array:
         """The bit patterns nearest to float64 values, ties to even, by the overflow rule.

@@ -119,7 +119,9 @@ class Tally:
 
     def witnesses(self, name: str) -> list[Witness]:
         """The witness of this kind from each row that has one."""
-        return [self.witness(name, row) for row in np.flatnonzero(self.rank(name)).tolist()]
+        at = np.flatnonzero(self.rank(name)), WITNESSES.index(name)
+        pairs = zip(self.inputs[at].tolist(), self.results[at].tolist(), strict=True)
+        return [Witness(tuple(words), got) for words, got in pairs]
 
     def best_witness(self, name: str) -> Witness | None:
         """The witness of this kind with the highest rank, if there is any."""

@@ -1,5 +1,6 @@
 """A user's CUDA, and all that one mode's compile of it depends on."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -145,6 +146,7 @@ def find_include(path: Path, base: Path, folders: Sequence[Path]) -> Path:
     raise UsageError(f"The include file {path} does not exist.")
 
 
+@functools.lru_cache(maxsize=32)
 def implied_includes(text: str) -> str:
     """The lines that give the text the headers that it seems to need."""
     lines = ["#define CUDA_NO_HALF\n"] if re.search(_OWN_HALF, text) else []

@@ -27,6 +27,8 @@ class Span:
         return math.prod(self.sizes)
 
     def ordinals(self, numbers: Array) -> list[Array]:
+        if len(self.starts) == 1:  # Division is slow.
+            return [np.uint64(self.starts[0]) + numbers]
         return [
             np.uint64(start)
             + numbers // np.uint64(math.prod(self.sizes[i + 1 :])) % np.uint64(size)
