@@ -7,7 +7,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.sets import Span
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.device_tally import TallyBuffers
-from ulpcheck.auditor.sweep.fused import BLOCK, ENTRY, RUN, TILE, FusedTally, compile_parts
+from ulpcheck.auditor.sweep.fused import BLOCK, ENTRY, FusedTally, compile_parts
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.device import Device, Function, Launch
 from ulpcheck.backends.runner import Runner, run_steps
@@ -17,6 +17,8 @@ from ulpcheck.toolchain.link import link
 
 # A launch ends with most of the GPU idle, so it should be long. This takes 256 MiB for each array.
 CHUNK = 1 << 26
+RUN = 64  # The inputs that one thread takes. Each launch waits for its slowest thread.
+TILE = 32 * RUN
 _CHUNKS_UNWATCHED = 8  # Between two looks at Ctrl-C.
 
 
@@ -51,7 +53,7 @@ def sweep_buffered(
     scheduler: Scheduler,
 ) -> list[TallyBuffers]:
     """Sweeps the span a chunk at a time, and returns each mode's buffers."""
-    tally, warps = FusedTally.empty(kernel, device, span), CHUNK // TILE
+    tally, warps = FusedTally.empty(kernel, device, span, RUN), CHUNK // TILE
     inputs = device.zeros(CHUNK, np.uint32)
     outputs = device.zeros(len(runners) * _plane(), np.uint32)
     steps = [

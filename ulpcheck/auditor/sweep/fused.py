@@ -19,9 +19,8 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.toolchain import nvrtc
 
 # Tuned on an H100.
-RUN, BLOCK, REGISTERS = 128, 64, 64
+BLOCK, REGISTERS = 64, 64
 
-TILE = 32 * RUN  # The inputs that one warp takes.
 MOST_MODES = 4  # Each takes a dozen registers.
 ENTRY = "ulpcheck_sweep"
 
@@ -78,12 +77,13 @@ class FusedTally:
     doubts: DeviceArray
 
     @classmethod
-    def empty(cls, kernel: Kernel, device: Device, span: Span) -> "FusedTally":
+    def empty(cls, kernel: Kernel, device: Device, span: Span, run: int) -> "FusedTally":
+        """`run` is the number of inputs that a thread takes. A tile is the runs of one warp."""
         modes, regimes, binades = len(kernel.builds), len(kernel.regimes), kernel.x_dtype.binades
         tally = device.zeros(modes * regimes * binades * COLUMNS, np.uint64)
         doubts = device.zeros(modes * regimes * DOUBT_WORDS, np.uint32)
         budgets = np.concatenate([device_source.budget_table(build) for build in kernel.builds])
-        tiles = -(-span.count // TILE)
+        tiles = -(-span.count // (32 * run))
         numbers = map(np.uint32, (span.starts[0], span.count - 1, tiles, scrambling_stride(tiles)))
         args = (*numbers, tally, doubts, device.upload(budgets), device.zeros(binades, np.int32))
         return cls(device, modes, tiles, args, tally, doubts)

@@ -8,7 +8,7 @@ import numpy as np
 from ulpcheck.auditor.inputs.sets import Span
 from ulpcheck.auditor.sweep import device_source
 from ulpcheck.auditor.sweep.device_tally import TallyBuffers
-from ulpcheck.auditor.sweep.fused import BLOCK, ENTRY, RUN, FusedTally, can_fuse, compile_parts
+from ulpcheck.auditor.sweep.fused import BLOCK, ENTRY, FusedTally, can_fuse, compile_parts
 from ulpcheck.auditor.sweep.scheduler import Scheduler
 from ulpcheck.backends.device import Device, Function, Launch
 from ulpcheck.backends.runner import Runner, run_steps
@@ -18,6 +18,7 @@ from ulpcheck.model.kernel import Kernel
 from ulpcheck.toolchain import nvrtc
 from ulpcheck.toolchain.link import link
 
+RUN = 128  # The inputs that one thread takes.
 _COMPARED = 1 << 18  # The inputs on which linked code must give the kernel's own bits.
 
 
@@ -71,6 +72,6 @@ def sweep_linked(
     kernel: Kernel, device: Device, function: Function, span: Span
 ) -> list[TallyBuffers]:
     """Sweeps the span in one launch, and returns each mode's buffers."""
-    tally = FusedTally.empty(kernel, device, span)
+    tally = FusedTally.empty(kernel, device, span, RUN)
     device.run([Launch(function, -(-tally.tiles * 32 // BLOCK), BLOCK, tally.args)])
     return tally.download()
