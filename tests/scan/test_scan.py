@@ -181,10 +181,13 @@ def test_a_class_for_the_host_may_give_a_function_a_constant(tmp_path):
             static constexpr Format of(int bits) { TORCH_CHECK(bits > 0, "none"); return {bits}; }
             constexpr std::variant<long, double> largest() const { return {bits}; }
         };
+        __device__ float elsewhere(float x) { __trap(); return x; }
         __device__ float scaled(float x) { constexpr int n = Format::of(8).bits; return n * x; }
     """)
     words = ("--mode", "precise", "--samples", 1024, "--json", "-")
-    (result,) = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)["results"]
+    report = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)
+    (result,) = report["results"]
+    assert "always traps" in report["skipped"][0]["reason"]
     assert (result["kernel"], result["formula"]) == ("scaled", "8 * x")
 
 

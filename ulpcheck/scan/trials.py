@@ -27,6 +27,7 @@ Keys = Mapping[str, Any]
 _PER_THREAD = (1, 2, 4, 8)  # The elements that one thread may handle.
 # Words of the reasons for having no formula.
 _OTHER_ELEMENTS, _LONG_LOOP, _UNWRITTEN = "other elements", "runs more than", "has not written"
+_NO_RESULT = "stores no result"
 
 
 class Trials:
@@ -81,6 +82,8 @@ class Trials:
         first = self._errors[0]
         if self._call.key == "entry" and any(_OTHER_ELEMENTS in own for own in reasons):
             return NeedsReference(ROW_KERNEL)
+        if self._call.key == "expr" and _NO_RESULT in reasons[0]:
+            return UsageError("It always traps, as code for another architecture may.")
         if isinstance(first, NoFormula) and _UNWRITTEN in first.reason:
             reason = "reads data that a scan has no values for, such as indices"
             return NoFormula(reason, first.location)
