@@ -14,7 +14,6 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 import compileall
 import itertools
-import multiprocessing
 import resource
 import subprocess
 import sys
@@ -47,11 +46,10 @@ def numpy_audit(name, chunk):
             array_audit(np, name, x, [function(x), function(x)])
 
 
-def numpy_times(name, pool):
-    """NumPy's seconds for each input with its best chunk, in one process and in two."""
-    one, chunk = min((seconds(lambda c=c: numpy_audit(name, c), 1, False), c) for c in CHUNKS)
-    two = seconds(lambda: pool.starmap(numpy_audit, [(name, chunk)] * 2, chunksize=1), 1) / 2
-    return one / (len(PIECES) * PIECE), two / (len(PIECES) * PIECE)
+def numpy_time(name):
+    """NumPy's seconds for each input, with its best chunk."""
+    best = min(seconds(lambda c=c: numpy_audit(name, c), 1, warm=False) for c in CHUNKS)
+    return best / (len(PIECES) * PIECE)
 
 
 def audit(name, threads, **options):
@@ -78,16 +76,15 @@ def audit_times(name):
 
 
 def time_audits():
-    print("ns for each input   one core  two cores     NumPy  in two processes")
+    print("ns for each input   one core  two cores     NumPy")
     rows = []
-    with multiprocessing.get_context("spawn").Pool(2) as pool:
-        for name in FUNCTIONS:
-            (one, two), (peer, both) = audit_times(name), numpy_times(name, pool)
-            rows.append((peer / one, one / two, peer / both))
-            print(f"{name:17}", *(f"{t * 1e9:10.2f}" for t in (one, two, peer, both)), flush=True)
-    ratio, scaling, peer_scaling = map(geometric_mean, zip(*rows, strict=True))
+    for name in FUNCTIONS:
+        (one, two), peer = audit_times(name), numpy_time(name)
+        rows.append((peer / one, one / two))
+        print(f"{name:17}", *(f"{t * 1e9:10.2f}" for t in (one, two, peer)), flush=True)
+    ratio, scaling = map(geometric_mean, zip(*rows, strict=True))
     print(f"Geometric mean: one core is {ratio:.2f} times as fast as NumPy.")
-    print(f"Two cores give {scaling:.2f} times one. Two NumPy processes give {peer_scaling:.2f}.")
+    print(f"Two cores give {scaling:.2f} times one.")
     whole = seconds(lambda: audit("expm1", 2), 1, warm=False)
     print(f"All 2^32 inputs of expm1, on two cores: {whole:.1f} s.")
     print(f"Memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB.")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from ulpcheck.errors import UsageError
 from ulpcheck.frontends.cuda.entry import probes_text
-from ulpcheck.frontends.lifting import DEBUG_FLAGS
 from ulpcheck.frontends.metal.diagnostics import Complaint, places_of
 from ulpcheck.frontends.metal.model import compile_model
 from ulpcheck.frontends.metal.options import Options
@@ -16,7 +15,6 @@ from ulpcheck.frontends.metal.to_cuda import NAMESPACE
 from ulpcheck.frontends.metal.unit import Unit
 from ulpcheck.frontends.metal.wrapper import ENTRY, wrapper
 from ulpcheck.ptx.unused import share_of
-from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.cpp.tokens import Token, spelling, tokenize
 from ulpcheck.toolchain.nvrtc import MAIN_FILE, Module
 from ulpcheck.toolchain.signature import PROBE, read_probe
@@ -71,7 +69,7 @@ def _compile(units: Sequence[Unit], settings: Settings) -> list[Module]:
         units[0].options,
         settings.arch,
         program.texts,
-        extra=DEBUG_FLAGS if settings.is_debug else [LINE_INFO],
+        is_debug=settings.is_debug,
         exact_built_ins=settings.exact_built_ins,
         on_errors=_blame,
     )

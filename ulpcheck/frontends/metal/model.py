@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from ulpcheck.frontends.lifting import DEBUG_FLAGS
 from ulpcheck.frontends.metal.diagnostics import Complaint, complaints_in, described
 from ulpcheck.frontends.metal.options import Options
 from ulpcheck.frontends.metal.program import function_constants, spliced
@@ -134,7 +135,7 @@ def compile_model(
     arch: str,
     texts: Mapping[str, str],
     *,
-    extra: Sequence[str] = (),
+    is_debug: bool,
     exact_built_ins: bool = False,
     on_errors: OnErrors | None = None,
 ) -> Module:
@@ -143,13 +144,13 @@ def compile_model(
     `wrappers` is CUDA that follows them in their namespace, and `ending` follows that.
     """
     nvrtc.check_arch(arch)
+    extra = DEBUG_FLAGS if is_debug else [LINE_INFO]
     flags = [*_flags(options, exact_built_ins), _standard(tokens), *extra]
     module = _compile(tokens, f"{wrappers}}}\n{ending}", flags, arch, texts, on_errors)
-    ptx = edit.without_debug_sections(module.ptx) if "-G" in extra else module.ptx
+    ptx = edit.without_debug_sections(module.ptx) if is_debug else module.ptx
     # Metal's fast divide is a reciprocal and a product, with no scaling of a huge divisor.
     ptx = edit.with_approximate_divide(ptx)
-    if LINE_INFO in extra:  # A debug build is only read, for its formula.
-        ptx = edit.with_wrapped_shifts(ptx, lambda shift: not is_built_in(shift))
+    ptx = edit.with_wrapped_shifts(ptx, lambda shift: not is_built_in(shift))
     return dataclasses.replace(
         module, ptx=ptx if options.contracts else edit.with_explicit_rounding(ptx)
     )

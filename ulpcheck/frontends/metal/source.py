@@ -15,7 +15,7 @@ from ulpcheck.frontends.compiled import as_built
 from ulpcheck.frontends.cuda.entry import probe
 from ulpcheck.frontends.cuda.source import CudaSource
 from ulpcheck.frontends.fingerprint import source_hash
-from ulpcheck.frontends.lifting import DEBUG_FLAGS, DebugBuild, HasFormula
+from ulpcheck.frontends.lifting import DebugBuild, HasFormula
 from ulpcheck.frontends.metal.batch import MetalBatch, Settings
 from ulpcheck.frontends.metal.caveats import Caveats
 from ulpcheck.frontends.metal.limits import check_limits
@@ -33,7 +33,6 @@ from ulpcheck.model.key import Key
 from ulpcheck.model.source import Mode
 from ulpcheck.ptx.edit import with_only_entry, without_line_info
 from ulpcheck.toolchain import nvrtc
-from ulpcheck.toolchain.compiler import LINE_INFO
 from ulpcheck.toolchain.link import assembled
 from ulpcheck.toolchain.nvrtc import CompileError, Module
 from ulpcheck.toolchain.signature import PROBE, read_probe
@@ -116,7 +115,7 @@ class MetalSource(WholeKernel, HasFormula, HasSettings):
             unit.options,
             arch,
             unit.program.texts | given,
-            extra=DEBUG_FLAGS if is_debug else [LINE_INFO],
+            is_debug=is_debug,
             exact_built_ins=self.exact_built_ins,
         )
         codes = () if is_debug else read_probe(module.ptx, PROBE)[1]
