@@ -25,7 +25,10 @@ DEVICE_WORDS = frozenset({"__device__", "__global__", "__constant__", "constexpr
 
 # In a trial, each token stands on the line of this file that is its index plus one.
 _TOKENS = "ulpcheck_tokens"
-_DIAGNOSTIC = re.compile(r"^(?P<file>\S.*?)\((?P<line>\d+)\): (?P<what>.*)((?:\n[ \t].*)*)", re.M)
+# An error's notes on overloads stand between it and the instances that led to it.
+_DIAGNOSTIC = re.compile(
+    r"^(?P<file>\S.*?)\((?P<line>\d+)\): (?P<what>.*)((?:\n(?:[ \t]|.*\(\d+\): note\b).*)*)", re.M
+)
 _INSTANTIATION = re.compile(r'instantiation of (?:\w+ )?"(.*)".* at line (\d+)(?: of (.*))?')
 _ECHO = re.compile("is undefined|has no member|not a type|must be a (class|namespace)")
 _NO_STORAGE = ("using", "typedef", "friend", "static", "template")
