@@ -186,3 +186,41 @@ def test_a_child_that_dies_is_replaced():
         with pytest.raises(WorkerLost):
             list(workers.run(functools.partial(os._exit, 1)))
         assert list(workers.run(functools.partial(range, 3))) == [0, 1, 2]
+
+
+def test_a_function_that_may_compute_with_floats_is_never_left_out_in_silence():
+    found = targets("""
+        __device__ void in_place(float& a) { a = -a; }
+        __device__ float2 pair(float2 a) { return a; }
+        __device__ real unknown(real a) { return a; }
+        struct Held { float a; __device__ float get() { return a; } };
+        __global__ void untyped(void* p) { *(float*)p = 0; }
+        void host() { apply([=] __host__ __device__ (float a) { return a; }); }
+        __device__ auto named = [](float a) { return a; };
+        [[nodiscard]] __device__ int whole(int a) { return a; }
+    """)
+    names = ["in_place", "pair", "unknown", "Held::get", "untyped", "lambda", "lambda"]
+    assert [own.name for own in found] == names
+    assert all(own.error and "bug" not in str(own.error) for own in found)
+
+
+def test_attributes_and_definitions_apart_from_their_declarations_get_a_call():
+    found = targets("""
+        [[nodiscard]] __device__ float kept(float a) { return a; }
+        namespace n { struct A { __device__ float f(float a); }; __device__ float g(float a); }
+        float n::A::f(float a) { return a; }
+        __device__ float n::g(float a) { return a; }
+        template <class T> struct B { __device__ T f(T a); };
+        template <class T> __device__ T B<T>::f(T a) { return a; }
+    """)
+    codes = ["kept(x)", "n::A{}.f(x)", "n::g(x)", "B<float>{}.f(x)"]
+    assert [own.calls[0].code for own in found] == codes
+
+
+def test_a_switch_is_tried_both_ways():
+    scalar, kernel = targets("""
+        __device__ float f(float a, bool on = false) { return on ? -a : a; }
+        __global__ void k(const float* in, float* out, bool on) { out[0] = on ? -in[0] : in[0]; }
+    """)
+    assert scalar.calls[0].ranges == {"y": (0, 1)}
+    assert [call.launches[0].args[-1] for call in kernel.calls] == ["0", "1"]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import tomllib
 import xml.etree.ElementTree as ET
 
@@ -213,3 +214,34 @@ def test_it_exits_2_with_the_reasons_if_nothing_could_be_audited(tmp_path):
     assert not (tmp_path / "own.toml").exists()
     missing = invoke("scan", "absent", *QUICK)
     assert missing.exit_code == 2 and "absent does not exist" in missing.output
+
+
+def test_an_operator_that_is_ambiguous_for_halves_costs_a_template_only_those(tmp_path):
+    (tmp_path / "a.cu").write_text(
+        "template <class T> __device__ T f(T x) { return exp(x) - T(1); }"
+    )
+    words = ("--mode", "precise", "--samples", 1024, "--json", "-")
+    report = json.loads(invoke("scan", "a.cu", *QUICK, *words).stdout)
+    assert [(own["dtype"], own["passed"]) for own in report["results"]] == [
+        ("f32", False),
+        ("f64", False),
+    ]
+
+
+def test_a_printed_command_runs_in_the_project_s_mode_and_on_the_scan_s_device(tmp_path):
+    (tmp_path / "it's.cu").write_text("__device__ float f(float x) { return expf(x) - 1; }")
+    entry = {"file": "it's.cu", "arguments": ["nvcc", "-ftz=true"]}
+    (tmp_path / "compile_commands.json").write_text(json.dumps([entry]))
+    scan = ("scan", ".", *QUICK, "--arch", "sm_80", "--samples", 1024)
+    assert "with --write FILE" in " ".join(invoke(*scan, "--verbose").output.split())
+    done = invoke(*scan, "--write", "my own.toml", "--json", "-")
+    assert "--config 'my own.toml'" in " ".join(done.output.split())
+    (finding,) = json.loads(done.stdout)["findings"]
+    again = invoke(*shlex.split(finding["command"])[1:])
+    assert again.exit_code == 0, again.output
+    assert "sm_80" in again.stdout and "project" in again.stdout and "FAIL" in again.stdout
+
+
+def test_a_file_that_no_include_can_name_is_listed(tmp_path):
+    (tmp_path / 'a">.cu').write_text("__device__ float f(float x) { return x; }")
+    assert "No #include can name it" in invoke("scan", ".", *QUICK).stdout

@@ -1,5 +1,6 @@
 """The command `scan`."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -44,7 +45,7 @@ def scan(
     if write:
         commands.check_new_config(write, list(reports.values()))
     with progress() as note:
-        found = commands.scan(request, paths, note, plots="html" in reports)
+        found = commands.scan(request, paths, note, plots="html" in reports, saved_as=write)
     formats = report_formats(found.report) | {"json": lambda: json_text(document(found))}
     try:
         emit(render(found, verbose), reports, formats)
@@ -58,5 +59,11 @@ def scan(
             else "No CUDA or Metal function that computes with floats was found there."
         )
     if write:
-        request.tell(f"Wrote {write}. Next, run: ulpcheck check --update --config {write}")
+        command = shlex.join(["ulpcheck", "check", "--update", "--config", write])
+        request.tell(f"Wrote {write}. Next, run: {command}")
+    elif verbose and any(own.mode not in request.config.modes for own in found.report.results):
+        request.tell(
+            "The commands above need the project's own mode, which only a config can hold. Scan "
+            "with --write FILE, and they will name that file."
+        )
     return 0

@@ -8,12 +8,13 @@ from ulpcheck.auditor.sweep.scheduler import cores
 from ulpcheck.commands import overwrite
 from ulpcheck.commands.request import Request
 from ulpcheck.errors import UsageError, suggest
+from ulpcheck.model.kernel import BUILT_IN_MODES
 from ulpcheck.model.scan import Scan
 from ulpcheck.model.writing import create
 from ulpcheck.scan.auditing import Options
 from ulpcheck.scan.config_text import config_text
 from ulpcheck.scan.scanning import Progress, Scanner
-from ulpcheck.scan.units import Planner
+from ulpcheck.scan.units import Planner, Unit
 from ulpcheck.scan.workers import Workers
 from ulpcheck.toolchain import nvrtc
 
@@ -26,6 +27,20 @@ def _audit_keys(request: Request) -> dict[str, object]:
     return {k: v for k, v in request.written.items() if k not in elsewhere and v is not None}
 
 
+def _command_words(request: Request, units: Sequence[Unit], saved_as: str | None) -> list[str]:
+    """The options that give a printed command the scan's device, and the config of its modes."""
+    config = request.config
+    modes = {mode.name for unit in units for mode in unit.modes}
+    is_needed = config.backend or config.arch or modes - BUILT_IN_MODES.keys()
+    file = config.path if is_needed else None
+    given = {
+        "--backend": request.backend,
+        "--arch": request.arch,
+        "--config": saved_as if modes - config.modes.keys() else file,
+    }
+    return [word for name, value in given.items() if value for word in (name, str(value))]
+
+
 def check_new_config(destination: str, reports: Sequence[str]) -> None:
     """Refuse, before any work, a config that could not be written."""
     if os.path.lexists(destination):
@@ -34,11 +49,16 @@ def check_new_config(destination: str, reports: Sequence[str]) -> None:
 
 
 def scan(
-    request: Request, paths: Sequence[str], progress: Progress | None = None, plots: bool = False
+    request: Request,
+    paths: Sequence[str],
+    progress: Progress | None = None,
+    plots: bool = False,
+    saved_as: str | None = None,
 ) -> Scan:
     """Find the functions under the paths, and audit each against its formula.
 
-    With `plots`, the results keep what the HTML report draws.
+    With `plots`, the results keep what the HTML report draws. `saved_as` is the config that will be
+    written, in which the printed commands find a project's own modes.
     """
     options, known = request.options, request.config.modes
     for name in options.mode or ():
@@ -53,7 +73,8 @@ def scan(
     overwrite.refuse(request.destinations, read, "is source code")
     count = request.threads or cores()
     with Workers(min(count, _MOST_ON_A_GPU) if device.backend == "cuda" else count) as workers:
-        shared = Options(_audit_keys(request), builder.backend.name, device.arch, plots)
+        words = tuple(_command_words(request, units, saved_as))
+        shared = Options(_audit_keys(request), builder.backend.name, device.arch, plots, words)
         dtypes = [dtype.name for dtype in options.dtypes.result or ()]
         return Scanner(shared, dtypes, workers, progress).scan(units, unread, builder)
 

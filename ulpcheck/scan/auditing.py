@@ -47,6 +47,7 @@ class Options:
     backend: str
     arch: str
     keeps_tallies: bool  # Only plots need them, and those of one result may take megabytes.
+    command_words: tuple[str, ...] = ()  # What a printed command needs to run as the scan did.
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,8 @@ class _Auditor:
     def _audit(self, name: str, ready: _Ready) -> _Audit:
         keys = {"samples": SAMPLES, "search": 0, **self._options.keys, **ready.keys}
         kernel = replace(self._resolved(name, keys, self._unit.modes), reference_is_formula=True)
+        words = (*kernel.origin.words, *self._options.command_words)
+        kernel = replace(kernel, origin=replace(kernel.origin, words=words))
         is_complete = len(kernel.arguments) == 1 and kernel.x_dtype.bits <= 16
         extra = None if is_complete else findings.everyday_inputs
         results = audit_kernel(self._joined(kernel), self._builder, Scheduler(1), extra)

@@ -30,6 +30,7 @@ _FOR_INTEGERS = re.compile(
     r"\w*(ceil_?div|div_?(ceil|up|round_?up)|round_?(up|down)|align|is_?power_?of)\w*", re.I
 )
 _HELD_AT = {Form.FLOAT: "0.75", Form.INTEGER: "1"}  # For parameters past the fourth.
+_FLOAT_LITERAL = re.compile(r"\d+\.|\.\d|\d+[eE]|0[xX].*[pP]")
 _SIXTEEN_BITS = ("uint16_t", "ushort", "unsigned short")
 
 
@@ -186,7 +187,7 @@ class Caller:
         passed, ranges = [], {}
         dtypes = {"result": result.dtype or ("i8" if result.name == "int8_t" else "i32")}
         for at, (parameter, own) in enumerate(zip(function.parameters, types, strict=True)):
-            if parameter.default and at:
+            if parameter.default and at and own.name != "bool":
                 break
             word = ARGUMENTS[at] if at < len(ARGUMENTS) else _HELD_AT[own.form]
             if stored and word in ARGUMENTS and own.name in _SIXTEEN_BITS:
@@ -209,7 +210,8 @@ class Caller:
         guesses = (self._scalar_call(bound, dtype) for dtype in self._language.bit_casts)
         return [plain, *(guess for guess in guesses if guess.code != plain.code)]
 
-    def _kernel_call(self, bound: Mapping[str, str]) -> Call:
+    def _kernel_calls(self, bound: Mapping[str, str]) -> list[Call]:
+        """One call, or two if it has switches: with all of them off, and with all of them on."""
         function = self._function
         given = {
             each.name or f"#{at}": self._types.read(each.type, bound)
@@ -220,7 +222,9 @@ class Caller:
         span = function.declaration.body
         body = Brackets(self._tokens[span.start : span.stop])
         has_loop = not {"for", "while"}.isdisjoint(self._body)
-        return Call("entry", self._callee(bound), tuple(launches(given, body)), has_loop=has_loop)
+        off, on = (tuple(launches(given, body, switch)) for switch in ("0", "1"))
+        call = Call("entry", self._callee(bound), off, has_loop=has_loop)
+        return [call] if on == off else [call, replace(call, launches=on)]
 
     def _takes_floats(self, numeric: set[str]) -> bool:
         function = self._function
@@ -234,12 +238,36 @@ class Caller:
             return False
         return any(own.form is Form.FLOAT and own.is_number for own in (*types, result))
 
+    def _may_use_floats(self, numeric: set[str]) -> bool:
+        """Whether it may compute with floats, as through a pointer or a type that is not known."""
+        function, bound = self._function, dict.fromkeys(numeric, "float")
+        if function.name == function.owner:
+            return False
+        types = [self._types.read(each.type, bound) for each in function.parameters]
+        result = self._result(bound, None)
+        return (
+            any(own.form is Form.FLOAT for own in (*types, result))
+            or (result.form is Form.OTHER and any(own.name == result.name for own in types))
+            or any(own in self._language.floats or _FLOAT_LITERAL.match(own) for own in self._body)
+        )
+
+    def _refuse(self, numeric: set[str]) -> None:
+        """Raise the reason why a function that takes and gives no single float has no call."""
+        if self._function.is_kernel:
+            raise UsageError("None of its parameters is an array of floats.")
+        if self._function.parameters:
+            self._scalar_call(defaultdict(str, dict.fromkeys(numeric, "float")))
+            raise UsageError("It is not a scalar function: it takes and returns only integers.")
+        raise UsageError("It is not a scalar function: it has no parameter.")
+
     def calls(self) -> Iterator[Call]:
         """No call if it computes with no float. Raises UsageError if it cannot be called."""
         function = self._function
         template = (*function.owner_template_parameters, *function.template_parameters)
         numeric = self._numeric(template)
         if not self._takes_floats(numeric):
+            if self._may_use_floats(numeric):
+                self._refuse(numeric)
             return
         written = [word for each in function.parameters for word in each.type.split()]
         if function.is_kernel and not self._index.cooperating.isdisjoint(self._body + written):
@@ -255,5 +283,5 @@ class Caller:
         last = self._tokens[function.declaration.span.stop - 1].line
         definition = Definition(Location(function.file, function.line), last)
         for bound in bindings(template, numeric, self._language, self._index.enumerators):
-            made = [self._kernel_call(bound)] if function.is_kernel else self._scalar_calls(bound)
+            made = self._kernel_calls(bound) if function.is_kernel else self._scalar_calls(bound)
             yield from (replace(call, definitions=(definition,)) for call in made)

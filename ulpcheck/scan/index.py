@@ -24,6 +24,12 @@ class Index:
         self.named_by_result = {own.name for own in every if self._hides_first_argument(own)}
         self.enumerators = {own.name: names for own in every if (names := self._enumerators(own))}
         self.functions = functions(tokens, declarations)
+        self._prototypes = {
+            self._signature(own)
+            for own in every
+            if own.kind is Kind.FUNCTION and not own.body
+            if "__device__" in words_in(tokens, own.span)
+        }
         self.cooperating = self._cooperating_names()
 
     def owner_of(self, function: Function) -> Declaration | None:
@@ -31,6 +37,14 @@ class Index:
         if not function.owner:
             return None
         return self._owners.get(function.declaration) or self.classes[function.scope]
+
+    def _signature(self, function: Declaration) -> tuple[str, ...]:
+        parameters = parameters_in(self.tokens, function.parameters)
+        return function.name, *(each.type for each in parameters)
+
+    def has_device_prototype(self, function: Function) -> bool:
+        """Whether another declaration marks it as device code, so that its definition need not."""
+        return self._signature(function.declaration) in self._prototypes
 
     def _enumerators(self, declaration: Declaration) -> list[str]:
         """An enum's values in order, with their scope. Any other declaration has none."""

@@ -58,8 +58,11 @@ def _counts(integers: Sequence[str]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(filter(None, guesses))) or [()]
 
 
-def launches(parameters: dict[str, Type], body: Brackets) -> list[Launch]:
-    """The launches to try, in order. Raises UsageError if the kernel cannot be elementwise."""
+def launches(parameters: dict[str, Type], body: Brackets, switch: str) -> list[Launch]:
+    """The launches to try, in order, with `switch` for each bool.
+
+    Raises UsageError if the kernel cannot be elementwise.
+    """
     pointers = {n: own for n, own in parameters.items() if own.is_pointer and n in body.words}
     out = _output(pointers, body)
     inputs = [name for name, own in pointers.items() if own.form is Form.FLOAT and name != out]
@@ -74,7 +77,9 @@ def launches(parameters: dict[str, Type], body: Brackets) -> list[Launch]:
             raise UsageError(f"No value is known for its parameter {name}, a {own.name}.")
         elif own.form is Form.FLOAT:
             words[name] = "1e-5" if "eps" in name.lower() else next(constants)
-        elif own.name == "bool" or "offset" in name.lower():
+        elif own.name == "bool":
+            words[name] = switch
+        elif "offset" in name.lower():
             words[name] = "0"
         else:
             words[name] = OTHER_INTEGER

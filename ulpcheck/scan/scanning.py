@@ -23,6 +23,7 @@ Progress = Callable[[float, float, str], None]  # The work done and expected, an
 
 _LEAST_SHARE = 32  # Calls. A file with fewer for each idle worker is not worth compiling twice.
 _MOST_SHARE = 400  # Calls, so that one compile and one loss stay small.
+_NOT_INCLUDED = "No #include can name it. Rename it or its folder, without quotes and brackets."
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def _survey(unit: Unit, arch: str) -> Iterator[_Survey]:
         yield _failed_survey(unit, str(reason_for(error)))
         return
     unread = [path for path in unit.files if path.as_posix() not in code.texts]
-    yield _Survey(unit, targets, [unit.alone(path) for path in unread if path != unit.path])
+    lost = [skipped_file(unit.path, _NOT_INCLUDED)] if unit.path in unread else []
+    yield _Survey(unit, targets, [unit.alone(path) for path in unread if path != unit.path], lost)
 
 
 def _in_dtypes(target: Target, dtypes: Collection[str]) -> Target:

@@ -88,7 +88,7 @@ class Types:
 
     def read(self, text: str, bound: Mapping[str, str], depth: int = 0) -> Type:
         """The type that a declaration's words give. `bound` has the template's arguments."""
-        code = Brackets(tokenize(re.sub(r"\[\[.*?\]\]", "", text)))
+        code = Brackets(tokenize(re.sub(r"\[ ?\[.*?\] ?\]", "", text)))
         outer = list(code.outer(range(len(code.tokens))))
         words = [code.words[at] for at in outer]
         names = [at for at in outer if is_name(code.words[at])]

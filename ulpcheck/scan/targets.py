@@ -1,6 +1,7 @@
 """Lists the functions of a unit that compute with floats, each with its calls."""
 
 import contextlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from ulpcheck.model.location import Location
 from ulpcheck.scan.calls import Call, Caller, Definition
 from ulpcheck.scan.index import Index
 from ulpcheck.scan.languages import LANGUAGES, Code
+from ulpcheck.scan.reasons import reason_for
 from ulpcheck.scan.units import DEVICE_WORDS, Unit
 from ulpcheck.toolchain.cpp.functions import Function
 from ulpcheck.toolchain.cpp.outline import split
@@ -18,6 +20,10 @@ from ulpcheck.toolchain.cpp.tokens import Token, logical_lines
 _SWITCHED_OFF = (
     "It is under an #if that is false here. If your build has it, set the macro with -D."
 )
+_LAMBDA = "It is a lambda, which a scan cannot call. Move its body into a function."
+# The words around __device__ in `[=] __device__ (...)` and in `__device__ auto f = [`.
+_BEFORE_LAMBDA = re.compile(r"(?<!\]) \]( __host__)?$")
+_AFTER_LAMBDA = re.compile(r"(\w+ )*auto \w+ = \[")
 
 
 @dataclass(frozen=True)
@@ -36,22 +42,35 @@ def _name(function: Function) -> str:
     return f"{function.owner}::{function.name}" if function.owner else function.name
 
 
+def _as_member(index: Index, function: Function) -> Function:
+    """A function that is defined outside its class, as if it were defined within."""
+    pattern = r"(.*?) ?((?:\w+ :: )*\w+)( < [\w ,]* >)? ::"
+    if not (parts := re.fullmatch(pattern, " ".join(function.qualifiers))):
+        return function
+    scope = (*function.scope, *parts[2].split(" :: "))
+    function = replace(function, qualifiers=tuple(parts[1].split()))
+    if scope not in index.classes:
+        return replace(function, scope=scope)
+    if parts[3]:
+        of_class = function.template_parameters
+        function = replace(function, template_parameters=(), owner_template_parameters=of_class)
+    return replace(function, owner=scope[-1], scope=scope)
+
+
 def _target(index: Index, function: Function, marked: Set[int] = frozenset()) -> Target | None:
-    """None for a function that is not device code, or that takes and returns no float."""
+    """None for a function that is not device code, or that computes with no float."""
     is_marked = function.is_kernel or not DEVICE_WORDS.isdisjoint(function.qualifiers)
+    is_marked = is_marked or index.has_device_prototype(function)
     head = range(function.declaration.span.start, function.declaration.name_at + 1)
     if index.language.marks_device_code and not is_marked and marked.isdisjoint(head):
         return None
-    if function.qualifiers[-1:] == ("::",):  # A member that is defined outside its class.
-        owner = function.qualifiers[-2]
-        if (*function.scope, owner) in index.classes:
-            function = replace(function, owner=owner, scope=(*function.scope, owner))
-        function = replace(function, qualifiers=function.qualifiers[:-2])
+    if function.qualifiers[-1:] == ("::",):
+        function = _as_member(index, function)
     target = Target(_name(function), Location(function.file, function.line))
     try:
         calls = tuple(Caller(index, function).calls())
-    except UsageError as error:
-        return replace(target, error=error)
+    except Exception as error:  # Even a bug in ulpcheck costs only the one function.
+        return replace(target, error=reason_for(error))
     return replace(target, calls=calls) if calls else None
 
 
@@ -74,12 +93,22 @@ def _switched_off(unit: Unit, file: str, text: str, compiled: set[int]) -> Itera
                 yield replace(target, calls=(), error=UsageError(_SWITCHED_OFF))
 
 
+def _lambdas(tokens: Sequence[Token], files: Sequence[str]) -> Iterator[Target]:
+    """The device lambdas that are outside device functions."""
+    for at, token in enumerate(tokens):
+        if token.text == "__device__" and token.file in files:
+            before = " ".join(own.text for own in tokens[max(at - 3, 0) : at])
+            after = " ".join(own.text for own in tokens[at + 1 : at + 8])
+            if _BEFORE_LAMBDA.search(before) or _AFTER_LAMBDA.match(after):
+                yield Target("lambda", Location(token.file, token.line), error=UsageError(_LAMBDA))
+
+
 def _merged(targets: Sequence[Target]) -> Iterator[Target]:
     """The targets, in which a call that several overloads share is made once."""
 
     def identity(call: Call) -> str:
         arguments = {k: v for k, v in call.launches[0].dtypes.items() if k != "result"}
-        return f"{call.code} {arguments}"
+        return f"{call.code} {arguments} {call.launches[0].args}"
 
     definitions: defaultdict[str, list[Definition]] = defaultdict(list)
     owners: dict[str, Call] = {}
@@ -99,11 +128,12 @@ def _merged(targets: Sequence[Target]) -> Iterator[Target]:
 
 
 def find_targets(unit: Unit, code: Code) -> list[Target]:
-    """The functions in the unit's own files that take or return floats."""
+    """The functions in the unit's own files that compute with floats."""
     index = Index(LANGUAGES[unit.language], code.tokens, code.declarations)
     files = [path.as_posix() for path in unit.files if path.as_posix() in code.texts]
     found = (_target(index, each, code.marked) for each in index.functions if each.file in files)
     targets = list(_merged([target for target in found if target]))
+    targets += _lambdas(code.tokens, files)
     lines: defaultdict[str, set[int]] = defaultdict(set)
     for token in code.tokens:
         lines[token.file].add(token.line)
