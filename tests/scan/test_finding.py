@@ -122,8 +122,9 @@ def test_each_kind_of_scalar_function_gets_a_call():
         ("Op::apply", ["Op{}.apply(x) f32"]),
         ("load", []),
         ("across", []),
+        ("ceil_div", []),
     ]
-    assert "const float*" in str(found[-2].error) and "threads" in str(found[-1].error)
+    assert "const float*" in str(found[-3].error) and "threads" in str(found[-2].error)
 
 
 def test_templates_get_the_values_of_their_enums_and_classes_their_own_aliases():
@@ -224,3 +225,24 @@ def test_a_switch_is_tried_both_ways():
     """)
     assert scalar.calls[0].ranges == {"y": (0, 1)}
     assert [call.launches[0].args[-1] for call in kernel.calls] == ["0", "1"]
+
+
+def test_a_template_s_switches_are_tried_in_each_combination_and_against_their_defaults():
+    two, preset = targets("""
+        template <bool A, bool B> __device__ float two(float a) { return a; }
+        template <class T, bool A = false> __device__ T preset(T a) { return a; }
+    """)
+    assert len({call.code for call in two.calls}) == 4
+    assert [call.code for call in preset.calls[:2]] == ["preset(x)", "preset<float, true>(x)"]
+
+
+def test_a_constant_that_the_host_sets_is_not_taken_for_zero():
+    direct, indirect, known = targets("""
+        __constant__ float scale;
+        __constant__ float fixed = 2;
+        __device__ float direct(float a) { return a * scale; }
+        __device__ float indirect(float a) { return direct(a); }
+        __device__ float known(float scale) { return scale * fixed; }
+    """)
+    assert "the host sets" in str(direct.error) and "the host sets" in str(indirect.error)
+    assert known.calls

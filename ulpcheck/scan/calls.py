@@ -80,6 +80,11 @@ def _arguments(parameters: Sequence[Parameter], bound: Mapping[str, str]) -> str
     return f"<{', '.join(bound[each.name] for each in listed)}>" if parameters else ""
 
 
+def _is_switched(parameter: Parameter, bound: Mapping[str, str]) -> bool:
+    """Whether a template's switch is set against its default."""
+    return {parameter.default, bound[parameter.name]} == {"false", "true"}
+
+
 def _may_be_a_float(parameter: Parameter) -> bool:
     """Whether a template's parameter is named as types of numbers are: A, OutT or acc_t."""
     is_named = re.fullmatch(r"[A-Z]|\w+(_t|T|[tT]ype)", parameter.name)
@@ -152,7 +157,10 @@ class Caller:
         function = self._function
         template, scope = function.template_parameters, "::".join(function.scope)
         written = re.findall(r"\w+", " ".join(each.type for each in function.parameters))
-        is_deduced = all(each.name in written or each.default for each in template)
+        is_deduced = all(
+            each.name in written or (each.default and not _is_switched(each, bound))
+            for each in template
+        )
         arguments = self._after_name()
         if function.is_specialization and function.name in self._index.named_by_result:
             arguments = arguments or f"<{self._result(bound, None).name}>"
@@ -273,7 +281,10 @@ class Caller:
         if function.is_kernel and not self._index.cooperating.isdisjoint(self._body + written):
             raise NeedsReference(ROW_KERNEL)
         if numeric and _FOR_INTEGERS.fullmatch(function.name):
-            return
+            raise UsageError("Its name suggests that it is a template for integers.")
+        own = {each.name for each in function.parameters}
+        if self._index.set_by_host.intersection(self._body) - own:
+            raise UsageError("It reads a variable that the host sets, whose value is not known.")
         # A class is often a template of the type that its methods are called with.
         of_class = filter(is_type_parameter, function.owner_template_parameters)
         numeric |= {each.name for each in of_class if each.name and not each.default}

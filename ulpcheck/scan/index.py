@@ -1,7 +1,7 @@
 """What one unit declares, as far as calling its functions needs to know."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from ulpcheck.scan.languages import Language
@@ -30,7 +30,12 @@ class Index:
             if own.kind is Kind.FUNCTION and not own.body
             if "__device__" in words_in(tokens, own.span)
         }
-        self.cooperating = self._cooperating_names()
+        self._callers: defaultdict[str, set[str]] = defaultdict(set)
+        for each in self.functions:
+            for word in set(words_in(tokens, each.declaration.body)):
+                self._callers[word].update(() if each.owner else [each.name])
+        self.cooperating = self._leading_to(filter(language.cooperation.fullmatch, self._callers))
+        self.set_by_host = self._leading_to(own.name for own in declarations if self._is_unset(own))
 
     def owner_of(self, function: Function) -> Declaration | None:
         """The class that a function is a member of."""
@@ -64,15 +69,16 @@ class Index:
         first = parameters_in(self.tokens, declaration.template)[0]
         return first.name not in words_in(self.tokens, declaration.parameters)
 
-    def _cooperating_names(self) -> set[str]:
-        """The names through which threads exchange values, and the functions that lead to them."""
-        callers: defaultdict[str, set[str]] = defaultdict(set)
-        for each in self.functions:
-            for word in set(words_in(self.tokens, each.declaration.body)):
-                callers[word].update(() if each.owner else [each.name])
+    def _is_unset(self, declaration: Declaration) -> bool:
+        """Whether it is a __constant__ variable with no value, which would be read as 0."""
+        words = words_in(self.tokens, declaration.span) if declaration.kind is Kind.OTHER else []
+        return "__constant__" in words and {"=", "{"}.isdisjoint(words)
+
+    def _leading_to(self, start: Iterable[str]) -> set[str]:
+        """The names, and the functions that use them at any depth."""
         found: set[str] = set()
-        names = {name for name in callers if self.language.cooperation.fullmatch(name)}
+        names = set(start)
         while names:
             found |= names
-            names = {caller for name in names for caller in callers[name]} - found
+            names = {caller for name in names for caller in self._callers[name]} - found
         return {name for name in found if not name.startswith("operator")}

@@ -28,6 +28,7 @@ _NO_TYPE = re.compile(
 INDEX_TYPE = re.compile(r"idx|index|offset|size", re.IGNORECASE)
 _BLOCK_SIZE = re.compile(r"k?_?(block(_?size|_?dim)?|(n|num)?_?threads\w*)", re.IGNORECASE)
 _MOST_ENUMERATORS = 4
+_MOST_FREE_SWITCHES = 2  # These are tried in every combination.
 _MOST_ALIASES = 16  # One that leads to another, and so on.
 
 
@@ -142,9 +143,9 @@ def bindings(
 ) -> Iterator[dict[str, str]]:
     """The arguments to try a template with. `numeric` are the types that may stand for a float.
 
-    Those all get the same float type. A parameter with a default keeps it, a switch is tried both
-    ways, an enum takes its first few values, an integer is 1 unless it is the size of a block, and
-    the type of an index is int.
+    Those all get the same float type. A switch is tried both ways, any other parameter with a
+    default keeps it, an enum takes its first few values, an integer is 1 unless it is the size of a
+    block, and the type of an index is int.
     """
     fixed: dict[str, str] = {}
     switches = []
@@ -152,10 +153,11 @@ def bindings(
     for each in parameters:
         if each.name in numeric:
             continue
-        if each.default or not each.name:
-            fixed[each.name] = each.default
-        elif each.type.removeprefix("const ") == "bool":
+        is_bool = each.type.removeprefix("const ") == "bool"
+        if is_bool and each.name and each.default in ("", "false", "true"):
             switches.append(each.name)
+        elif each.default or not each.name:
+            fixed[each.name] = each.default
         elif values := enumerators.get(re.split(r"[ :]", each.type)[-1]):
             choices[each.name] = values
         elif _INTEGER.fullmatch(each.type.split()[-1]):
@@ -164,12 +166,16 @@ def bindings(
             fixed[each.name] = "int"
         else:
             raise UsageError(f"No value is known for its template parameter {each.name}.")
-    # The enums move in step, as the switches do, which keeps the instances few.
+    # The enums move in step, as many switches do, which keeps the instances few.
+    settings = [(value,) * len(switches) for value in ("false", "true")]
+    if len(switches) <= _MOST_FREE_SWITCHES:
+        settings = list(itertools.product(("false", "true"), repeat=len(switches)))
     turns = range(min(max(map(len, choices.values()), default=1), _MOST_ENUMERATORS))
-    for name, switch, turn in itertools.product(
+    for name, setting, turn in itertools.product(
         language.template_types if numeric else ("",),
-        ("false", "true") if switches else ("",),
+        settings,
         turns,
     ):
         chosen = {key: values[turn % len(values)] for key, values in choices.items()}
-        yield fixed | dict.fromkeys(numeric, name) | dict.fromkeys(switches, switch) | chosen
+        chosen |= zip(switches, setting, strict=True)
+        yield fixed | dict.fromkeys(numeric, name) | chosen

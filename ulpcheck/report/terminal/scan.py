@@ -159,7 +159,11 @@ def _conclusion(scan: Scan, verbose: bool) -> str:
 def render(scan: Scan, verbose: bool = False) -> list[Text]:
     report, (folder, place) = scan.report, _placer(scan)
     modes = listed([printable(mode) for mode in dict.fromkeys(own.mode for own in report.results)])
-    heading = [report.environment.device, modes, f"in {printable(folder)}" if folder else ""]
+    devices = dict.fromkeys(
+        (own.environment or report.environment).device for own in report.results
+    )
+    device = listed(list(devices) or [report.environment.device])
+    heading = [device, modes, f"in {printable(folder)}" if folder else ""]
     lines = paragraph(" · ".join(filter(None, heading)), "bold")
     lines += paragraph(printable(report.environment.note), "dim")
     lines += _finding_lines([own for own in scan.functions if own.finding], place, verbose)
