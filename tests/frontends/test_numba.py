@@ -110,6 +110,31 @@ def test_fast_divide_is_approximate_and_fails_for_huge_divisors(command, backend
     ]
 
 
+MEDDLING = """
+import sys
+from numba import cuda
+from numba.cuda.extending import overload
+
+def twice(x): ...
+
+@overload(twice)
+def while_compiling(x):
+    print("typing")
+    sys.stdout = sys.stderr  # Numba's coloured messages also replace it, through colorama.
+    return lambda x: x + x
+
+@cuda.jit
+def kernel(x):
+    return twice(x)
+"""
+
+
+def test_nothing_that_happens_while_numba_compiles_spoils_the_json(command, tmp_path):
+    (tmp_path / "meddling.py").write_text(MEDDLING)
+    words = ("--python", "meddling:kernel", "--ref", "2 * x", "--range", "1:2", "--mode", "precise")
+    assert command.result("run", *words, *QUICK_OPTIONS)["max_ulp"] == 0
+
+
 def test_a_device_function_is_swept_whole_in_half_precision(command, backend):
     words = ("softsign", "--config", EXAMPLE / "ulpcheck.toml", "--backend", backend)
     results = command.report("explain", *words)["results"]

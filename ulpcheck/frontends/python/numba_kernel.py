@@ -187,10 +187,9 @@ class NumbaKernel(WholeKernel):
         return words
 
     def _compiled(
-        self, kernel: Kernel, build: Build, arch: str, lines: bool
+        self, jitted: Any, kernel: Kernel, build: Build, arch: str, lines: bool
     ) -> tuple[Module, list[str]]:
         """Its PTX, and a word of `args` for each parameter of that."""
-        jitted = self._jitted
         fastmath = any(flag.name == FAST_MATH for flag in parse_flags(build.mode.flags))
         if _is_device_function(jitted):
             words = [*kernel.arguments, OUT]
@@ -228,7 +227,9 @@ class NumbaKernel(WholeKernel):
     ) -> tuple[Module, list[str]]:
         with within(f'Kernel "{kernel.name}"'):
             try:
-                return self._compiled(kernel, build, arch, lines)
+                # Numba replaces sys.stdout as it compiles. On any other thread it could put back
+                # the wrong one, and the JSON would go to standard error.
+                return on_its_thread(self._compiled, self._jitted, kernel, build, arch, lines)
             except UlpcheckError:
                 raise
             except Exception as error:  # Numba's errors have no common base.
