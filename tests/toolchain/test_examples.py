@@ -26,7 +26,9 @@ def numba_ptx(tmp_path):
 
 
 @pytest.fixture
-def triton_ptx(tmp_path):
+def triton_ptx(tmp_path, monkeypatch):
+    # PTX from Triton's shared cache names the checkout that first compiled it, which may be gone.
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
     pytest.importorskip("torch")
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
