@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ulpcheck.config import spec_function
@@ -239,20 +239,18 @@ def _origin(declaration: Declaration, merged: Settings, options: Settings, dtype
     else:
         words, stated, usual = [], merged, (F32,)
     given, keys = stated.given(), merged.declared_keys()
-    for name in dict.fromkeys(
-        ["language", *kind_of(merged).KEYS, *stated.source, "ref", "saturate", "cols", "shape"]
-    ):
-        if (value := pick(given.get(name), dtype)) is not None:
-            words += option_words(name, keys[name], value)
+
+    def spelt(*names: str) -> Iterator[str]:
+        for name in dict.fromkeys(names):
+            if (value := pick(given.get(name), dtype)) is not None:
+                yield from option_words(name, keys[name], value)
+
+    source_keys = (*kind_of(merged).KEYS, *stated.source)
+    words += spelt("language", *source_keys, "ref", "saturate", "cols", "shape")
     types = [f"{name}={own.name}" for name, own in stated.dtypes.arguments.items()]
     if types or usual != (dtype,):
         words += ["--dtype", ",".join([dtype.name, *types])]
     file = None if declaration.built_in else declaration.file
     location = Location(str(file), max(declaration.line, 1)) if file else Location()
-    budget_words = [
-        word
-        for name in (*BOUND_KEYS, "spec", "function", "allow_flush", "signed_zero")
-        if (value := pick(given.get(name), dtype)) is not None
-        for word in option_words(name, keys[name], value)
-    ]
+    budget_words = spelt(*BOUND_KEYS, "spec", "function", "allow_flush", "signed_zero")
     return Origin(location, tuple(words), tuple(budget_words))

@@ -20,9 +20,8 @@ class NoBound(UsageError):
     """The spec has nothing to hold this kernel to."""
 
 
-FIRST_VALUES = (
-    "first values"  # The regime just above the subnormals, where a result may be flushed.
-)
+# The regime just above the subnormals, where a result may be flushed.
+FIRST_VALUES = "first values"
 
 
 @dataclass(frozen=True)

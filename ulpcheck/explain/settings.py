@@ -59,9 +59,10 @@ def advise_settings(variants: SettingVariants, build: Build) -> Advice | None:
     def warnings(flags: Iterable[str]) -> set[str]:
         return set(variants.builder.runner(variants.kernel, _with_flags(build, flags)).warnings)
 
+    unavoidable = warnings([])
     for flags in itertools.product(*_source(build).SETTINGS):
         chosen = _with_flags(build, flags)
-        if warnings(flags) <= warnings([]) and variants.audit([chosen])[0].passed:
+        if warnings(flags) <= unavoidable and variants.audit([chosen])[0].passed:
             (result,) = variants.audit([chosen], thorough=True)
             if result.passed:
                 return Advice(frozenset(), flags, result, is_precise=False, gain=None)

@@ -5,10 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from ulpcheck.formula.functions import (
-    CONDITIONS,
-    ROW_OPERATIONS,
-)
+from ulpcheck.formula.functions import CONDITIONS, ROW_OPERATIONS
 
 ARGUMENTS = ("x", "y", "z", "w")  # The names of a kernel's arguments, in order.
 

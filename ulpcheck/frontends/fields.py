@@ -27,7 +27,8 @@ def field_values(word: str, names: Sequence[str]) -> list[str]:
         own = [key for key in values if re.fullmatch(rf"{re.escape(name)}([.\[].*)?", key)]
         if not own:
             raise UsageError(f'it has no field "{name}". {suggest(name, values)}')
-        if len(_in_order(value)) != len(own):
+        numbers = _in_order(value)
+        if len(numbers) != len(own):
             raise UsageError(f"{name} holds {counted(len(own), 'number')}.")
-        values |= zip(own, _in_order(value), strict=True)
+        values |= zip(own, numbers, strict=True)
     return list(values.values())

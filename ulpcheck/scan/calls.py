@@ -109,6 +109,9 @@ class Caller:
         between = self._tokens[own.name_at + 1 : own.parameters.start - 1]
         return "" if function.name.startswith("operator") else spelling(between)
 
+    def _parameter_types(self, bound: Mapping[str, str]) -> list[Type]:
+        return [self._types.read(each.type, bound) for each in self._function.parameters]
+
     def _result(self, bound: Mapping[str, str], first: Type | None) -> Type:
         function = self._function
         own = function.declaration
@@ -182,7 +185,7 @@ class Caller:
     def _scalar_call(self, bound: Mapping[str, str], stored: str = "") -> Call:
         """With `stored`, each 16-bit integer holds the bits of a float of that dtype."""
         function = self._function
-        types = [self._types.read(each.type, bound) for each in function.parameters]
+        types = self._parameter_types(bound)
         result = self._result(bound, types[0] if types else None)
         for parameter, own in zip(function.parameters, types, strict=True):
             if not own.is_number and not parameter.default:
@@ -213,6 +216,10 @@ class Caller:
             dtypes["result"], code = stored, f"{self._language.bit_casts[stored][1]}({code})"
         return Call("expr", code, (Launch((), dtypes),), ranges, is_guess=bool(stored))
 
+    def _require_scalar(self, numeric: set[str]) -> None:
+        """Raise the reason why it is no scalar function, if it is none with float for these."""
+        self._scalar_call(defaultdict(str, dict.fromkeys(numeric, "float")))
+
     def _scalar_calls(self, bound: Mapping[str, str]) -> list[Call]:
         plain = self._scalar_call(bound)
         guesses = (self._scalar_call(bound, dtype) for dtype in self._language.bit_casts)
@@ -237,7 +244,7 @@ class Caller:
     def _takes_floats(self, numeric: set[str]) -> bool:
         function = self._function
         bound = dict.fromkeys(numeric, "float")
-        types = [self._types.read(each.type, bound) for each in function.parameters]
+        types = self._parameter_types(bound)
         if function.is_kernel:
             return any(own.form is Form.FLOAT for own in types)
         result = self._result(bound, None)
@@ -251,7 +258,7 @@ class Caller:
         function, bound = self._function, dict.fromkeys(numeric, "float")
         if function.name == function.owner:
             return False
-        types = [self._types.read(each.type, bound) for each in function.parameters]
+        types = self._parameter_types(bound)
         result = self._result(bound, None)
         return (
             any(own.form is Form.FLOAT for own in (*types, result))
@@ -264,7 +271,7 @@ class Caller:
         if self._function.is_kernel:
             raise UsageError("None of its parameters is an array of floats.")
         if self._function.parameters:
-            self._scalar_call(defaultdict(str, dict.fromkeys(numeric, "float")))
+            self._require_scalar(numeric)
             raise UsageError("It is not a scalar function: it takes and returns only integers.")
         raise UsageError("It is not a scalar function: it has no parameter.")
 
@@ -289,7 +296,7 @@ class Caller:
         of_class = filter(is_type_parameter, function.owner_template_parameters)
         numeric |= {each.name for each in of_class if each.name and not each.default}
         if not function.is_kernel:  # A parameter that is no number is the plainer reason.
-            self._scalar_call(defaultdict(str, dict.fromkeys(numeric, "float")))
+            self._require_scalar(numeric)
             numeric |= {each.name for each in template if _may_be_a_float(each)}
         last = self._tokens[function.declaration.span.stop - 1].line
         definition = Definition(Location(function.file, function.line), last)

@@ -197,10 +197,8 @@ def _from_float(
         operand = steps.step(steps.add(op, source, [operand], op, first), source)
     if target == "s8":  # It saturates, whether or not it says so.
         for op, limit in (("max", -128), ("min", 127)):
-            operands, own = (
-                [operand, steps.number(limit, source)],
-                in_registers(f"{op}.NaN.{source}", 2),
-            )
+            operands = [operand, steps.number(limit, source)]
+            own = in_registers(f"{op}.NaN.{source}", 2)
             operand = steps.step(steps.add(f"{op}imum", source, operands, op, own), source)
         ptx = in_registers(f"cvt.rzi.s32.{source}", 1)
     return steps.add("to_integer", INTEGER, [operand], "(int)", ptx)

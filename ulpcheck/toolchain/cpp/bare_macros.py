@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ulpcheck.toolchain.cpp.brackets import Brackets
+from ulpcheck.toolchain.cpp.outline import CLASS_KEYS
 from ulpcheck.toolchain.cpp.tokens import Token, is_directive, is_name
 
 _MACRO = re.compile(r"_*[A-Z][A-Z0-9_]+|__[a-z_]+__")
@@ -20,10 +21,10 @@ _COMPILERS_OWN = re.compile(
     r"|volatile|const|signed)__"
 )
 _TYPE = re.compile(r"void|bool|char|short|int|long|float|double|unsigned|signed|auto")
-_CLASS_KEYS = ("struct", "class", "union", "enum")
-_OPENERS = ("template", "namespace", "using", "typename", "for", "while", *_CLASS_KEYS)
+_OPENERS = ("template", "namespace", "using", "typename", "for", "while", *CLASS_KEYS)
 _NO_DECLARATOR = ("final", "operator", "and", "or", "xor")
 _STATEMENTS = ("return", "else", "do", "goto", "case")
+_BEFORE_CONDITIONS = ("if", "for", "while", "switch", "constexpr")
 _BOUNDARIES = ("", ";", "{", "}")
 
 
@@ -40,7 +41,7 @@ class _Finder(Brackets):
                 while words[at] not in (";", ""):
                     at = self.after(at)
                 named = words[at - 1]
-            elif word in ("typename", "using", *_CLASS_KEYS):
+            elif word in ("typename", "using", *CLASS_KEYS):
                 after = words[at + 2]
                 named = (
                     "" if after == "(" or (is_name(after) and after != "final") else words[at + 1]
@@ -94,7 +95,7 @@ class _Finder(Brackets):
         while _SPECIFIER.fullmatch(word := self.words[at - 1]) or self._is_candidate(word):
             at -= 1
         is_type = _TYPE.fullmatch(word) or word in self.types or word.endswith("_t")
-        return bool(is_type) or word in ("*", "&", *_CLASS_KEYS)
+        return bool(is_type) or word in ("*", "&", *CLASS_KEYS)
 
     def _precedes_a_name(self, at: int) -> bool:
         """Whether what starts here is more macros, if any, and then the name being declared."""
@@ -111,13 +112,7 @@ class _Finder(Brackets):
         last = at - 2 if self.words[at - 1] == "const" else at - 1
         if self.words[end] != "{" or self.words[last] != ")" or last not in self.openers:
             return False
-        return self.words[self.openers[last] - 1] not in (
-            "if",
-            "for",
-            "while",
-            "switch",
-            "constexpr",
-        )
+        return self.words[self.openers[last] - 1] not in _BEFORE_CONDITIONS
 
     def _before(self, at: int) -> str:
         while at and is_directive(self.tokens[at - 1]):

@@ -35,7 +35,7 @@ class Declaration:
     members: tuple["Declaration", ...] = ()
 
 
-_CLASS_KEYS = ("struct", "class", "union", "enum")
+CLASS_KEYS = ("struct", "class", "union", "enum")
 _ACCESS = ("public", "private", "protected")
 # Words whose parentheses are no function's parameters.
 _ATTRIBUTE = re.compile(
@@ -164,7 +164,7 @@ class _Splitter(Brackets):
             return False
         if _ATTRIBUTE.fullmatch(before[-1]) or _KEYWORD.fullmatch(before[-1]):
             return False
-        return before[0] not in _CLASS_KEYS  # As in `struct ALIGNED(16) Pack`.
+        return before[0] not in CLASS_KEYS  # As in `struct ALIGNED(16) Pack`.
 
     def _function_names(self, head: Sequence[int], call: int) -> Iterator[str]:
         """The class in `A::f()`, and the other names in `float f(int), g(int), h;`."""
@@ -187,7 +187,7 @@ class _Splitter(Brackets):
     ) -> Declaration:
         words = self.words
         outer = [words[at] for at in head]
-        key = next((word for word in outer if word in _CLASS_KEYS), "")
+        key = next((word for word in outer if word in CLASS_KEYS), "")
         named = []
         is_value = is_base = False
         for at, after in zip(head, [*outer[1:], ";"], strict=False):
@@ -200,7 +200,7 @@ class _Splitter(Brackets):
                 named += [i for i in range(at, self.after(at)) if is_name(words[i])][-1:]
             elif is_name(word) and not (_KEYWORD.fullmatch(word) or _ATTRIBUTE.fullmatch(word)):
                 ends_name = after in ("=", ",", ";", "[", "{", ":", "(", "final")
-                if word not in _CLASS_KEYS and (ends_name or _ATTRIBUTE.fullmatch(after)):
+                if word not in CLASS_KEYS and (ends_name or _ATTRIBUTE.fullmatch(after)):
                     named.append(at)
         if outer[:2] == ["using", "namespace"]:
             named = []

@@ -167,6 +167,7 @@ def _lacks_torch(state: Preprocessor) -> bool:
     return any(_TORCH.fullmatch(each.header) for each in state.missing)
 
 
+@functools.cache
 def _torch_types() -> str:
     return Path(__file__).with_name("torch_types.cuh").read_text()
 
